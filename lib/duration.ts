@@ -1,0 +1,16 @@
+const UNIT_MS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 6e4, h: 36e5 };
+const TERM = "([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h)";
+
+/** Go's duration syntax without a sign. Valid in RE2 as well, because the CRD carries it. */
+export const DURATION_PATTERN: RegExp = new RegExp(`^(${TERM})+$`);
+export const MAX_DURATION_LENGTH = 32;
+
+/** Milliseconds in a duration such as `50ms` or `1m30s`; NaN if the text is not one. */
+export function parseDuration(text: string): number {
+  if (text.length > MAX_DURATION_LENGTH || !DURATION_PATTERN.test(text)) return Number.NaN;
+  let total = 0;
+  for (const [, amount, unit = ""] of text.matchAll(new RegExp(TERM, "g"))) {
+    total += Number(amount) * (UNIT_MS[unit] ?? Number.NaN);
+  }
+  return total;
+}

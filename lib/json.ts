@@ -1,0 +1,16 @@
+export type JsonObject = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Whether objects and lists nest more than `limit` deep. Safe on any depth, and on cycles. */
+export function nestsDeeperThan(value: unknown, limit: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return limit === 0 || Object.values(value).some((child) => nestsDeeperThan(child, limit - 1));
+}
+
+/** A short digest that changes whenever the value's JSON does. */
+export function digest(value: unknown): string {
+  return Bun.SHA256.hash(JSON.stringify(value), "hex").slice(0, 16);
+}
