@@ -1,0 +1,5 @@
+// Apart from the schemas, so that `--help` can list them without loading zod.
+export const ENGINE_NAMES = ["vllm", "dynamo", "sglang"] as const;
+export const MODES = ["aggregated", "disaggregated"] as const;
+
+export type EngineName = (typeof ENGINE_NAMES)[number];
