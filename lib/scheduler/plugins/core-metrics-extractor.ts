@@ -1,0 +1,69 @@
+import { z } from "zod";
+import { ENGINES } from "../../engines/engines.ts";
+import type { LoadSeries } from "../../engines/load.ts";
+import { parseSeries, type Series } from "../../engines/metrics-page.ts";
+import { suggest } from "../../schema/problem.ts";
+import { definePlugin } from "../plugin.ts";
+
+const seriesSpec = z
+  .string()
+  .max(1024)
+  .refine((text) => text === "" || parseSeries(text), 'not a series; use metric or metric{label="value"}')
+  .optional();
+
+const engineConfig = z.strictObject({
+  name: z.string().min(1),
+  queuedRequestsSpec: seriesSpec,
+  runningRequestsSpec: seriesSpec,
+  kvUsageSpec: seriesSpec,
+  cacheInfoSpec: seriesSpec,
+  loraSpec: seriesSpec,
+});
+
+type EngineConfig = z.output<typeof engineConfig>;
+
+/** Says which series to read from each endpoint, by the engine that its label names. */
+export const coreMetricsExtractor = definePlugin({
+  type: "core-metrics-extractor",
+  parameters: z
+    .strictObject({
+      defaultEngine: z.string().optional(),
+      engineLabelKey: z.string().default("inference.networking.k8s.io/engine-type"),
+      engineConfigs: z.array(engineConfig).default([]),
+    })
+    .superRefine(({ defaultEngine, engineConfigs }, context) => {
+      const names = [...seriesByEngine(engineConfigs).keys()];
+      if (defaultEngine === undefined || names.includes(defaultEngine)) return;
+      const message = `unknown engine; ${suggest(defaultEngine, names)}`;
+      context.addIssue({ code: "custom", path: ["defaultEngine"], message });
+    }),
+  create({ defaultEngine, engineLabelKey, engineConfigs }, { engine }) {
+    const engines = seriesByEngine(engineConfigs);
+    const fallback = engines.get(defaultEngine ?? engine) as LoadSeries;
+    return {
+      role: "extractor",
+      seriesFor: ({ labels }) => engines.get(labels[engineLabelKey] ?? "") ?? fallback,
+    };
+  },
+});
+
+function seriesByEngine(configs: readonly EngineConfig[]): Map<string, LoadSeries> {
+  const engines = new Map(Object.entries(ENGINES).map(([name, { series }]) => [name, series]));
+  for (const config of configs) {
+    const builtIn = engines.get(config.name);
+    engines.set(config.name, {
+      waiting: override(config.queuedRequestsSpec, builtIn?.waiting),
+      running: override(config.runningRequestsSpec, builtIn?.running),
+      kvUsage: override(config.kvUsageSpec, builtIn?.kvUsage),
+      cacheTokens: override(config.cacheInfoSpec, builtIn?.cacheTokens),
+    });
+  }
+  return engines;
+}
+
+/** An empty spec turns the figure off; an absent one keeps the built-in spellings. */
+function override(spec: string | undefined, builtIn: readonly Series[] = []): readonly Series[] {
+  if (spec === undefined) return builtIn;
+  const series = parseSeries(spec);
+  return series ? [series] : [];
+}
