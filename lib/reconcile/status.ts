@@ -1,0 +1,72 @@
+import type { StoredF5EPP } from "../api/kinds.ts";
+import { CONDITION_TYPES, type Condition, type ConditionType, type F5EPPStatus } from "../api/status.ts";
+import { controllerOf, type Deployment } from "../kube/objects.ts";
+import type { Rendered } from "../render/children.ts";
+import { formatProblem } from "../schema/problem.ts";
+import type { Blocker } from "./plan.ts";
+
+/** The limit of Kubernetes' standard Condition type. */
+const MAX_MESSAGE_LENGTH = 32_768;
+
+/** How far a pass got: every child is in place, or something stopped it. */
+export type Progress = { rendered: Rendered } | { blocker: Blocker };
+
+export function nextStatus(
+  epp: StoredF5EPP,
+  progress: Progress,
+  deployment: Deployment | undefined,
+  now: Date,
+): F5EPPStatus {
+  const rendered = "rendered" in progress ? progress.rendered : undefined;
+  const own = deployment && controllerOf(deployment)?.uid === epp.metadata.uid ? deployment : undefined;
+  const { replicas = 0, readyReplicas = 0 } = own?.status ?? {};
+  const blocker = "blocker" in progress ? progress.blocker : unavailable(own);
+  const observedGeneration = epp.metadata.generation;
+
+  const messages: Record<ConditionType, string> = {
+    Accepted: ["The spec is valid", ...(rendered?.warnings.map(formatProblem) ?? [])].join("; "),
+    ResolvedRefs: `Bound to InferencePool ${epp.spec?.poolRef?.name}`,
+    Programmed: "Every child is up to date",
+    Available: `${readyReplicas} of ${own?.spec.replicas} picker pods ready`,
+  };
+  const conditions = CONDITION_TYPES.map((type, index): Condition => {
+    const holds = !blocker || index < CONDITION_TYPES.indexOf(blocker.type);
+    const status = holds ? "True" : "False";
+    const before = epp.status?.conditions?.find((condition) => condition.type === type);
+    const message = holds
+      ? messages[type]
+      : type === blocker.type
+        ? blocker.message
+        : `${blocker.type} is False`;
+    return {
+      type,
+      status,
+      reason: holds ? type : blocker.reason,
+      message: message.slice(0, MAX_MESSAGE_LENGTH),
+      lastTransitionTime:
+        before?.status === status ? before.lastTransitionTime : `${now.toISOString().slice(0, 19)}Z`,
+      observedGeneration,
+    };
+  });
+
+  // A blocked pass leaves the picker running as it was, so what was last programmed still describes it.
+  const { resolved, refs } = rendered ?? (own && epp.status) ?? {};
+  return { observedGeneration, conditions, resolved, refs, replicas, readyReplicas };
+}
+
+function unavailable(deployment: Deployment | undefined): Blocker | undefined {
+  if (deployment?.status?.readyReplicas) return undefined;
+  const refusal = deployment?.status?.conditions?.find(({ type }) => type === "ReplicaFailure")?.message;
+  return {
+    type: "Available",
+    reason: refusal ? "PodsRefused" : "NoReadyPods",
+    message: refusal ?? `no pod of Deployment ${deployment?.metadata.name} is ready`,
+  };
+}
+
+/** The first condition that is not True, if the controller has written any. */
+export function firstUnmet(status: F5EPPStatus | undefined): Condition | undefined {
+  return CONDITION_TYPES.map((type) => status?.conditions?.find((condition) => condition.type === type)).find(
+    (condition) => condition && condition.status !== "True",
+  );
+}
