@@ -1,0 +1,19 @@
+import { MANAGER } from "../lib/api/names.ts";
+import { KubeClient, type Scope } from "../lib/kube/client.ts";
+import { type ConnectionFlags, connect } from "../lib/kube/kubeconfig.ts";
+
+export interface ClusterFlags extends ConnectionFlags {
+  requestTimeout: number;
+}
+
+export function clientFor(flags: ClusterFlags): KubeClient {
+  return new KubeClient(connect(flags), MANAGER, flags.requestTimeout);
+}
+
+export function scopeFor(client: KubeClient, { allNamespaces }: { allNamespaces: boolean }): Scope {
+  return { namespace: allNamespaces ? undefined : client.defaultNamespace };
+}
+
+export function describeScope({ namespace }: Scope): string {
+  return namespace ? `namespace ${namespace}` : "any namespace";
+}

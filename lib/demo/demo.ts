@@ -1,0 +1,103 @@
+import { percentile } from "../percentile.ts";
+import { createPicker } from "../picker/picker.ts";
+import { SIMULATED_MODEL, type SimulatedPod, startPod } from "../simulator/pod.ts";
+import { seeded } from "../simulator/text.ts";
+import { type Conversation, planConversations, streamChat } from "./traffic.ts";
+
+export interface DemoOptions {
+  /** How long new conversations keep starting. The last ones take a few seconds more. */
+  durationMs: number;
+  pods: number;
+  onProgress(answered: number, total: number): void;
+}
+
+export interface Measured {
+  requests: number;
+  /** The share of prompt tokens that the pods found in their caches. */
+  hitRate: number;
+  ttftMs: Record<"p50" | "p90" | "p99", number>;
+  /** Each pod's share of the requests. */
+  shares: number[];
+}
+
+export interface Comparison {
+  simulated: true;
+  picker: Measured;
+  roundRobin: Measured;
+}
+
+type Route = (body: string) => Promise<{ address: string; done?(): void }>;
+
+/** Plays the same conversations, at the same time, against two identical pools. */
+export async function runDemo({ durationMs, pods, onProgress }: DemoOptions): Promise<Comparison> {
+  const conversations = planConversations(seeded("demo"), durationMs);
+  const startPool = (): SimulatedPod[] =>
+    Array.from({ length: pods }, (_, pod) => startPod({ name: `pod-${pod + 1}` }));
+  const [picked, rotated] = [startPool(), startPool()];
+
+  const picker = createPicker({ endpoints: picked.map(({ address }) => address) });
+  const byPicker: Route = async (body) => {
+    const pick = await picker.pick({ body });
+    if (!pick.ok) throw new Error(pick.message);
+    return pick;
+  };
+  let turn = 0;
+  const inTurn: Route = async () => rotated[turn++ % pods] as SimulatedPod;
+
+  const total = 2 * conversations.reduce((sum, { turns }) => sum + turns.length, 0);
+  let answered = 0;
+  const onReply = (): void => onProgress(++answered, total);
+  try {
+    await picker.refresh();
+    const [withPicker, withRoundRobin] = await Promise.all([
+      measure(conversations, picked, byPicker, onReply),
+      measure(conversations, rotated, inTurn, onReply),
+    ]);
+    return { simulated: true, picker: withPicker, roundRobin: withRoundRobin };
+  } finally {
+    picker.close();
+    await Promise.all([...picked, ...rotated].map((pod) => pod.stop()));
+  }
+}
+
+async function measure(
+  conversations: readonly Conversation[],
+  pool: readonly SimulatedPod[],
+  route: Route,
+  onReply: () => void,
+): Promise<Measured> {
+  const waits: number[] = [];
+  let promptTokens = 0;
+  let cachedTokens = 0;
+
+  async function converse({ startsAtMs, systemPrompt, turns }: Conversation): Promise<void> {
+    await Bun.sleep(startsAtMs);
+    const messages = [{ role: "system", content: systemPrompt }];
+    for (const { text, replyTokens, pauseMs } of turns) {
+      await Bun.sleep(pauseMs);
+      messages.push({ role: "user", content: text });
+      const body = JSON.stringify({
+        model: SIMULATED_MODEL,
+        messages,
+        max_tokens: replyTokens,
+        stream: true,
+      });
+      const sentAt = performance.now();
+      const { address, done } = await route(body);
+      const reply = await streamChat(`http://${address}`, body).finally(done);
+      messages.push({ role: "assistant", content: reply.text });
+      waits.push(reply.firstTokenAt - sentAt);
+      promptTokens += reply.promptTokens;
+      cachedTokens += reply.cachedTokens;
+      onReply();
+    }
+  }
+
+  await Promise.all(conversations.map(converse));
+  return {
+    requests: waits.length,
+    hitRate: cachedTokens / promptTokens,
+    ttftMs: { p50: percentile(waits, 50), p90: percentile(waits, 90), p99: percentile(waits, 99) },
+    shares: pool.map(({ engine }) => engine.totals.finished / waits.length),
+  };
+}

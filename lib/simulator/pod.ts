@@ -1,0 +1,139 @@
+import { z } from "zod";
+import { joinAddress } from "../picker/address.ts";
+import { Engine, type EngineModel, type Job, lengthOf, SMALL_MODEL } from "./engine.ts";
+import { vllmMetrics } from "./metrics.ts";
+import { seeded, tokenize, words } from "./text.ts";
+
+export const SIMULATED_MODEL = "simulated";
+/** Names the pod that answered, which a real engine's reply does not. */
+export const POD_HEADER = "x-simulated-pod";
+
+export interface PodOptions {
+  name: string;
+  host?: string;
+  port?: number;
+  model?: Partial<EngineModel>;
+}
+
+export interface SimulatedPod {
+  address: string;
+  engine: Engine;
+  stop(): Promise<void>;
+}
+
+const chatRequest = z.object({
+  messages: z.array(z.object({ role: z.string(), content: z.string() })).min(1),
+  max_tokens: z
+    .int()
+    .min(1)
+    .max(2 ** 20)
+    .default(16),
+  stream: z.boolean().default(false),
+});
+
+/** A model server with vLLM's chat and metrics routes, running an Engine in real time. */
+export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptions): SimulatedPod {
+  const engine = new Engine({ ...SMALL_MODEL, ...model });
+  const headers = { [POD_HEADER]: name };
+  let timer: Timer | undefined;
+
+  function runSteps(): void {
+    const step = engine.step();
+    timer =
+      step &&
+      setTimeout(() => {
+        step.finish();
+        runSteps();
+      }, step.durationMs);
+  }
+
+  function run(job: Job, signal: AbortSignal): void {
+    signal.addEventListener("abort", () => engine.remove(job));
+    if (!signal.aborted) engine.submit(job);
+    if (!timer) runSteps();
+  }
+
+  async function chat(request: Request): Promise<Response> {
+    const refuse = (message: string): Response =>
+      Response.json({ error: { message } }, { status: 400, headers });
+    const parsed = chatRequest.safeParse(await request.json().catch(() => undefined));
+    if (!parsed.success) return refuse("expected messages, each with a role and text content");
+    const { messages, max_tokens, stream } = parsed.data;
+    const prompt = tokenize(
+      `${messages.map(({ role, content }) => `<${role}> ${content} <end>`).join(" ")} <assistant>`,
+    );
+    const reply = words(seeded(prompt.join(" ")), max_tokens);
+    if (lengthOf({ prompt, reply }) > engine.model.cacheTokens)
+      return refuse("the prompt and max_tokens exceed the context");
+
+    const usage = (cached: number): object => ({
+      prompt_tokens: prompt.length,
+      completion_tokens: reply.length,
+      total_tokens: lengthOf({ prompt, reply }),
+      prompt_tokens_details: { cached_tokens: cached },
+    });
+    const isLast = (index: number): boolean => index === reply.length - 1;
+
+    if (!stream) {
+      const { promise, resolve } = Promise.withResolvers<number>();
+      run({ prompt, reply, onToken: (index, cached) => isLast(index) && resolve(cached) }, request.signal);
+      const choices = [
+        { index: 0, message: { role: "assistant", content: reply.join(" ") }, finish_reason: "length" },
+      ];
+      return Response.json(
+        { object: "chat.completion", model: SIMULATED_MODEL, choices, usage: usage(await promise) },
+        { headers },
+      );
+    }
+
+    const events = new ReadableStream<string>({
+      start(controller) {
+        const send = (fields: object): void =>
+          controller.enqueue(
+            `data: ${JSON.stringify({ object: "chat.completion.chunk", model: SIMULATED_MODEL, ...fields })}\n\n`,
+          );
+        const onToken: Job["onToken"] = (index, cached) => {
+          send({
+            choices: [
+              {
+                index: 0,
+                delta: { content: `${reply[index]} ` },
+                finish_reason: isLast(index) ? "length" : null,
+              },
+            ],
+          });
+          if (!isLast(index)) return;
+          send({ choices: [], usage: usage(cached) });
+          controller.enqueue("data: [DONE]\n\n");
+          controller.close();
+        };
+        run({ prompt, reply, onToken }, request.signal);
+      },
+    });
+    return new Response(events, { headers: { ...headers, "content-type": "text/event-stream" } });
+  }
+
+  const server = Bun.serve({
+    hostname: host,
+    port,
+    // A queued request is silent for as long as the queue takes.
+    idleTimeout: 0,
+    routes: {
+      "/v1/chat/completions": { POST: chat },
+      "/v1/models": () =>
+        Response.json({ object: "list", data: [{ id: SIMULATED_MODEL, object: "model" }] }, { headers }),
+      "/health": () => new Response(null, { headers }),
+      "/metrics": () => new Response(vllmMetrics(engine, SIMULATED_MODEL)),
+    },
+    fetch: () => new Response("not found\n", { status: 404, headers }),
+  });
+
+  return {
+    address: joinAddress(host, server.port as number),
+    engine,
+    async stop() {
+      clearTimeout(timer);
+      await server.stop(true);
+    },
+  };
+}
