@@ -46,7 +46,7 @@ const server = withRules(
       .describe("Require a token on /metrics. Only false is allowed."),
   }),
   (["secureServing", "metricsEndpointAuth"] as const).map((field) => ({
-    cel: `!self.${field}`,
+    cel: `!has(self.${field}) || !self.${field}`,
     holds: (settings) => !settings[field],
     field,
     message: "must be false",

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import type { RequestOptions } from "node:https";
-import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { KubeConfig } from "@kubernetes/client-node";
+import { findHomeDir, KubeConfig } from "@kubernetes/client-node";
 import { CannotRun, messageOf } from "../failure.ts";
 import { suggest } from "../schema/problem.ts";
 
@@ -63,7 +62,9 @@ export function connect(flags: ConnectionFlags): Connection {
 
 function load(explicit: string | undefined): KubeConfig {
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const defaults = listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
+  // A pod's user may have no home.
+  const home = findHomeDir();
+  const defaults = listed.length > 0 || !home ? listed : [join(home, ".kube", "config")];
   const files = (explicit ? [explicit] : defaults.filter((file) => existsSync(file))).map(read);
 
   const config = new KubeConfig();

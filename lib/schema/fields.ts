@@ -28,13 +28,10 @@ export const port = z.int().min(1).max(65535);
 export const int32 = z.int().max(2 ** 31 - 1);
 
 export const duration = withRules(
-  z
-    .string()
-    .max(MAX_DURATION_LENGTH, { abort: true })
-    .regex(DURATION_PATTERN, {
-      error: "not a duration; use a number and a unit, such as 50ms or 1s",
-      abort: true,
-    }),
+  z.string().max(MAX_DURATION_LENGTH, { abort: true }).regex(DURATION_PATTERN, {
+    error: "not a duration; use a number and a unit, such as 50ms or 1s",
+    abort: true,
+  }),
   [
     {
       cel: "duration(self) >= duration('1ms') && duration(self) <= duration('24h')",
