@@ -1,0 +1,106 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { parseF5EPP } from "../lib/api/f5epp.ts";
+import { renderF5EPP } from "../lib/render/children.ts";
+import { formatPath } from "../lib/schema/problem.ts";
+import { startCluster } from "./harness/cluster.ts";
+import { f5epp } from "./harness/fixtures.ts";
+import { CONTROL_PLANE, suite } from "./harness/suite.ts";
+import { BEYOND_CEL, INVALID, VALID } from "./spec-cases.ts";
+
+const manifest = (spec, name = "chat") => JSON.parse(JSON.stringify(f5epp("default", name, spec)));
+const blamed = (spec) =>
+  renderF5EPP(manifest(spec), { pickerImage: "x" }).problems?.map(({ path }) => formatPath(path));
+
+describe("validation offline", () => {
+  test.each(Object.entries(VALID))("accepts %s", (_, spec) => expect(blamed(spec)).toBeUndefined());
+  test.each(INVALID)("refuses %s (%#)", (field, spec) =>
+    expect(new Set(blamed(spec))).toEqual(new Set([field])),
+  );
+  test.each(BEYOND_CEL)("refuses %s once merged (%#)", (field, spec) =>
+    expect(blamed(spec)).toContain(field),
+  );
+
+  test("fills in the documented defaults", () => {
+    const { value } = parseF5EPP(
+      manifest({
+        tokenizer: { hfTokenSecret: { name: "hf" } },
+        fluentBit: { enabled: true, output: { fluentd: { enabled: true, tls: { enabled: true } } } },
+      }),
+    );
+    expect(value.spec).toEqual({
+      poolRef: { name: "llama", group: "inference.networking.k8s.io", kind: "InferencePool" },
+      engine: "vllm",
+      mode: "aggregated",
+      blockSize: 16,
+      replicas: 1,
+      tokenizer: { hfTokenSecret: { name: "hf", key: "token" } },
+      server: { refreshMetricsInterval: "50ms", secureServing: false, metricsEndpointAuth: false },
+      fluentBit: {
+        enabled: true,
+        fluentbit: {
+          logLevel: "info",
+          flushInterval: "5",
+          input: { bufSize: "32k", intervalSec: 1, intervalNsec: 0 },
+        },
+        output: {
+          stdout: true,
+          fluentd: {
+            enabled: true,
+            port: 54321,
+            timeAsInteger: true,
+            tls: { enabled: true, verify: true, debug: 0 },
+          },
+        },
+      },
+    });
+  });
+});
+
+suite("validation by the API server", CONTROL_PLANE, () => {
+  const path = "/apis/inference.k8s.f5.com/v1alpha1/namespaces/default/f5-epps";
+  let cluster;
+  const submit = (spec) => cluster.api("POST", `${path}?dryRun=All&fieldValidation=Strict`, manifest(spec));
+  beforeAll(async () => {
+    cluster = await startCluster();
+    await cluster.epp(["install", "--crds-only"]);
+  });
+  afterAll(() => cluster.stop());
+
+  test.each(Object.entries(VALID))("accepts %s, with the same defaults", async (_, spec) => {
+    expect((await submit(spec)).spec).toEqual(parseF5EPP(manifest(spec)).value.spec);
+  });
+
+  test.each(INVALID)("refuses %s (%#)", async (field, spec) => {
+    const { message } = await submit(spec).then(
+      () => ({ message: "accepted" }),
+      (error) => error,
+    );
+    expect(
+      [`${field}:`, `unknown field \\"${field}\\"`].filter((mention) => message.includes(mention)),
+      message,
+    ).not.toBeEmpty();
+  });
+
+  test("stores what a CRD cannot judge, and reconcile answers Accepted=False", async () => {
+    for (const [index, [, spec]] of BEYOND_CEL.entries())
+      await cluster.api("POST", path, manifest(spec, `case-${index}`));
+    expect((await cluster.epp(["reconcile"])).code).toBe(1);
+    for (const [index, [field]] of BEYOND_CEL.entries()) {
+      const { status } = await cluster.api("GET", `${path}/case-${index}`);
+      expect(status.conditions[0]).toMatchObject({
+        type: "Accepted",
+        status: "False",
+        reason: "InvalidSpec",
+      });
+      expect(status.conditions[0].message).toContain(`${field}:`);
+    }
+    expect((await cluster.get("deployments")).items).toEqual([]);
+  });
+
+  test("poolRef is immutable", async () => {
+    await cluster.api("POST", path, manifest({}));
+    await cluster.api("PATCH", `${path}/chat`, { spec: { blockSize: 32 } });
+    const change = cluster.api("PATCH", `${path}/chat`, { spec: { poolRef: { name: "other" } } });
+    await expect(change).rejects.toThrow("poolRef is immutable");
+  });
+});

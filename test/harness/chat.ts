@@ -1,0 +1,35 @@
+import { POD_HEADER } from "../../lib/simulator/pod.ts";
+import { seeded, words } from "../../lib/simulator/text.ts";
+
+export const text = (seed, count = 200) => words(seeded(seed), count).join(" ");
+
+export const user = (content) => ({ role: "user", content });
+
+export function post(url, body, init = {}) {
+  return fetch(`${url}/v1/chat/completions`, {
+    method: "POST",
+    body: typeof body === "string" ? body : JSON.stringify({ model: "simulated", max_tokens: 2, ...body }),
+    proxy: false,
+    ...init,
+    headers: { "content-type": "application/json", ...init.headers },
+  });
+}
+
+/** One turn, and the pod that answered it. */
+export async function chat(url, messages) {
+  const response = await post(url, { messages });
+  if (!response.ok) throw new Error(`${response.status}: ${await response.text()}`);
+  const { choices, usage } = await response.json();
+  return { pod: response.headers.get(POD_HEADER), message: choices[0].message, usage };
+}
+
+/** Behind the picker's back, fills 97% of a pod's KV cache and queues 40 requests. Returns how to stop. */
+export function overload(address) {
+  const abort = new AbortController();
+  const send = (max_tokens) =>
+    post(`http://${address}`, { messages: [user("hi")], max_tokens, stream: true }, { signal: abort.signal });
+  void send(31_800)
+    .then(() => Promise.all(Array.from({ length: 40 }, () => send(2000))))
+    .catch(() => {});
+  return () => abort.abort();
+}

@@ -1,0 +1,48 @@
+import { MODEL_SERVER_IMAGE } from "./node.ts";
+
+export function f5epp(namespace, name, spec = {}) {
+  return {
+    apiVersion: "inference.k8s.f5.com/v1alpha1",
+    kind: "F5EPP",
+    metadata: { name, namespace },
+    spec: { poolRef: { name: "llama" }, engine: "vllm", ...spec },
+  };
+}
+
+export function inferencePool(namespace, name = "llama") {
+  return {
+    apiVersion: "inference.networking.k8s.io/v1",
+    kind: "InferencePool",
+    metadata: { name, namespace },
+    spec: {
+      selector: { matchLabels: { app: name } },
+      targetPorts: [{ number: 8000 }],
+      endpointPickerRef: { name: `${name}-epp`, port: { number: 9002 } },
+    },
+  };
+}
+
+export function modelServers(namespace, replicas, app = "llama") {
+  const fromField = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+  const container = {
+    name: "vllm",
+    image: MODEL_SERVER_IMAGE,
+    env: [fromField("POD_NAME", "metadata.name"), fromField("POD_IP", "status.podIP")],
+    readinessProbe: { httpGet: { path: "/health", port: 8000 } },
+  };
+  return {
+    apiVersion: "apps/v1",
+    kind: "Deployment",
+    metadata: { name: app, namespace },
+    spec: {
+      replicas,
+      selector: { matchLabels: { app } },
+      template: { metadata: { labels: { app } }, spec: { containers: [container] } },
+    },
+  };
+}
+
+/** Each condition as `Type=Status/Reason`, in the order stored. */
+export function conditionsOf({ status }) {
+  return status?.conditions.map(({ type, status, reason }) => `${type}=${status}/${reason}`);
+}
