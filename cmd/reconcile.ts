@@ -2,7 +2,7 @@ import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
 import { Invalid } from "../lib/failure.ts";
 import type { KubeClient } from "../lib/kube/client.ts";
 import { hasCode } from "../lib/kube/errors.ts";
-import { displayName, keyOf } from "../lib/kube/objects.ts";
+import { displayName, type KubeObject, keyOf } from "../lib/kube/objects.ts";
 import { formatDiff, withoutManagedFields } from "../lib/print/objects.ts";
 import { type Outcome, type ReconcileOptions, reconcile, requireOurCrd } from "../lib/reconcile/reconcile.ts";
 import { firstUnmet } from "../lib/reconcile/status.ts";
@@ -14,6 +14,7 @@ import { type SelectFlags, select } from "./select.ts";
 const ATTEMPTS = 3;
 
 type ReconcileFlags = ClusterFlags & SelectFlags & ReconcileOptions;
+type Namer = (object: KubeObject) => string;
 type Done = Exclude<Outcome, { skipped: string }>;
 
 export async function reconcileOnce(name: string | undefined, flags: ReconcileFlags): Promise<void> {
@@ -27,6 +28,8 @@ export async function reconcileOnce(name: string | undefined, flags: ReconcileFl
     name || flags.selector ? (await client.list(F5EPP_KIND, { namespace: scope.namespace })).items : epps;
   const claimants = Map.groupBy(all, (epp) => keyOf(poolOf(epp)));
 
+  const nameOf: Namer = (object) =>
+    flags.allNamespaces ? `${object.metadata.namespace}/${displayName(object)}` : displayName(object);
   const errors: string[] = [];
   for (const epp of epps.filter(({ metadata }) => !metadata.deletionTimestamp)) {
     const outcome = await pass(client, epp, claimants.get(keyOf(poolOf(epp))) ?? [epp], flags);
@@ -35,8 +38,8 @@ export async function reconcileOnce(name: string | undefined, flags: ReconcileFl
       errors.push(`${subject} was left alone: ${outcome.skipped}`);
       continue;
     }
-    if (flags.dryRun) printDiffs(epp, outcome);
-    else printChanges(epp, outcome);
+    if (flags.dryRun) printDiffs(epp, outcome, nameOf);
+    else printChanges(epp, outcome, nameOf);
     // Pods take a moment to start, so a single pass is not expected to see them Available.
     const unmet = firstUnmet(outcome.status);
     if (unmet && unmet.type !== "Available")
@@ -61,18 +64,18 @@ async function pass(
   }
 }
 
-function printChanges(epp: StoredF5EPP, { changes, statusChanged }: Done): void {
-  for (const { verb, object } of changes) print(`${displayName(object)} ${verb}`);
+function printChanges(epp: StoredF5EPP, { changes, statusChanged }: Done, nameOf: Namer): void {
+  for (const { verb, object } of changes) print(`${nameOf(object)} ${verb}`);
   print(
-    `${displayName(epp)} ${statusChanged ? "status updated" : changes.length > 0 ? "reconciled" : "unchanged"}`,
+    `${nameOf(epp)} ${statusChanged ? "status updated" : changes.length > 0 ? "reconciled" : "unchanged"}`,
   );
 }
 
-function printDiffs(epp: StoredF5EPP, { changes, status, statusChanged }: Done): void {
+function printDiffs(epp: StoredF5EPP, { changes, status, statusChanged }: Done, nameOf: Namer): void {
   for (const { verb, object, before } of changes) {
     const after = verb === "deleted" ? undefined : withoutManagedFields(object);
-    print(formatDiff(displayName(object), before && withoutManagedFields(before), after));
+    print(formatDiff(nameOf(object), before && withoutManagedFields(before), after));
   }
-  if (statusChanged) print(formatDiff(displayName(epp), { status: epp.status }, { status }));
-  if (changes.length === 0 && !statusChanged) note(`${displayName(epp)} unchanged`);
+  if (statusChanged) print(formatDiff(nameOf(epp), { status: epp.status }, { status }));
+  if (changes.length === 0 && !statusChanged) note(`${nameOf(epp)} unchanged`);
 }

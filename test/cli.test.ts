@@ -72,6 +72,14 @@ describe("render", () => {
     expect([code, stdout, stderr.trimEnd().split("\n").length]).toEqual([1, "", 1]);
   });
 
+  test("-n supplies a namespace that is absent, and never overrides one", async () => {
+    expect((await render(MINIMAL.replace("  namespace: llm\n", ""), "-n", "llm")).stdout).toBe(GOLDEN);
+    expect(await render(MINIMAL, "-n", "other")).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("stdin:5:3: metadata.namespace: differs from --namespace other"),
+    });
+  });
+
   test("does not quote a value that may be a secret", async () => {
     for (const input of [
       `${MINIMAL}  tokenizer: { hfTokenSecret: hf_Hunter2 }\n`,

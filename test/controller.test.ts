@@ -110,6 +110,9 @@ suite("reconcile and watch", CONTROL_PLANE, () => {
     expect(
       await writesDuring(async () => expect((await epp("reconcile")).stdout).toEndWith("/chat unchanged\n")),
     ).toEqual([]);
+    expect((await cluster.epp(["reconcile", "-A"])).stdout).toContain(
+      `${namespace}/f5epp.inference.k8s.f5.com/chat unchanged`,
+    );
   });
 
   test("repairs only the children that were edited or deleted", async () => {

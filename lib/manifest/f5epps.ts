@@ -22,15 +22,16 @@ export function renderManifests(
       for (const problem of result.problems) errors.push(report(document, problem));
       continue;
     }
+    const { epp } = result.value;
+    if (options.namespace && epp.metadata.namespace !== options.namespace) {
+      const message = `differs from --namespace ${options.namespace}; drop the flag, or make them agree`;
+      errors.push(report(document, { path: ["metadata", "namespace"], message }));
+    }
     const path = ["spec", "poolRef", "name"];
-    const first = claims.getOrInsert(keyOf(poolOf(result.value.epp)), document);
+    const first = claims.getOrInsert(keyOf(poolOf(epp)), document);
     if (first !== document) {
-      errors.push(
-        report(document, {
-          path,
-          message: `a pool has one F5EPP, and ${first.locate(path)} names it too; remove one`,
-        }),
-      );
+      const message = `a pool has one F5EPP, and ${first.locate(path)} names it too; remove one`;
+      errors.push(report(document, { path, message }));
     }
     rendered.push(result.value);
     warnings.push(...result.value.warnings.map((warning) => report(document, warning)));
