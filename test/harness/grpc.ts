@@ -65,3 +65,6 @@ export function destinationOf(reply) {
     .find(({ header }) => header.key === "x-gateway-destination-endpoint")
     .header.rawValue.toString();
 }
+
+export const { requestSerialize: encodeRequest, responseDeserialize: decodeReply } =
+  packages.envoy.service.ext_proc.v3.ExternalProcessor.service.Process;

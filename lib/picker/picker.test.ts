@@ -1,0 +1,162 @@
+import { afterEach, beforeEach, expect, jest, mock, test } from "bun:test";
+import { sumSeries } from "../../test/harness/binary.ts";
+import { text, user } from "../../test/harness/chat.ts";
+import { createPicker } from "../index.ts";
+import { SILENT } from "../log.ts";
+
+const [A, B, C, D] = [1, 2, 3, 4].map((host) => `127.0.0.${host}:8000`);
+const page = (waiting = 0, kvUsage = 0) =>
+  `vllm:num_requests_waiting ${waiting}\nvllm:kv_cache_usage_perc ${kvUsage}\n`;
+
+beforeEach(() => jest.useFakeTimers());
+afterEach(() => jest.useRealTimers());
+
+/** A picker whose pods answer scrapes from `pages`, which a test may change. */
+async function pickerOver(pages, options = {}) {
+  const readMetrics = async (url) => pages[new URL(url).host] ?? Promise.reject(new Error("refused"));
+  const picker = createPicker({ endpoints: Object.keys(pages), readMetrics, ...options });
+  await picker.refresh();
+  const start = (messages, fields = {}) => picker.pick({ body: JSON.stringify({ messages, ...fields }) });
+  return {
+    ...picker,
+    start,
+    metric: async (name, labels = {}) => sumSeries(await picker.metrics(), name, labels),
+    async send(messages, fields = {}) {
+      const picked = await start(messages, fields);
+      picked.done();
+      return picked;
+    },
+  };
+}
+
+const prefixScores = ({ decision }) => decision.votes.find(({ scorer }) => scorer === "prefix-cache").scores;
+const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
+const tally = (picks) =>
+  [...Map.groupBy(picks, ({ address }) => address).values()].map(({ length }) => length);
+
+test("a conversation stays on its pod, even one that is a little busier", async () => {
+  const pages = { [A]: page(), [B]: page(), [C]: page() };
+  const { send, refresh } = await pickerOver(pages);
+  await send([user("someone else")]);
+  const messages = [user(text("opening"))];
+  const { address } = await send(messages);
+  pages[address] = page(1, 0.3);
+  await refresh();
+  for (const turn of ["two", "three", "four"]) {
+    messages.push(user(text(turn, 20)));
+    expect((await send(messages)).address).toBe(address);
+  }
+});
+
+test("a swamped pod loses even the conversations that it holds, and the decision says why", async () => {
+  const pages = { [A]: page(), [B]: page() };
+  const { send, start, refresh } = await pickerOver(pages);
+  const { address: busy } = await send([user(text("held"))]);
+  pages[busy] = page(40, 0.97);
+  await refresh();
+  for (const { address, decision } of await times(10, () => start([user(text("held"))]))) {
+    expect(address).not.toBe(busy);
+    expect(decision.excluded).toEqual([{ address: busy, filter: "utilization-detector" }]);
+  }
+});
+
+test("when every pod is swamped, the least swamped is picked", async () => {
+  const { send } = await pickerOver({ [A]: page(90, 1), [B]: page(40, 1) });
+  expect((await send([user("hi")])).address).toBe(B);
+});
+
+test("a burst spreads before any scrape shows it", async () => {
+  const { start } = await pickerOver({ [A]: page(), [B]: page(), [C]: page(), [D]: page() });
+  expect(tally(await times(100, (index) => start([user(text(String(index)))])))).toEqual([25, 25, 25, 25]);
+});
+
+test("one hot prompt does not draw a burst to one pod", async () => {
+  const { start } = await pickerOver({ [A]: page(), [B]: page(), [C]: page(), [D]: page() });
+  expect(tally(await times(100, () => start([user(text("hot"))])))).toEqual([25, 25, 25, 25]);
+});
+
+test("models and cache salts do not share prefixes", async () => {
+  const { send } = await pickerOver({ [A]: page() });
+  const scoreOf = async (fields) => prefixScores(await send([user(text("same"))], fields));
+  expect(await scoreOf({ model: "a" })).toEqual([0]);
+  expect(await scoreOf({ model: "b" })).toEqual([0]);
+  expect(await scoreOf({ model: "a", cache_salt: "tenant" })).toEqual([0]);
+  expect(await scoreOf({ model: "a" })).toEqual([1]);
+});
+
+test("forgets what the pod's own cache is too small to hold", async () => {
+  const small = `${page()}vllm:cache_config_info{block_size="16",num_gpu_blocks="20"} 1`;
+  for (const [metrics, remembered] of [
+    [page(), 1],
+    [small, 0],
+  ]) {
+    const { send } = await pickerOver({ [A]: metrics });
+    for (const seed of ["first", "second", "third"]) await send([user(text(seed))]);
+    expect(prefixScores(await send([user(text("first"))]))).toEqual([remembered]);
+  }
+});
+
+test("a pod that stays keeps its prefixes, and a new pod at the same address starts cold", async () => {
+  const { send, setEndpoints } = await pickerOver({ [A]: page() });
+  const scoreAs = async (name) => {
+    setEndpoints([{ name, address: A }]);
+    return prefixScores(await send([user(text("same"))]));
+  };
+  expect([await scoreAs("old"), await scoreAs("old"), await scoreAs("new")]).toEqual([[0], [1], [0]]);
+});
+
+test("a pod that falls silent stops looking idle, and is logged once", async () => {
+  const pages = { [A]: page(), [B]: page(5, 0.5) };
+  const logger = { ...SILENT, warn: mock(), info: mock() };
+  const { send, refresh, metric } = await pickerOver(pages, { logger });
+  delete pages[A];
+  for (let second = 0; second < 3; second++) {
+    jest.advanceTimersByTime(1000);
+    await refresh();
+  }
+  expect((await send([user("hi")])).address).toBe(B);
+  expect(await metric("epp_endpoint_metrics_up", { model_server_pod: A })).toBe(0);
+  expect(await metric("epp_scrape_errors_total", { reason: "unreachable" })).toBeGreaterThan(1);
+  expect(logger.warn).toHaveBeenCalledTimes(1);
+
+  pages[A] = page();
+  await refresh();
+  expect((await send([user("bye")])).address).toBe(A);
+  expect(logger.info).toHaveBeenCalledTimes(1);
+});
+
+test("with the wrong engine it still routes, and says that it is blind", async () => {
+  const { send, metric } = await pickerOver({ [A]: page() }, { engine: "sglang" });
+  const { decision } = await send([user("hi")]);
+  expect(decision.votes).toContainEqual({ scorer: "queue-scorer", weight: 0.15, abstained: "no-metrics" });
+  expect(await metric("epp_scorer_abstentions_total", { scorer: "queue-scorer" })).toBe(1);
+  expect(await metric("epp_scrape_errors_total", { reason: "no-series" })).toBeGreaterThan(0);
+});
+
+test("done counts once, however often it is called", async () => {
+  const { start, metric } = await pickerOver({ [A]: page() });
+  const [first] = await times(2, () => start([user("hi")]));
+  first.done();
+  first.done();
+  expect(await metric("epp_endpoint_in_flight_requests")).toBe(1);
+});
+
+test("refuses a malformed body with 400, and anything in an empty pool with 503", async () => {
+  const { pick, metric } = await pickerOver({});
+  expect(await pick({ body: "{" })).toMatchObject({ ok: false, status: 400 });
+  expect(await pick({})).toMatchObject({ ok: false, status: 503 });
+  expect(await metric("inference_objective_request_error_total")).toBe(2);
+});
+
+test("clients cannot create label values without bound", async () => {
+  const { send, metric } = await pickerOver({ [A]: page() });
+  await times(150, (index) => send([], { model: `model-${index}` }));
+  expect(await metric("inference_objective_request_total", { model_name: "other" })).toBe(50);
+});
+
+test.each([
+  [{ engine: "vlm" }, 'did you mean "vllm"?'],
+  [{ endpoints: ["127.0.0.1"] }, "use IP:PORT"],
+  [{ refreshMs: 0 }, "refreshMs must be at least 1"],
+  [{ config: { plugins: [{ type: "queue-scorrer" }] } }, 'did you mean "queue-scorer"?'],
+])("refuses the options %j", (options, message) => expect(() => createPicker(options)).toThrow(message));
