@@ -16,6 +16,7 @@ describe("render", () => {
     Object.entries({
       "a clean file": MINIMAL,
       "a BOM and CRLF": `\ufeff${MINIMAL.replaceAll("\n", "\r\n")}`,
+      "bare carriage returns": MINIMAL.replaceAll("\n", "\r"),
       "UTF-16, as PowerShell writes it": Buffer.from(`\ufeff${MINIMAL}`, "utf16le"),
       "empty documents, comments and other kinds": `---\n# nothing\n---\nkind: Secret\n---\n${MINIMAL}---\n`,
       "a merge key and a YAML 1.1 boolean": `${MINIMAL}  <<: &defaults\n    server: { secureServing: no }\n`,
@@ -58,12 +59,17 @@ describe("render", () => {
   test.each([
     ["a mistyped kind", MINIMAL.replace("F5EPP", "F5Epp"), /stdin:2:1: kind: .*did you mean "F5EPP"/],
     ["a tab", MINIMAL.replace("  engine", "\tengine"), /stdin:9:1: not valid YAML: Tabs/],
-    ["a repeated key", `${MINIMAL}  engine: sglang\n`, /stdin:10:3: not valid YAML: Map keys must be unique/],
+    ["a no-break space after a key", MINIMAL.replace("kind: ", "kind:\u00a0"), /stdin:2:1: .*no-break space/],
+    ["no-break spaces as indentation", MINIMAL.replace("  engine", "\u00a0 engine"), /stdin:9:1: .*no-break/],
+    ["a Markdown fence", `\`\`\`yaml\n${MINIMAL}\`\`\`\n`, /stdin:1:1: .*Markdown code fence/],
+    ["a repeated key", `${MINIMAL}  engine: sglang\n`, /stdin:10:3: not valid YAML: this key is given twice/],
     ["two F5EPPs for one pool", `${MINIMAL}---\n${MINIMAL}`, /stdin:18:5: .*stdin:8:5 names it too/],
     ["no F5EPP", "kind: Service", /no F5EPP in/],
     ["an alias bomb", bomb, /cannot expand this document's aliases/],
+    ["too many aliases", "- &a x\n- *a\n".repeat(1001), /stdin:2001:6: .*more than 2000 anchors and aliases/],
     ["an alias of itself", "a: &a [*a]", /nested more than 100 levels/],
     ["deep nesting", "[".repeat(200) + "]".repeat(200), /nested more than 100 levels/],
+    ["endless nesting, where it starts", "[".repeat(2 ** 23), /stdin:1:103: nested more than 100/],
     ["an oversized input", "#".repeat(17 * 2 ** 20), /larger than 16 MiB/],
     ["terminal escapes in a key", `${MINIMAL}  "\\e[2J": 1\n`, /spec\.\\u001b\[2J: unknown field/],
   ])("refuses %s", async (_, input, message) => {

@@ -1,18 +1,22 @@
 import {
+  Composer,
+  type CST,
   type Document,
   isAlias,
   isMap,
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   LineCounter,
-  parseAllDocuments,
+  Parser,
   stringify,
   type Tags,
 } from "yaml";
 import { Invalid, messageOf } from "../failure.ts";
 import { nestsDeeperThan } from "../json.ts";
 import { formatProblem, type Path, type Problem } from "../schema/problem.ts";
+import { syntaxFault } from "./syntax.ts";
 
 const MAX_DEPTH = 100;
 const MAX_ALIAS_EXPANSIONS = 10_000;
@@ -30,27 +34,34 @@ export function report(document: Located, problem: Problem): string {
 
 /** Reads YAML or JSON as kubectl does. Empty documents are left out. */
 export function parseYaml(text: string, file: string): Located[] {
-  const lineCounter = new LineCounter();
+  const lines = new LineCounter();
+  lines.addNewLine(0);
   const position = (offset: number): string => {
-    const { line, col } = lineCounter.linePos(offset);
+    const { line, col } = lines.linePos(offset);
     return `${file}:${line}:${col}`;
   };
-  // The library's own errors quote the source line, which may belong to a Secret.
-  const documents = parseAllDocuments(text, {
-    version: "1.1",
-    customTags: jsonTags,
-    lineCounter,
-    prettyErrors: false,
-  });
 
-  return documents.flatMap((document) => {
-    const [error] = document.errors;
-    if (error)
-      throw new Invalid(`${position(error.pos[0])}: not valid YAML: ${error.message.split(/: ["']/)[0]}`);
+  // The library's stages are run by hand so that deep nesting is refused where it starts.
+  function* tokens(): Generator<CST.Token> {
+    const parser = new Parser(lines.addNewLine);
+    for (const lexeme of new Lexer().lex(text.replace(/\r\n?/g, "\n"))) {
+      yield* parser.next(lexeme);
+      // Besides the collections, the stack holds the document and a scalar.
+      if (parser.stack.length > MAX_DEPTH + 2) throw tooDeep(position(parser.offset));
+    }
+    yield* parser.end();
+  }
+
+  function read(document: Document): Located[] {
+    const fault = syntaxFault(document);
+    if (fault) throw new Invalid(`${position(fault.offset)}: not valid YAML: ${fault.cause}`);
     const locate = (path: Path): string => position(offsetOf(document, path));
     const value = toValue(document, locate([]));
     return value === null ? [] : [{ value, locate }];
-  });
+  }
+
+  const composer = new Composer({ version: "1.1", customTags: jsonTags, uniqueKeys: false });
+  return Array.from(composer.compose(tokens(), true), read).flat();
 }
 
 /** Quotes whatever a YAML 1.1 reader such as kubectl would take for a boolean or a number. */
@@ -72,10 +83,13 @@ function toValue(document: Document, where: string): unknown {
   } catch (error) {
     throw new Invalid(`${where}: cannot expand this document's aliases: ${messageOf(error)}`);
   }
-  if (nestsDeeperThan(value, MAX_DEPTH)) {
-    throw new Invalid(`${where}: nested more than ${MAX_DEPTH} levels deep; flatten the document`);
-  }
+  // Aliases can nest deeper than the text does.
+  if (nestsDeeperThan(value, MAX_DEPTH)) throw tooDeep(where);
   return value;
+}
+
+function tooDeep(where: string): Invalid {
+  return new Invalid(`${where}: nested more than ${MAX_DEPTH} levels deep; flatten the document`);
 }
 
 function offsetOf(document: Document, path: Path): number {
