@@ -85,6 +85,8 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
     stack.defer(envoy.stop);
     const metric = (series, labels = {}) => readMetric(`${picker.status.podIP}:9090`, series, labels);
     const servers = await pods("llama");
+    const viaProxy = `/api/v1/namespaces/${namespace}/services/${name}:9090/proxy/metrics`;
+    await eventually(async () => expect(await cluster.api("GET", viaProxy)).toContain("epp_build_info"));
 
     // Later turns return to their conversation's pod, and find their history in its cache.
     const conversations = [];

@@ -11,6 +11,7 @@ const INFERENCE_CRDS = process.env.EPP_TEST_CRDS || join(ROOT, "testdata/crds");
 const CONTROLLERS = [
   "deployment",
   "replicaset",
+  "endpoint",
   "endpointslice",
   "garbagecollector",
   "serviceaccount",
