@@ -26,9 +26,12 @@ async function run(args: string[]): Promise<number> {
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 2));
+// Losing its log is no reason for a picker to stop.
+process.stderr.on("error", () => {});
 
 const exitCode: number = await run(process.argv.slice(2));
+// Exiting drops whatever a slow reader has not taken yet.
 await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((flushed) => stream.write("", flushed))),
+  [process.stdout, process.stderr].map((stream) => new Promise<void>((flushed) => stream.end(flushed))),
 );
 process.exit(exitCode);

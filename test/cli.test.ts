@@ -104,10 +104,23 @@ describe("render", () => {
     ]);
   });
 
+  const many = Array.from({ length: 100 }, (_, n) => MINIMAL.replace("llama", `pool-${n}`)).join("---\n");
+  const piped = (pipeline, input) =>
+    run(["sh", "-c", `"$@" render -f - ${pipeline}`, "sh", ...EPP], { input });
+
+  test("a reader that starts late gets all of the output", async () => {
+    const { stdout } = await piped("| { sleep 2; cat; }", many);
+    expect(stdout.match(/^kind: Deployment$/gm)).toHaveLength(100);
+  });
+
   test("ends quietly when its reader leaves", async () => {
-    const many = Array.from({ length: 100 }, (_, n) => MINIMAL.replace("llama", `pool-${n}`)).join("---\n");
-    const result = await run(["sh", "-c", '"$@" render -f - | head -n 1', "sh", ...EPP], { input: many });
-    expect(result).toEqual({ code: 0, stdout: "apiVersion: v1\n", stderr: "" });
+    expect(await piped("| head -n 1", many)).toEqual({ code: 0, stdout: "apiVersion: v1\n", stderr: "" });
+  });
+
+  test("stops at 100 problems in one object", async () => {
+    const fields = Array.from({ length: 150 }, (_, n) => `  field${n}: 1\n`).join("");
+    const lines = (await render(MINIMAL + fields)).stderr.trimEnd().split("\n");
+    expect([lines.length, lines.at(-1)]).toEqual([101, expect.stringContaining("50 more problems")]);
   });
 });
 

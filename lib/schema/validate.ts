@@ -12,6 +12,9 @@ import {
   valid,
 } from "./problem.ts";
 
+const MAX_PROBLEMS = 100;
+const REQUIRED = "required";
+
 /** Parses `input`, or says of each bad field what is wrong and what is allowed. */
 export function validate<S extends z.ZodType>(schema: S, input: unknown): Checked<z.output<S>> {
   const root = toOpenApi(schema);
@@ -32,12 +35,13 @@ export function validate<S extends z.ZodType>(schema: S, input: unknown): Checke
     });
   });
   // A mistyped field is one mistake, not also a missing field.
-  return invalid(
-    problems.filter(({ path, message }) => !(message.startsWith(REQUIRED) && mistyped.has(formatPath(path)))),
+  const distinct = problems.filter(
+    ({ path, message }) => !(message.startsWith(REQUIRED) && mistyped.has(formatPath(path))),
   );
+  const unshown = distinct.splice(MAX_PROBLEMS).length;
+  if (unshown > 0) distinct.push({ path: [], message: `${unshown} more problems; mend these first` });
+  return invalid(distinct);
 }
-
-const REQUIRED = "required";
 
 /** `field:` with nothing after it means "unset" to the API server, wherever it knows the field. */
 function withoutNulls(value: unknown, schema: OpenApiSchema | undefined): unknown {
