@@ -17,9 +17,7 @@ export async function demo({
 }): Promise<void> {
   if (duration <= 0 || duration > MAX_DURATION_MS)
     throw new CannotRun("--duration must be above 0 and at most 10m");
-  note(
-    `Sending the same chats to two pools of ${pods} simulated pods: one behind the picker, one behind round robin.`,
-  );
+  note(`The same chats go to two pools of ${pods} simulated pods: picker and round robin.`);
   const comparison = await runDemo({
     durationMs: duration,
     pods,
