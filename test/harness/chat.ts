@@ -28,8 +28,10 @@ export function overload(address) {
   const abort = new AbortController();
   const send = (max_tokens) =>
     post(`http://${address}`, { messages: [user("hi")], max_tokens, stream: true }, { signal: abort.signal });
+  // Each reply is read, because Bun hangs up on one that is garbage collected.
+  const read = (response) => response.text();
   void send(31_800)
-    .then(() => Promise.all(Array.from({ length: 40 }, () => send(2000))))
+    .then((first) => Promise.all([read(first), ...Array.from({ length: 40 }, () => send(2000).then(read))]))
     .catch(() => {});
   return () => abort.abort();
 }
