@@ -1,8 +1,10 @@
-import { describe, expect, test } from "bun:test";
+import { describe, expect, setDefaultTimeout, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { EPP, epp, ROOT } from "./harness/binary.ts";
-import { run, scratch } from "./harness/process.ts";
+import { run, scratch, TIMEOUT_MS } from "./harness/process.ts";
+
+setDefaultTimeout(TIMEOUT_MS);
 
 const MANIFESTS = join(ROOT, "testdata/manifests");
 const MINIMAL = readFileSync(join(MANIFESTS, "minimal.yaml"), "utf8");

@@ -9,11 +9,7 @@ import type {
   V1ServiceSpec,
 } from "@kubernetes/client-node";
 
-export type {
-  V1Container as Container,
-  V1OwnerReference as OwnerReference,
-  V1PodTemplateSpec as PodTemplate,
-} from "@kubernetes/client-node";
+export type { V1PodTemplateSpec as PodTemplate } from "@kubernetes/client-node";
 
 export interface ManagedFields {
   manager?: string;
