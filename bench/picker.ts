@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { linesOf } from "../lib/lines.ts";
 import { percentile } from "../lib/percentile.ts";
 import { table } from "../lib/print/text.ts";
+import { linesOf } from "../lib/streams.ts";
 import { Gateway } from "./gateway.ts";
 import { closedLoop, openLoop } from "./load.ts";
 

@@ -2,11 +2,10 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
 import { join } from "node:path";
 import { EPP, ROOT } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
-import { conditionsOf, f5epp, inferencePool } from "./harness/fixtures.ts";
+import { CHILDREN, conditionsOf, f5epp, inferencePool } from "./harness/fixtures.ts";
 import { eventually, start } from "./harness/process.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
 
-const CHILDREN = "serviceaccounts,roles,rolebindings,configmaps,services,deployments";
 const PROGRAMMED = [
   "Accepted=True/Accepted",
   "ResolvedRefs=True/ResolvedRefs",

@@ -5,12 +5,10 @@ import { readMetric } from "./harness/binary.ts";
 import { chat, overload, post, text, user } from "./harness/chat.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { startEnvoy } from "./harness/envoy.ts";
-import { conditionsOf, f5epp, inferencePool, modelServers } from "./harness/fixtures.ts";
+import { CHILDREN, conditionsOf, f5epp, inferencePool, modelServers } from "./harness/fixtures.ts";
 import { startNode } from "./harness/node.ts";
 import { eventually } from "./harness/process.ts";
 import { CONTROL_PLANE, PODS, suite } from "./harness/suite.ts";
-
-const CHILDREN = "serviceaccounts,roles,rolebindings,configmaps,services,deployments";
 
 suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () => {
   let cluster;

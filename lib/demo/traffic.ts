@@ -1,5 +1,5 @@
-import { linesOf } from "../lines.ts";
 import { between, type Random, words } from "../simulator/text.ts";
+import { linesOf } from "../streams.ts";
 
 const CONVERSATIONS_PER_SECOND = 6;
 const ASSISTANTS = 4;

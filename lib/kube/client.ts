@@ -1,4 +1,4 @@
-import { linesOf } from "../lines.ts";
+import { linesOf } from "../streams.ts";
 import { VERSION } from "../version.ts";
 import { ApiError, type ApiStatus, hasCode, unreachable } from "./errors.ts";
 import type { Connection } from "./kubeconfig.ts";

@@ -3,6 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { Invalid, messageOf } from "../failure.ts";
 import { isObject } from "../json.ts";
+import { readAtMost } from "../streams.ts";
 import { type Located, parseYaml } from "./yaml.ts";
 
 const MAX_FILE_MIB = 16;
@@ -26,15 +27,12 @@ export async function readDocuments(file: string): Promise<Located[]> {
 
 // Streamed, because a pipe has no size to check beforehand.
 async function readText(file: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of file === STDIN ? process.stdin : createReadStream(file)) {
-    size += chunk.length;
-    if (size > MAX_FILE_MIB * 2 ** 20)
-      throw new Error(`larger than ${MAX_FILE_MIB} MiB; split it into several files`);
-    chunks.push(chunk);
-  }
-  return new Blob(chunks).text();
+  const bytes = await readAtMost(
+    file === STDIN ? process.stdin : createReadStream(file),
+    MAX_FILE_MIB * 2 ** 20,
+  );
+  if (!bytes) throw new Error(`larger than ${MAX_FILE_MIB} MiB; split it into several files`);
+  return new Blob([bytes]).text();
 }
 
 async function filesAt(path: string, recursive: boolean): Promise<string[]> {

@@ -3,6 +3,7 @@ import { type Load, readLoad } from "../engines/load.ts";
 import { messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Extractor } from "../scheduler/plugin.ts";
+import { readAtMost } from "../streams.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 
 const TIMEOUT_MS = 5000;
@@ -131,13 +132,7 @@ export const fetchMetrics: ReadMetrics = async (url, signal) => {
     await response.body?.cancel();
     throw new ScrapeError("http-status", `HTTP ${response.status}`);
   }
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body ?? []) {
-    size += chunk.length;
-    if (size > MAX_PAGE_MIB * 2 ** 20)
-      throw new ScrapeError("too-large", `the page is over ${MAX_PAGE_MIB} MiB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks, size);
+  const page = await readAtMost(response.body ?? [], MAX_PAGE_MIB * 2 ** 20);
+  if (!page) throw new ScrapeError("too-large", `the page is over ${MAX_PAGE_MIB} MiB`);
+  return page;
 };

@@ -1,5 +1,7 @@
 import { MODEL_SERVER_IMAGE } from "./node.ts";
 
+export const CHILDREN = "serviceaccounts,roles,rolebindings,configmaps,services,deployments";
+
 export function f5epp(namespace, name, spec = {}) {
   return {
     apiVersion: "inference.k8s.f5.com/v1alpha1",
