@@ -183,9 +183,11 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
     );
     await kubectl("create", "secret", "generic", "logging", "--from-literal=level=debug");
     const env = [{ name: "EPP_LOG_LEVEL", valueFrom: { secretKeyRef: { name: "logging", key: "level" } } }];
+    const volumes = [{ name: "logging", secret: { secretName: "logging" } }];
+    const volumeMounts = [{ name: "logging", mountPath: "/logging" }];
     const spec = {
       eppConfig: { configMapRef: { name: "mine" } },
-      podTemplate: { spec: { containers: [{ name: "epp", env }] } },
+      podTemplate: { spec: { containers: [{ name: "epp", env, volumeMounts }], volumes } },
     };
     await cluster.apply(inferencePool(namespace), modelServers(namespace, 1), f5epp(namespace, "chat", spec));
     await kubectl("wait", "--for=condition=Available", "f5epp/chat", "--timeout=60s");
@@ -194,7 +196,8 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
     const envoy = await startEnvoy(`${picker.status.podIP}:9002`);
     stack.defer(envoy.stop);
     await eventually(() => chat(envoy.url, [user("a private question")]));
-    const { log } = node.process(picker, "epp");
+    const { log, pid } = node.process(picker, "epp");
+    expect(readFileSync(`/proc/${pid}/root/logging/level`, "utf8")).toBe("debug");
     await eventually(() => expect(log()).toContain('"scorer":"my-queue"'));
     expect(log()).not.toContain("private");
   });
