@@ -1,5 +1,5 @@
 import { describe, setDefaultTimeout, test } from "bun:test";
-import { BUNDLES } from "./components.ts";
+import { bundleOf, locate } from "./components.ts";
 import { isIsolated } from "./network.ts";
 import { TIMEOUT_MS } from "./process.ts";
 
@@ -11,13 +11,13 @@ export const skipped = [];
 
 function howToGet(need) {
   if (need === PODS) return "use Linux with user namespaces, util-linux 2.38 or later and iproute2";
-  return `put it on PATH, or ${BUNDLES.find(({ programs }) => programs.includes(need)).advice}`;
+  return `put it on PATH, or ${bundleOf(need).advice}`;
 }
 
 /** A `describe` that needs real components. Without them it is skipped and named at the end, or fails in CI. */
 export function suite(name, needs, body) {
   setDefaultTimeout(TIMEOUT_MS);
-  const missing = needs.filter((need) => (need === PODS ? !isIsolated : !Bun.which(need)));
+  const missing = needs.filter((need) => (need === PODS ? !isIsolated : !locate(need)));
   if (missing.length === 0) return describe(name, body);
 
   const steps = [...new Set(missing.map(howToGet))].join("; ");

@@ -5,7 +5,7 @@ import { healthMethods } from "../extproc/health.ts";
 import type { BodyMode } from "../extproc/requests.ts";
 import { CannotRun, messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
-import type { Picker } from "./picker.ts";
+import type { Picker } from "../picker/picker.ts";
 
 const MIB = 2 ** 20;
 const MAX_BODY_BYTES = 64 * MIB;

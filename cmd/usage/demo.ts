@@ -1,0 +1,18 @@
+import { Option } from "@commander-js/extra-typings";
+import * as flags from "../flags.ts";
+import { examples, type Root } from "./root.ts";
+
+export function addDemo(program: Root): void {
+  program
+    .command("demo")
+    .description("compare the picker with round robin on simulated pods; needs no cluster")
+    .addOption(
+      new Option("--duration <duration>", "how long new conversations keep starting")
+        .argParser(flags.duration)
+        .default(10_000, "10s"),
+    )
+    .option("--pods <count>", "simulated pods on each side", flags.integer(1, 64), 8)
+    .addOption(flags.output(["json"]))
+    .addHelpText("after", examples("demo", "demo --duration 30s -o json"))
+    .action(async (options) => (await import("../demo.ts")).demo(options));
+}

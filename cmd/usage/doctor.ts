@@ -1,0 +1,3 @@
+import type { Root } from "./root.ts";
+
+export function addDoctor(_: Root): void {}

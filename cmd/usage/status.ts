@@ -1,0 +1,17 @@
+import * as flags from "../flags.ts";
+import { examples, OBJECT_FORMATS, type Root } from "./root.ts";
+
+export function addStatus(program: Root): void {
+  program
+    .command("status")
+    .description("show F5EPPs and their state")
+    .argument("[name]", "one F5EPP (default: all)")
+    .addOption(flags.allNamespaces())
+    .addOption(flags.selector())
+    .addOption(flags.output([...OBJECT_FORMATS, "wide"]))
+    .option("-w, --watch", "keep printing changes")
+    .addHelpText("after", examples("status -A -o wide", "status llama-epp -w"))
+    .action(async (name, _, command) =>
+      (await import("../status.ts")).status(name, command.optsWithGlobals()),
+    );
+}

@@ -1,0 +1,3 @@
+import type { Root } from "./root.ts";
+
+export function addViews(_: Root): void {}
