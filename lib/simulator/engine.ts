@@ -1,5 +1,5 @@
-import { BlockCache } from "../scheduler/block-cache.ts";
-import { hashBlocks } from "../scheduler/block-hashes.ts";
+import { BlockCache } from "../cache/block-cache.ts";
+import { hashBlocks } from "../cache/block-hashes.ts";
 
 export interface EngineModel {
   blockSize: number;

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { BlockCache } from "../block-cache.ts";
-import { hashBlocks } from "../block-hashes.ts";
+import { BlockCache } from "../../cache/block-cache.ts";
+import { hashBlocks } from "../../cache/block-hashes.ts";
 import { abstain, definePlugin, type Endpoint, type Request } from "../plugin.ts";
 
 const CHARACTERS_PER_TOKEN = 4;
