@@ -2,6 +2,7 @@ import { Option } from "@commander-js/extra-typings";
 import { ENGINE_NAMES } from "../../lib/api/choices.ts";
 import { PICKER_ENV, PORTS } from "../../lib/api/names.ts";
 import * as flags from "../flags.ts";
+import { boolean } from "./connection.ts";
 import { examples, type Root } from "./root.ts";
 
 const port = flags.integer(0, 65535);
@@ -26,6 +27,17 @@ export function addServe(program: Root): void {
     .option("--grpc-port <port>", "for ext_proc", port, PORTS.extProc)
     .option("--grpc-health-port <port>", "for gRPC health checks", port, PORTS.health)
     .option("--metrics-port <port>", "for Prometheus", port, PORTS.metrics)
+    .option(
+      "--secure-serving [bool]",
+      "refuse plaintext on the ext_proc port, which takes TLS anyway",
+      boolean,
+    )
+    .option("--cert-path <dir>", "holds tls.crt and tls.key, reloaded on change (default: self-signed)")
+    .addOption(
+      new Option("--leader-elect [bool]", "of several replicas, let the holder of a Lease do the picking")
+        .argParser(boolean)
+        .conflicts("endpoints"),
+    )
     .addOption(
       new Option("--body-mode <mode>", "how a gateway sends bodies, if it does not say so itself")
         .choices(["FULL_DUPLEX_STREAMED", "BUFFERED"] as const)
@@ -33,6 +45,7 @@ export function addServe(program: Root): void {
         .default("FULL_DUPLEX_STREAMED" as const),
     )
     .addOption(flags.logLevel())
+    .addOption(new Option("--log-file <file>", "write the log here as well").env("EPP_LOG_FILE"))
     .addHelpText(
       "after",
       examples(
