@@ -10,6 +10,10 @@ export interface Series {
 }
 
 const NEWLINE = 0x0a;
+/** How far a line moves between two scrapes, as the numbers above it gain and lose digits. */
+const DRIFT_BYTES = 256;
+const MAX_LINE_BYTES = 2 ** 16;
+const MAX_SAMPLES = 2 ** 14;
 const LABEL = /[\s,]*(\w+)\s*=\s*"((?:[^"\\]|\\.)*)"/gy;
 const SERIES = /^([a-zA-Z_:][\w:]*)(?:\{(.*)\})?$/;
 
@@ -20,35 +24,66 @@ export function parseSeries(text: string): Series | undefined {
   return wellFormed ? { name, labels: parseLabels(labels) } : undefined;
 }
 
-/**
- * The finite samples of one series in a Prometheus text page. An engine's page is mostly histograms
- * that nobody here reads, so this searches the bytes and decodes only the lines it wants.
- */
+/** The finite samples of one series in a Prometheus text page. */
 export function findSamples(page: Buffer, series: Series): Sample[] {
-  const wanted = Object.entries(series.labels);
-  const samples: Sample[] = [];
-  for (let start = page.indexOf(series.name); start >= 0; ) {
-    const end = page.indexOf(NEWLINE, start);
-    if (start === 0 || page[start - 1] === NEWLINE) {
-      const sample = parseSample(
-        page.toString("utf8", start + series.name.length, end < 0 ? undefined : end),
-      );
-      if (sample && wanted.every(([name, value]) => (sample.labels[name] ?? "") === value))
-        samples.push(sample);
-    }
-    start = end < 0 ? -1 : page.indexOf(series.name, end);
-  }
-  return samples;
+  return new SeriesFinder(series).search(page);
 }
 
-/** Reads what follows the name on a line; nothing, if the name was only the start of a longer one. */
-function parseSample(rest: string): Sample | undefined {
-  if (!/^[{ \t]/.test(rest)) return undefined;
-  const valueStart = rest.lastIndexOf("}") + 1;
-  const value = Number.parseFloat(rest.slice(valueStart));
-  return Number.isFinite(value)
-    ? { labels: parseLabels(rest.slice(rest.indexOf("{") + 1)), value }
-    : undefined;
+/**
+ * An engine's page is mostly histograms that nobody here reads, so this searches the bytes and decodes
+ * only the lines that it wants. It remembers where they were, and their labels.
+ */
+export class SeriesFinder {
+  readonly #name: Buffer;
+  readonly #wanted: [string, string][];
+  readonly #labels = new Map<string, Sample["labels"]>();
+  #first = 0;
+  #last = 0;
+  #count = 0;
+
+  constructor({ name, labels }: Series) {
+    this.#name = Buffer.from(name);
+    this.#wanted = Object.entries(labels);
+  }
+
+  search(page: Buffer): Sample[] {
+    const samples = this.#scan(page, 0, page.length);
+    this.#count = samples.length;
+    return samples;
+  }
+
+  /** Looks only near the latest finds. Undefined if there are not as many samples there as before. */
+  revisit(page: Buffer): Sample[] | undefined {
+    const samples = this.#scan(page, Math.max(0, this.#first - DRIFT_BYTES), this.#last + DRIFT_BYTES);
+    return samples.length === this.#count ? samples : undefined;
+  }
+
+  #scan(page: Buffer, from: number, to: number): Sample[] {
+    const window = to < page.length ? page.subarray(0, to) : page;
+    const samples: Sample[] = [];
+    for (let start = window.indexOf(this.#name, from); start >= 0 && samples.length < MAX_SAMPLES; ) {
+      const newline = page.indexOf(NEWLINE, start);
+      const end = newline < 0 ? page.length : newline;
+      const isSample = (start === 0 || page[start - 1] === NEWLINE) && end - start <= MAX_LINE_BYTES;
+      const sample = isSample && this.#parse(page.toString("utf8", start + this.#name.length, end));
+      if (sample && this.#wanted.every(([name, value]) => (sample.labels[name] ?? "") === value)) {
+        if (samples.push(sample) === 1) this.#first = start;
+        this.#last = end;
+      }
+      start = window.indexOf(this.#name, end);
+    }
+    return samples;
+  }
+
+  /** Reads what follows the name on a line; nothing, if the name was only the start of a longer one. */
+  #parse(rest: string): Sample | undefined {
+    if (rest[0] !== "{" && rest[0] !== " " && rest[0] !== "\t") return undefined;
+    const valueStart = rest.lastIndexOf("}") + 1;
+    const value = Number.parseFloat(rest.slice(valueStart));
+    if (!Number.isFinite(value)) return undefined;
+    const text = rest.slice(rest.indexOf("{") + 1, valueStart);
+    return { labels: this.#labels.getOrInsertComputed(text, parseLabels), value };
+  }
 }
 
 function parseLabels(text: string): Record<string, string> {
