@@ -1,0 +1,195 @@
+import { isOurCrd } from "../api/crd.ts";
+import { F5EPP_KIND, INFERENCE_POOL, type StoredF5EPP } from "../api/kinds.ts";
+import { configMapName, MANAGED_BY, MANAGER, pickerName } from "../api/names.ts";
+import {
+  CONFIG_MAP,
+  DEPLOYMENT,
+  type Deployment,
+  type Kind,
+  type KubeObject,
+  keyOf,
+  SERVICE,
+} from "../kube/objects.ts";
+import { CHILD_KINDS, childName } from "../render/children.ts";
+import { selectorFor } from "../render/pod.ts";
+import type { Gathered, Platform, Route } from "./gathered.ts";
+import {
+  Catalog,
+  type Index,
+  type Inventory,
+  itemsOf,
+  mapRead,
+  NOT_IN_FILES,
+  objectOf,
+  unreadable,
+} from "./inventory.ts";
+import {
+  CLAIM,
+  EVENT,
+  GATEWAY,
+  GATEWAY_CLASS,
+  HTTP_ROUTE,
+  type HttpRoute,
+  type KubeEvent,
+  NETWORK_POLICY,
+  OBJECTIVE,
+  type PoolAttachment,
+  REFERENCE_GRANT,
+  REWRITE,
+} from "./kinds.ts";
+import { noObservations, type Observations, pageKey } from "./observations.ts";
+import { activeReport, NOT_READ, pickerPod } from "./picker-pods.ts";
+import { platformOf } from "./platform.ts";
+import { salvageSpec } from "./salvage.ts";
+import { nearMiss, podsMatching, scrapePort, workloadOf, workloadsMatching } from "./servers.ts";
+import type { Read } from "./snapshot.ts";
+
+const byNamespace = <T extends KubeObject>(kind: Kind<T>): Index<T> => ({
+  kind,
+  keys: ({ metadata }) => [metadata.namespace ?? ""],
+});
+const byPool = <T extends PoolAttachment>(kind: Kind<T>): Index<T> => ({
+  kind,
+  keys: ({ metadata, spec }) => [keyOf({ namespace: metadata.namespace, name: spec?.poolRef?.name ?? "" })],
+});
+
+const CLAIMANTS = byPool(F5EPP_KIND);
+const OBJECTIVES = byPool(OBJECTIVE);
+const REWRITES = byPool(REWRITE);
+const POLICIES = byNamespace(NETWORK_POLICY);
+const GRANTS = byNamespace(REFERENCE_GRANT);
+const ROUTES: Index<HttpRoute> = {
+  kind: HTTP_ROUTE,
+  keys: ({ metadata, spec }) =>
+    (spec?.rules ?? [])
+      .flatMap(({ backendRefs = [] }) => backendRefs)
+      .map(({ namespace = metadata.namespace, name }) => keyOf({ namespace, name })),
+};
+const WARNINGS: Index<KubeEvent> = {
+  kind: EVENT,
+  keys: ({ type, metadata, involvedObject }) =>
+    type === "Warning" ? [`${involvedObject?.kind}/${metadata.namespace}/${involvedObject?.name}`] : [],
+};
+
+/** Puts together what is known about each picker. It does no I/O, and indexes the inventory once. */
+export class Assembler {
+  readonly catalog: Catalog;
+  readonly platform: Platform;
+
+  constructor(inventory: Inventory, now: Date) {
+    this.catalog = new Catalog(inventory);
+    this.platform = platformOf(this.catalog, inventory, now);
+  }
+
+  gather(epp: StoredF5EPP, observations: Observations = noObservations()): Gathered {
+    const { catalog, platform } = this;
+    const { namespace = "" } = epp.metadata;
+    const { spec, problems } = salvageSpec(epp);
+    const poolName = spec.poolRef.name;
+    const poolKey = keyOf({ namespace, name: poolName });
+    const get = <T extends KubeObject>(kind: Kind<T>, name: string): Read<T> =>
+      catalog.get(kind, { namespace, name });
+
+    const pool = get(INFERENCE_POOL, poolName);
+    const deployment = get(DEPLOYMENT, pickerName(poolName));
+    const pickerLabels = objectOf(deployment)?.spec.selector?.matchLabels ?? selectorFor(poolName);
+    const pickerPods = mapRead(podsMatching(catalog, namespace, pickerLabels), (pods) =>
+      pods.map((pod) => pickerPod(pod, observations)),
+    );
+
+    return {
+      ...platform,
+      epp,
+      namespace,
+      spec,
+      problems,
+      vendor: vendorOf(epp, objectOf(deployment), platform),
+      claimants: catalog.filed(CLAIMANTS, poolKey),
+      pool,
+      children: new Map(CHILD_KINDS.map((kind) => [kind, get(kind, childName(kind, poolName))])),
+      deployment,
+      service: get(SERVICE, pickerName(poolName)),
+      config: get(CONFIG_MAP, spec.eppConfig?.configMapRef?.name ?? configMapName(poolName)),
+      pickerPods,
+      report: activeReport(pickerPods),
+      ...this.#servers(pool, scrapePort(spec), observations),
+      routes: mapRead(catalog.lookUp(ROUTES, poolKey), (routes) => routes.map((route) => this.#route(route))),
+      grants: catalog.lookUp(GRANTS, namespace, namespace),
+      networkPolicies: catalog.lookUp(POLICIES, namespace, namespace),
+      objectives: catalog.lookUp(OBJECTIVES, poolKey, namespace),
+      rewrites: catalog.lookUp(REWRITES, poolKey, namespace),
+      secret: (name) =>
+        observations.secrets[keyOf({ namespace, name })] ??
+        (platform.source === "files" ? unreadable(NOT_IN_FILES) : NOT_READ),
+      configMap: (name) => get(CONFIG_MAP, name),
+      claim: (name) => get(CLAIM, name),
+      serviceNamed: (name) => get(SERVICE, name),
+      poolNamed: (name) => get(INFERENCE_POOL, name),
+      eventsOf: ({ kind, metadata }) =>
+        catalog
+          .filed(WARNINGS, `${kind}/${keyOf(metadata)}`)
+          // A StatefulSet's pod, or a claim, may have had a predecessor of the same name.
+          .filter(({ involvedObject }) => (involvedObject?.uid ?? metadata.uid) === metadata.uid)
+          .sort((a, b) => (a.lastTimestamp ?? "").localeCompare(b.lastTimestamp ?? "")),
+    };
+  }
+
+  #servers(
+    pool: Gathered["pool"],
+    port: number,
+    { pages }: Observations,
+  ): Pick<Gathered, "serverPods" | "workloads" | "nearMiss"> {
+    if (pool.state !== "found") {
+      const unknown = pool.state === "unreadable" ? pool : unreadable("the InferencePool does not exist");
+      return { serverPods: unknown, workloads: unknown, nearMiss: undefined };
+    }
+    const { namespace = "" } = pool.object.metadata;
+    const selector = pool.object.spec.selector.matchLabels;
+    const workloads = workloadsMatching(this.catalog, namespace, selector);
+    const serverPods = mapRead(podsMatching(this.catalog, namespace, selector), (pods) =>
+      pods.map((pod) => ({
+        pod,
+        workload: workloadOf(pod, itemsOf(workloads)),
+        metrics: pages[pageKey(pod, port)],
+      })),
+    );
+    const isEmpty = itemsOf(workloads).length + itemsOf(serverPods).length === 0;
+    return {
+      serverPods,
+      workloads,
+      nearMiss: isEmpty ? nearMiss(this.catalog, namespace, selector) : undefined,
+    };
+  }
+
+  #route(route: HttpRoute): Route {
+    const parents = (route.spec?.parentRefs ?? [])
+      .filter(({ kind = GATEWAY.kind }) => kind === GATEWAY.kind)
+      .map((ref) => {
+        const gateway = this.catalog.get(GATEWAY, {
+          namespace: ref.namespace ?? route.metadata.namespace,
+          name: ref.name,
+        });
+        const gatewayClass =
+          gateway.state === "found"
+            ? this.catalog.get(GATEWAY_CLASS, { name: gateway.object.spec?.gatewayClassName ?? "" })
+            : gateway;
+        return { ref, gateway, gatewayClass };
+      });
+    return { route, parents };
+  }
+}
+
+/** The best witness first: who writes the status, who made the Deployment, who installed the CRD. */
+function vendorOf(
+  epp: StoredF5EPP,
+  deployment: Deployment | undefined,
+  platform: Platform,
+): Gathered["vendor"] {
+  const writer = epp.metadata.managedFields?.find(({ subresource }) => subresource === "status")?.manager;
+  if (writer === MANAGER || deployment?.metadata.labels?.[MANAGED_BY] === MANAGER) return "kubectl-epp";
+  const crd = objectOf(platform.crd(F5EPP_KIND));
+  if (crd) return isOurCrd(crd) ? "kubectl-epp" : "f5";
+  if (writer) return "f5";
+  if (itemsOf(platform.controllers).length > 0) return "kubectl-epp";
+  return itemsOf(platform.cneInstances).length > 0 ? "f5" : "unknown";
+}

@@ -1,0 +1,119 @@
+import type { F5EPPSpec } from "../api/f5epp.ts";
+import type { InferencePool, StoredF5EPP } from "../api/kinds.ts";
+import type { ConfigMap, Deployment, Kind, KubeObject, PodTemplate, Service } from "../kube/objects.ts";
+import type { SecretFacts } from "../probe/secret-facts.ts";
+import type { PickerReport } from "../report/report.ts";
+import type { Path, Problem } from "../schema/problem.ts";
+import type { Inventory } from "./inventory.ts";
+import type {
+  Claim,
+  CneInstance,
+  Gateway,
+  GatewayClass,
+  HttpRoute,
+  KubeEvent,
+  NetworkPolicy,
+  Pod,
+  PoolAttachment,
+  Reference,
+  ReferenceGrant,
+} from "./kinds.ts";
+import type { Read, Snapshot } from "./snapshot.ts";
+
+/** A GET of a pod. `failed` is the pod's doing, such as a closed port or a 404; `unreadable` is not. */
+export type Answer<T> = { state: "found"; object: T } | { state: "failed" | "unreadable"; reason: string };
+
+export interface PickerPod {
+  pod: Pod;
+  /** Tails, by container. Each line starts with its time. */
+  logs: ReadonlyMap<string, Read<string>>;
+  /** The tail of the picker's container before its latest restart. */
+  previousLog: Read<string>;
+  metrics: Answer<string>;
+  /** Only kubectl-epp's picker has one. */
+  report: Answer<PickerReport>;
+}
+
+/** A Deployment, StatefulSet, DaemonSet or LeaderWorkerSet, with one of its pod templates. */
+export interface Workload {
+  object: KubeObject;
+  template: PodTemplate;
+  /** Where the template is in the object. */
+  path: Path;
+  replicas: number | undefined;
+}
+
+export interface ServerPod {
+  pod: Pod;
+  workload: Workload | undefined;
+  /** Only a few ready pods are asked, on the port that the picker scrapes. */
+  metrics?: Answer<string>;
+}
+
+export interface Parent {
+  ref: Reference;
+  gateway: Read<Gateway>;
+  gatewayClass: Read<GatewayClass>;
+}
+
+export interface Route {
+  route: HttpRoute;
+  parents: readonly Parent[];
+}
+
+/** What all pickers share. */
+export interface Platform {
+  source: Inventory["source"];
+  now: Date;
+  crd(kind: Kind): Read<KubeObject>;
+  cneInstances: Read<readonly CneInstance[]>;
+  /** Deployments that run `kubectl-epp watch`. */
+  controllers: Read<readonly Deployment[]>;
+  /** Deployments that run NGINX Gateway Fabric's controller. */
+  nginxControllers: Read<readonly Deployment[]>;
+  /** Deployments named like f5-cert-manager. */
+  f5CertManagers: Read<readonly Deployment[]>;
+  locate: Inventory["locate"];
+}
+
+/** All that is known about one F5EPP. It holds no Secret's value. */
+export interface Gathered extends Snapshot, Platform {
+  epp: StoredF5EPP;
+  namespace: string;
+  /** With its defaults. Fields that have `problems` are left out. */
+  spec: F5EPPSpec;
+  problems: readonly Problem[];
+  /** Whose controller and picker these are. Files alone may not tell. */
+  vendor: "kubectl-epp" | "f5" | "unknown";
+
+  deployment: Read<Deployment>;
+  service: Read<Service>;
+  /** The one that the picker mounts: generated, or named by `configMapRef`. */
+  config: Read<ConfigMap>;
+  /** Without those that are terminating or have ended. */
+  pickerPods: Read<readonly PickerPod[]>;
+  /** The active picker's. */
+  report: Answer<PickerReport>;
+
+  /** Pods and templates that the pool's selector matches. */
+  serverPods: Read<readonly ServerPod[]>;
+  workloads: Read<readonly Workload[]>;
+  /** When the selector matches nothing: the pod or template that it comes closest to. */
+  nearMiss: { object: KubeObject; labels: Record<string, string> } | undefined;
+
+  /** Routes with a backend of the pool's name, whatever group and kind they give it. */
+  routes: Read<readonly Route[]>;
+  grants: Read<readonly ReferenceGrant[]>;
+  networkPolicies: Read<readonly NetworkPolicy[]>;
+  objectives: Read<readonly PoolAttachment[]>;
+  rewrites: Read<readonly PoolAttachment[]>;
+
+  /** These look in the F5EPP's namespace. Only Secrets that the spec or the picker's pod names are read. */
+  secret(name: string): Read<SecretFacts>;
+  configMap(name: string): Read<ConfigMap>;
+  claim(name: string): Read<Claim>;
+  serviceNamed(name: string): Read<Service>;
+  poolNamed(name: string): Read<InferencePool>;
+  /** Warnings, oldest first. */
+  eventsOf(object: KubeObject): readonly KubeEvent[];
+}

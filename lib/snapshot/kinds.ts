@@ -1,0 +1,207 @@
+// The kinds around a picker, with the fields that doctor and explain read.
+import { F5EPP_KIND, INFERENCE_POOL } from "../api/kinds.ts";
+import {
+  CONFIG_MAP,
+  CRD,
+  DEPLOYMENT,
+  type Kind,
+  type KubeObject,
+  type Pod as PlainPod,
+  POD,
+  type PodTemplate,
+  ROLE,
+  ROLE_BINDING,
+  SERVICE,
+  SERVICE_ACCOUNT,
+} from "../kube/objects.ts";
+import type { LabelSelector } from "../labels.ts";
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+}
+
+interface ContainerState {
+  waiting?: { reason?: string; message?: string };
+  running?: { startedAt?: string };
+  terminated?: { reason?: string; message?: string; exitCode?: number; finishedAt?: string };
+}
+
+export interface ContainerStatus {
+  name: string;
+  image: string;
+  ready?: boolean;
+  restartCount?: number;
+  state?: ContainerState;
+  lastState?: ContainerState;
+}
+
+export interface Pod extends PlainPod {
+  status?: {
+    phase?: string;
+    podIP?: string;
+    conditions?: Condition[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
+}
+
+export interface Templated extends KubeObject {
+  spec?: {
+    replicas?: number;
+    template?: PodTemplate;
+    leaderWorkerTemplate?: { leaderTemplate?: PodTemplate; workerTemplate?: PodTemplate };
+  };
+}
+
+export interface Reference {
+  group?: string;
+  kind?: string;
+  namespace?: string;
+  name: string;
+  port?: number;
+  sectionName?: string;
+}
+
+export interface HttpRoute extends KubeObject {
+  spec?: {
+    parentRefs?: Reference[];
+    hostnames?: string[];
+    rules?: { backendRefs?: (Reference & { weight?: number })[]; timeouts?: { request?: string } }[];
+  };
+  status?: { parents?: { parentRef: Reference; conditions?: Condition[] }[] };
+}
+
+export interface Listener {
+  name: string;
+  port?: number;
+  protocol?: string;
+  allowedRoutes?: { namespaces?: { from?: string } };
+}
+
+export interface Gateway extends KubeObject {
+  spec?: { gatewayClassName?: string; listeners?: Listener[] };
+  status?: { conditions?: Condition[] };
+}
+
+export interface GatewayClass extends KubeObject {
+  spec?: { controllerName?: string };
+}
+
+export interface ReferenceGrant extends KubeObject {
+  spec?: { from?: Partial<Reference>[]; to?: Partial<Reference>[] };
+}
+
+export interface PolicyRule {
+  ports?: { port?: number | string; endPort?: number; protocol?: string }[];
+  from?: PolicyPeer[];
+  to?: PolicyPeer[];
+}
+
+export interface PolicyPeer {
+  podSelector?: LabelSelector;
+  namespaceSelector?: LabelSelector;
+  ipBlock?: object;
+}
+
+export interface NetworkPolicy extends KubeObject {
+  spec?: {
+    podSelector?: LabelSelector;
+    policyTypes?: string[];
+    ingress?: PolicyRule[];
+    egress?: PolicyRule[];
+  };
+}
+
+export interface Claim extends KubeObject {
+  spec?: { storageClassName?: string; accessModes?: string[] };
+  status?: { phase?: string };
+}
+
+export interface KubeEvent extends KubeObject {
+  involvedObject?: { kind?: string; name?: string; uid?: string };
+  type?: string;
+  reason?: string;
+  message?: string;
+  lastTimestamp?: string;
+}
+
+export interface CneInstance extends KubeObject {
+  spec?: { eppNamespaces?: string[] };
+}
+
+/** An InferenceObjective or an InferenceModelRewrite. */
+export interface PoolAttachment extends KubeObject {
+  spec?: { poolRef?: { name?: string } };
+}
+
+function kind<T extends KubeObject>(apiVersion: string, name: string, plural: string): Kind<T> {
+  return { apiVersion, kind: name, plural };
+}
+
+const GATEWAY_API = "gateway.networking.k8s.io";
+const EXTENSION = "inference.networking.x-k8s.io/v1alpha2";
+
+export const HTTP_ROUTE: Kind<HttpRoute> = kind(`${GATEWAY_API}/v1`, "HTTPRoute", "httproutes");
+export const GATEWAY: Kind<Gateway> = kind(`${GATEWAY_API}/v1`, "Gateway", "gateways");
+export const GATEWAY_CLASS: Kind<GatewayClass> = kind(`${GATEWAY_API}/v1`, "GatewayClass", "gatewayclasses");
+export const REFERENCE_GRANT: Kind<ReferenceGrant> = kind(
+  `${GATEWAY_API}/v1beta1`,
+  "ReferenceGrant",
+  "referencegrants",
+);
+export const NETWORK_POLICY: Kind<NetworkPolicy> = kind(
+  "networking.k8s.io/v1",
+  "NetworkPolicy",
+  "networkpolicies",
+);
+export const CLAIM: Kind<Claim> = kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+export const EVENT: Kind<KubeEvent> = kind("v1", "Event", "events");
+export const SECRET: Kind = kind("v1", "Secret", "secrets");
+export const CNE_INSTANCE: Kind<CneInstance> = kind("k8s.f5.com/v1", "CNEInstance", "cneinstances");
+export const OBJECTIVE: Kind<PoolAttachment> = kind(EXTENSION, "InferenceObjective", "inferenceobjectives");
+export const REWRITE: Kind<PoolAttachment> = kind(
+  EXTENSION,
+  "InferenceModelRewrite",
+  "inferencemodelrewrites",
+);
+
+export const WORKLOAD_KINDS: readonly Kind<Templated>[] = [
+  DEPLOYMENT,
+  kind("apps/v1", "StatefulSet", "statefulsets"),
+  kind("apps/v1", "DaemonSet", "daemonsets"),
+  kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets"),
+];
+
+/** Only those in a picker's own namespace matter. */
+export const LOCAL_KINDS: readonly Kind[] = [
+  F5EPP_KIND,
+  INFERENCE_POOL,
+  OBJECTIVE,
+  REWRITE,
+  POD,
+  SERVICE,
+  CONFIG_MAP,
+  SERVICE_ACCOUNT,
+  ROLE,
+  ROLE_BINDING,
+  CLAIM,
+  NETWORK_POLICY,
+  REFERENCE_GRANT,
+  EVENT,
+  ...WORKLOAD_KINDS.filter((workload) => workload !== DEPLOYMENT),
+];
+
+/** These matter wherever they are. Deployments include the controllers of pickers and of gateways. */
+export const CLUSTER_WIDE_KINDS: readonly Kind[] = [
+  DEPLOYMENT,
+  HTTP_ROUTE,
+  GATEWAY,
+  GATEWAY_CLASS,
+  CNE_INSTANCE,
+];
+
+export const ALL_KINDS: readonly Kind[] = [...LOCAL_KINDS, ...CLUSTER_WIDE_KINDS, CRD];

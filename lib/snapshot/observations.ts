@@ -1,0 +1,29 @@
+import { type KubeObject, keyOf } from "../kube/objects.ts";
+import type { SecretFacts } from "../probe/secret-facts.ts";
+import type { PickerReport } from "../report/report.ts";
+import type { Answer } from "./gathered.ts";
+import type { Read } from "./snapshot.ts";
+
+/** What no list of objects holds, as plain JSON. Whatever is left out was not read. */
+export interface Observations {
+  /** By `namespace/name`. */
+  secrets: Record<string, Read<SecretFacts>>;
+  /** By `logKey`. */
+  logs: Record<string, Read<string>>;
+  /** By `pageKey`. */
+  pages: Record<string, Answer<string>>;
+  /** By the pod's `namespace/name`. */
+  reports: Record<string, Answer<PickerReport>>;
+}
+
+export function noObservations(): Observations {
+  return { secrets: {}, logs: {}, pages: {}, reports: {} };
+}
+
+export function logKey(pod: KubeObject, container: string, previous = false): string {
+  return `${keyOf(pod.metadata)}/${container}${previous ? "/previous" : ""}`;
+}
+
+export function pageKey(pod: KubeObject, port: number): string {
+  return `${keyOf(pod.metadata)}:${port}`;
+}

@@ -1,0 +1,41 @@
+import { CRD, crdNameOf, DEPLOYMENT, type Deployment } from "../kube/objects.ts";
+import type { Platform } from "./gathered.ts";
+import { type Catalog, type Inventory, itemsOf } from "./inventory.ts";
+import { CNE_INSTANCE } from "./kinds.ts";
+import type { Read } from "./snapshot.ts";
+
+export function platformOf(catalog: Catalog, { source, locate }: Inventory, now: Date): Platform {
+  const deployments = (test: (deployment: Deployment) => boolean): Read<readonly Deployment[]> =>
+    catalog.matches(DEPLOYMENT, itemsOf(catalog.all(DEPLOYMENT)).filter(test));
+  return {
+    source,
+    now,
+    locate,
+    crd: (kind) => catalog.get(CRD, { name: crdNameOf(kind) }),
+    cneInstances: catalog.all(CNE_INSTANCE),
+    controllers: deployments((deployment) => controllerWords(deployment) !== undefined),
+    nginxControllers: deployments((deployment) => nginxWords(deployment) !== undefined),
+    f5CertManagers: deployments(({ metadata }) => metadata.name.includes("f5-cert-manager")),
+  };
+}
+
+/** The command line of `kubectl-epp watch`, if this Deployment runs it. */
+export function controllerWords(deployment: Deployment): string[] | undefined {
+  return commandLines(deployment).find(
+    ({ image, words }) => words.includes("watch") && `${image} ${words[0]}`.includes("kubectl-epp"),
+  )?.words;
+}
+
+/** The command line of NGINX Gateway Fabric's controller, if this Deployment runs it. */
+export function nginxWords(deployment: Deployment): string[] | undefined {
+  return commandLines(deployment).find(({ words }) =>
+    words.some((word) => word.startsWith("--gateway-ctlr-name")),
+  )?.words;
+}
+
+function commandLines({ spec }: Deployment): { image?: string; words: string[] }[] {
+  return (spec.template.spec?.containers ?? []).map(({ image, command = [], args = [] }) => ({
+    image,
+    words: [...command, ...args],
+  }));
+}

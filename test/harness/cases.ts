@@ -1,0 +1,47 @@
+import { expect, test } from "bun:test";
+import { diagnose } from "../../lib/doctor/diagnose.ts";
+import { Scene } from "./scene.ts";
+
+export const alarms = ({ findings }) => findings.filter(({ severity }) => severity !== "info");
+
+/**
+ * Tests each case twice, with every check running, and fails if one of `checks` has no case.
+ *
+ *   [code, name, { given?, healthy?, broken, says?, severity? }]
+ *
+ * `given` is the Scene's options. After `healthy(scene)` the code must pass or not apply, and nothing may be
+ * amiss. After `broken(scene)` too, it must be the only alarm, and its finding must match `says`.
+ */
+export function cases(checks, list, judge = (scene) => diagnose(scene.gather())) {
+  test("every code has a case", () => {
+    const covered = new Set(list.map(([code]) => code));
+    expect(checks.map(({ code }) => code).filter((code) => !covered.has(code))).toEqual([]);
+  });
+
+  for (const [code, name, { given, healthy, broken, says = [], severity }] of list) {
+    test(`${code} ${name}`, async () => {
+      const scene = new Scene(structuredClone(given));
+      await healthy?.(scene);
+      const twin = judge(scene);
+      expect(alarms(twin)).toEqual([]);
+      expect(twin.findings.filter((each) => each.code === code)).toEqual([]);
+
+      await broken(scene);
+      const diagnosis = judge(scene);
+      expect(alarms(diagnosis).filter((each) => each.code !== code)).toEqual([]);
+      const findings = diagnosis.findings.filter((each) => each.code === code);
+      expect(findings).toHaveLength(1);
+      const [finding] = findings;
+      const { message, consequence, evidence, cause, fix } = finding;
+      const text = [message, consequence, ...evidence, cause, fix].filter(Boolean).join("\n");
+      for (const part of [says].flat())
+        expect(text)[typeof part === "string" ? "toContain" : "toMatch"](part);
+      expect(text).not.toMatch(/undefined|\[object |NaN/);
+      expect(finding.severity).toBe(
+        severity ?? checks.find((each) => each.code === code)?.severity ?? finding.severity,
+      );
+      expect(evidence).not.toBeEmpty();
+      expect(fix).not.toBeEmpty();
+    });
+  }
+}

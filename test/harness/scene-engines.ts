@@ -1,0 +1,137 @@
+// How each engine is set up when nothing is wrong, and what it and the picker then say.
+const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+const NATS = "nats://nats.dynamo-system:4222";
+
+const page = (labels, series) =>
+  Object.entries(series)
+    .map(([name, value]) => `${name}{${labels}} ${value}\n`)
+    .join("");
+
+const vllmPage = (labels) =>
+  page(labels, {
+    "vllm:num_requests_waiting": 0,
+    "vllm:num_requests_running": 2,
+    "vllm:kv_cache_usage_perc": 0.25,
+  }) + page('block_size="16",num_gpu_blocks="8192"', { "vllm:cache_config_info": 1 });
+
+const events = (settings) => [
+  "--kv-events-config",
+  JSON.stringify({
+    ...settings,
+    publisher: "zmq",
+    endpoint: "tcp://*:20080",
+    replay_endpoint: "tcp://*:20081",
+  }),
+];
+
+export const ENGINE_SETUPS = {
+  vllm: () => ({
+    port: 8000,
+    container: {
+      name: "vllm",
+      image: "vllm/vllm-openai:v0.11.0",
+      args: ["--model", MODEL, "--block-size", "16", ...events({ enable_kv_cache_events: true })],
+      env: [],
+      ports: [{ containerPort: 8000 }],
+    },
+    metrics: vllmPage(`engine="0",model_name="${MODEL}"`),
+  }),
+  sglang: () => ({
+    port: 30000,
+    container: {
+      name: "sglang",
+      image: "lmsysorg/sglang:v0.5.11",
+      command: ["python3", "-m", "sglang.launch_server"],
+      args: [
+        "--model-path",
+        MODEL,
+        "--host",
+        "0.0.0.0",
+        "--enable-metrics",
+        "--page-size",
+        "16",
+        ...events({}),
+      ],
+      env: [],
+      ports: [{ containerPort: 30000 }],
+    },
+    metrics: page(`model_name="${MODEL}"`, {
+      "sglang:num_queue_reqs": 0,
+      "sglang:num_running_reqs": 2,
+      "sglang:token_usage": 0.25,
+      "sglang:page_size": 16,
+      "sglang:num_pages": 8192,
+    }),
+  }),
+  dynamo: () => ({
+    port: 8000,
+    spec: { natsURL: NATS },
+    container: {
+      name: "main",
+      image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.5.1",
+      command: ["python3", "-m", "dynamo.vllm"],
+      args: ["--model", MODEL, "--block-size", "16", ...events({ enable_kv_cache_events: true })],
+      env: Object.entries({
+        DYN_SYSTEM_PORT: "9090",
+        DYN_EVENT_PLANE: "nats",
+        DYN_DISCOVERY_BACKEND: "kubernetes",
+        NATS_SERVER: NATS,
+      }).map(([name, value]) => ({ name, value })),
+      ports: [{ containerPort: 9090 }],
+    },
+    sidecars: [
+      {
+        name: "frontend",
+        image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.5.1",
+        command: ["python3", "-m", "dynamo.frontend"],
+        args: ["--router-mode", "direct"],
+        ports: [{ containerPort: 8000 }],
+      },
+    ],
+    metrics: vllmPage(
+      `dynamo_component="backend",dynamo_endpoint="generate",model="${MODEL}",model_name="${MODEL}"`,
+    ),
+  }),
+};
+
+export function healthyReport({ poolRef, engine, mode, blockSize, tokenizer }, pods) {
+  const hits = () => ({ promptTokens: 500_000, cachedTokens: 300_000 });
+  const receiving = () => ({ state: "receiving", ageMs: 200, received: 4000, dropped: {} });
+  return {
+    version: "0.1.0",
+    uptimeMs: 3_600_000,
+    role: "active",
+    pool: poolRef.name,
+    engine,
+    mode,
+    blockSize,
+    requests: { routed: 500 * pods.length, inFlight: 4, queued: 0, shed: 0, refused: {} },
+    saturation: 0.25,
+    prefix: { ...hits(), level: "events", requestsByLevel: { events: 500 * pods.length } },
+    tokenizer: {
+      state: "ready",
+      name: tokenizer.name ?? MODEL,
+      pinned: Boolean(tokenizer.name),
+      hasChatTemplate: true,
+      skipped: {},
+    },
+    events: { ...receiving(), transport: engine === "dynamo" ? "nats" : "zmq" },
+    scorers: [{ profile: "default", name: "prefix-cache", weight: 0.35, abstained: {} }],
+    endpoints: pods.map(({ metadata, status }) => ({
+      name: metadata.name,
+      address: `${status.podIP}:8000`,
+      picks: 500,
+      share: 1 / pods.length,
+      inFlight: 2,
+      hits: hits(),
+      waiting: 0,
+      running: 2,
+      kvUsage: 0.25,
+      model: MODEL,
+      blockSize,
+      scrape: { ageMs: 20 },
+      events: receiving(),
+      indexedBlocks: 4000,
+    })),
+  };
+}
