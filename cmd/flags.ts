@@ -1,6 +1,9 @@
-import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
+import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
 import { parseDuration } from "../lib/duration.ts";
+import { RENDER_FLAGS, type RenderOptions, uselessOptions } from "../lib/render/options.ts";
+import { type ConnectionFlags, connectionFrom } from "../lib/shim/connection.ts";
 import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
+import { boolean, withConnectionFlags } from "./usage/connection.ts";
 
 // Flags that several commands share. Their return types are left to inference, which types each command's flags.
 
@@ -20,6 +23,39 @@ export const dryRun = () =>
 
 export const pickerImage = () =>
   new Option("--picker-image <image>", "the image that picker pods run").default(DEFAULT_PICKER_IMAGE);
+
+/** Adds every flag that shapes an F5EPP's children. */
+export function withRenderFlags<A extends unknown[], O extends OptionValues, G extends OptionValues>(
+  command: Command<A, O, G>,
+) {
+  const { pickerImage, pickerTlsSecret, pickerShim, fluentBitImage, fluentBitTlsSecret } = RENDER_FLAGS;
+  return withConnectionFlags(
+    command
+      .option(`${pickerImage} <image>`, `what pickers run (default: ${DEFAULT_PICKER_IMAGE})`, image)
+      .option(`${fluentBitImage} <image>`, "the log sidecar's image, where an F5EPP names none", image)
+      .option(`${fluentBitTlsSecret} <name>`, "its client certificate, where an F5EPP names none", objectName)
+      .option(`${pickerTlsSecret} <name>`, "pickers' certificate (default: self-signed)", objectName)
+      .option(`${pickerShim} [bool]`, "add the shim to pickers' pods, for plain-HTTP proxies", boolean),
+  );
+}
+
+export type RenderFlags = ConnectionFlags & Partial<Omit<RenderOptions, "connection" | "namespace">>;
+
+export function renderOptionsFrom(flags: RenderFlags, warn: (message: string) => void): RenderOptions {
+  const { pickerImage = DEFAULT_PICKER_IMAGE, pickerTlsSecret, pickerShim } = flags;
+  const { fluentBitImage, fluentBitTlsSecret } = flags;
+  const connection = connectionFrom(flags, warn);
+  const options = {
+    pickerImage,
+    pickerTlsSecret,
+    pickerShim,
+    fluentBitImage,
+    fluentBitTlsSecret,
+    connection,
+  };
+  for (const message of uselessOptions(options)) warn(message);
+  return options;
+}
 
 export const takeOver = () =>
   new Option("--take-over", "write even where another controller seems to be in charge").default(false);
@@ -47,4 +83,14 @@ export function duration(text: string): number {
   if (!(ms <= parseDuration("24h")))
     throw new InvalidArgumentError("Use a duration up to 24h, such as 500ms, 30s or 2m.");
   return ms;
+}
+
+export function image(text: string): string {
+  if (/^\w[-\w.:/@[\]]{0,1023}$/.test(text)) return text;
+  throw new InvalidArgumentError("Use an image reference, such as registry.example.com/name:tag.");
+}
+
+function objectName(text: string): string {
+  if (/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError("Use a name of lower-case letters, digits, '-' and '.', with no namespace.");
 }

@@ -2,26 +2,23 @@ import { Invalid } from "../lib/failure.ts";
 import { renderManifests } from "../lib/manifest/f5epps.ts";
 import { readManifests } from "../lib/manifest/files.ts";
 import { formatManifests, type ObjectFormat } from "../lib/print/objects.ts";
+import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
 
-interface RenderFlags {
+interface Flags extends RenderFlags {
   filename: string[];
   recursive?: boolean;
   namespace?: string;
-  pickerImage: string;
   output: ObjectFormat;
 }
 
-export async function render({
-  filename,
-  recursive,
-  namespace,
-  pickerImage,
-  output,
-}: RenderFlags): Promise<void> {
+export async function render(flags: Flags): Promise<void> {
+  const { filename, recursive, namespace, output } = flags;
+  const warn = (message: string): void => note(`warning: ${message}`);
+  const options = { ...renderOptionsFrom(flags, warn), namespace };
   const documents = await readManifests(filename, recursive);
-  const { rendered, errors, warnings } = renderManifests(documents, { pickerImage, namespace });
-  for (const warning of warnings) note(`warning: ${warning}`);
+  const { rendered, errors, warnings } = renderManifests(documents, options);
+  for (const warning of warnings) warn(warning);
   if (errors.length > 0) throw new Invalid(errors.join("\n"));
   if (rendered.length === 0) {
     throw new Invalid(

@@ -1,4 +1,5 @@
 import pino from "pino";
+import { countingDrops, rotatingFileSink, streamSink } from "./log-sinks.ts";
 
 /** The part of pino that the product uses, so that an embedder can pass any logger of this shape. */
 export type Logger = Record<"debug" | "info" | "warn" | "error", (fields: object, message: string) => void>;
@@ -7,8 +8,9 @@ const ignore = (): void => {};
 
 export const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
-/** One JSON object per line, on stderr. */
-export function createLogger(level: keyof Logger): Logger {
+/** One JSON object per line, on stderr and, if one is named, in a file. */
+export function createLogger(level: keyof Logger, file?: string): Logger {
+  const sinks = [streamSink(process.stderr), ...(file ? [rotatingFileSink(file)] : [])].map(countingDrops);
   return pino(
     {
       level,
@@ -16,6 +18,10 @@ export function createLogger(level: keyof Logger): Logger {
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
     },
-    process.stderr,
+    {
+      write(line: string): void {
+        for (const sink of sinks) sink(line);
+      },
+    },
   );
 }

@@ -98,11 +98,13 @@ describe("render", () => {
     }
   });
 
-  test("warns of a setting that has no effect", async () => {
+  test("warns of a valid spec that cannot do what it asks", async () => {
     const { code, stderr } = await render(`${MINIMAL}  fluentBit: { enabled: true }\n`);
     expect([code, stderr]).toEqual([
       0,
-      "warning: stdin:10:3: spec.fluentBit: in this version no sidecar is added\n",
+      expect.stringMatching(
+        /^warning: stdin:10:3: spec.fluentBit: no sidecar is added, .*--fluent-bit-image\n$/,
+      ),
     ]);
   });
 

@@ -18,7 +18,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: d52e6cbb0fadeeae
+    kubectl-epp/digest: f9ab59ece66d8be2
 rules:
   - apiGroups:
       - ""
@@ -33,6 +33,14 @@ rules:
       - inferencepools
     resourceNames:
       - llama
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - inference.networking.x-k8s.io
+    resources:
+      - inferenceobjectives
+      - inferencemodelrewrites
     verbs:
       - list
       - watch
@@ -149,7 +157,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 432c9a97b380f02c
+    kubectl-epp/digest: 91197adb6b6e1822
 spec:
   replicas: 1
   selector:
@@ -197,6 +205,8 @@ spec:
               value: /etc/epp/epp.yaml
             - name: EPP_CONFIG_FILE
               value: /etc/epp/pool.yaml
+            - name: HF_HOME
+              value: /var/cache/huggingface
           ports:
             - name: grpc
               containerPort: 9002
@@ -219,18 +229,22 @@ spec:
           resources:
             requests:
               cpu: 100m
-              memory: 192Mi
+              memory: 512Mi
+          volumeMounts:
+            - name: epp-config
+              mountPath: /etc/epp
+              readOnly: true
+            - name: tokenizer-cache
+              mountPath: /var/cache/huggingface
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
               drop:
                 - ALL
-          volumeMounts:
-            - name: epp-config
-              mountPath: /etc/epp
-              readOnly: true
       volumes:
         - name: epp-config
           configMap:
             name: llama-epp-config
+        - name: tokenizer-cache
+          emptyDir: {}

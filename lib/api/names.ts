@@ -3,8 +3,16 @@ export const MANAGER = "kubectl-epp";
 export const MANAGED_BY = "app.kubernetes.io/managed-by";
 
 export const PICKER_CONTAINER = "epp";
+export const SHIM_CONTAINER = "shim";
+export const FLUENT_BIT_CONTAINER = "fluent-bit";
+/** Runs before fluent-bit, and logs why forwarding is off if the client certificate cannot be used. */
+export const FLUENTD_CHECK_CONTAINER = "fluentd-check";
+
 export const CONFIG_VOLUME = "epp-config";
 export const CONFIG_DIRECTORY = "/etc/epp";
+
+/** The keys of every TLS Secret that a picker's pod mounts. */
+export const TLS_FILES = { certificate: "tls.crt", key: "tls.key", authority: "ca.crt" } as const;
 
 export const PORTS = { extProc: 9002, health: 9003, metrics: 9090 } as const;
 

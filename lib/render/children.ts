@@ -1,5 +1,4 @@
 import { type F5EPP, parseF5EPP } from "../api/f5epp.ts";
-import { INFERENCE_POOL } from "../api/kinds.ts";
 import { configMapName, MANAGED_BY, MANAGER, PORTS, pickerName } from "../api/names.ts";
 import type { F5EPPStatus } from "../api/status.ts";
 import { digest } from "../json.ts";
@@ -9,7 +8,6 @@ import {
   groupOf,
   type Kind,
   type KubeObject,
-  POD,
   ROLE,
   ROLE_BINDING,
   SERVICE,
@@ -18,8 +16,11 @@ import {
 } from "../kube/objects.ts";
 import { type Checked, invalid, type Problem, valid } from "../schema/problem.ts";
 import { renderConfigFiles } from "./config-files.ts";
-import { inertSettings } from "./inert.ts";
+import type { RenderOptions } from "./options.ts";
 import { renderPod, selectorFor } from "./pod.ts";
+import { pickerRules } from "./role.ts";
+import { SHIM_SERVICE_PORT } from "./shim.ts";
+import { warningsAbout } from "./warnings.ts";
 
 /** In the order of creation: a pod needs the first four to start. */
 export const CHILD_KINDS: readonly Kind[] = [
@@ -37,11 +38,7 @@ export const POOL_LABEL = "kubectl-epp/pool";
 
 const MAX_POOL_NAME = 63 - pickerName("").length;
 
-export interface RenderOptions {
-  pickerImage: string;
-  /** For an F5EPP that names none. */
-  namespace?: string;
-}
+export type { RenderOptions };
 
 export interface Rendered {
   epp: F5EPP;
@@ -75,26 +72,12 @@ export function renderF5EPP(input: unknown, options: RenderOptions): Checked<Ren
   const configMap = supplied ?? configMapName(pool);
   const files = supplied ? valid(undefined) : renderConfigFiles(spec);
   if (!files.ok) return files;
-  const pod = renderPod(spec, {
-    image: options.pickerImage,
-    configMap,
-    configDigest: files.value && digest(files.value),
-  });
+  const pod = renderPod(spec, options, { name: configMap, digest: files.value && digest(files.value) });
   if (!pod.ok) return pod;
 
   const children = [
     child(epp, SERVICE_ACCOUNT, {}),
-    child(epp, ROLE, {
-      rules: [
-        { apiGroups: [""], resources: [POD.plural], verbs: ["list", "watch"] },
-        {
-          apiGroups: [groupOf(INFERENCE_POOL)],
-          resources: [INFERENCE_POOL.plural],
-          resourceNames: [pool],
-          verbs: ["list", "watch"],
-        },
-      ],
-    }),
+    child(epp, ROLE, { rules: pickerRules(pool, spec.replicas) }),
     child(epp, ROLE_BINDING, {
       roleRef: { apiGroup: groupOf(ROLE), kind: ROLE.kind, name },
       subjects: [{ kind: SERVICE_ACCOUNT.kind, name, namespace: epp.metadata.namespace }],
@@ -108,6 +91,7 @@ export function renderF5EPP(input: unknown, options: RenderOptions): Checked<Ren
           { name: "grpc", port: PORTS.extProc, targetPort: "grpc", appProtocol: "http2" },
           { name: "grpc-health", port: PORTS.health, targetPort: "grpc-health", appProtocol: "http2" },
           { name: "http-metrics", port: PORTS.metrics, targetPort: "http-metrics", appProtocol: "http" },
+          ...(options.pickerShim ? [SHIM_SERVICE_PORT] : []),
         ],
       },
     }),
@@ -121,7 +105,8 @@ export function renderF5EPP(input: unknown, options: RenderOptions): Checked<Ren
     }),
   ];
   const refs = { configMap, deployment: name, service: name };
-  return valid({ epp, children, resolved: resolvedSettings(epp), refs, warnings: inertSettings(spec) });
+  const warnings = warningsAbout(spec, options, pod.value);
+  return valid({ epp, children, resolved: resolvedSettings(epp), refs, warnings });
 }
 
 function child<T extends KubeObject>(

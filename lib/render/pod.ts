@@ -8,20 +8,30 @@ import {
   PORTS,
   pickerName,
 } from "../api/names.ts";
-import { RESERVED_CONTAINER_FIELDS, RESERVED_ENV } from "../api/pod-template.ts";
 import { POOL_CONFIG_FILE } from "../config/pool-config.ts";
 import { PROCESS_CONFIG_FILE } from "../config/process-config.ts";
 import type { PodTemplate } from "../kube/objects.ts";
-import { type Checked, invalid, type Path, under, valid } from "../schema/problem.ts";
+import { type Checked, invalid, under } from "../schema/problem.ts";
+import {
+  type Container,
+  fromField,
+  NON_ROOT_ID,
+  ownContainer,
+  POD_SECURITY,
+  type PodPart,
+  type PodSpec,
+} from "./container.ts";
+import { fluentBitPart } from "./fluent-bit.ts";
+import type { RenderOptions } from "./options.ts";
+import { reservedProblems } from "./reserved.ts";
+import { certificatePart, shimPart } from "./shim.ts";
 import { strategicMerge } from "./strategic-merge.ts";
+import { tokenizerPart } from "./tokenizer.ts";
 
-const NON_ROOT_ID = 65532;
-
-export interface PodInputs {
-  image: string;
-  configMap: string;
+interface MountedConfig {
+  name: string;
   /** Changes when the pods must restart to read their configuration again. */
-  configDigest: string | undefined;
+  digest: string | undefined;
 }
 
 /** Named after the pool alone, so that the pool's next F5EPP can take over the Deployment. */
@@ -30,103 +40,113 @@ export function selectorFor(pool: string): Record<string, string> {
 }
 
 /** The picker's pod template, with the user's patch on top. */
-export function renderPod(spec: F5EPPSpec, inputs: PodInputs): Checked<PodTemplate> {
-  const generated = generatePod(spec.poolRef.name, inputs);
+export function renderPod(
+  spec: F5EPPSpec,
+  options: RenderOptions,
+  config: MountedConfig,
+): Checked<PodTemplate> {
+  const generated = generatePod(spec, options, config);
   const merged = strategicMerge(generated, spec.podTemplate ?? {});
-  if (!merged.ok) return invalid(under(["spec", "podTemplate"], merged.problems));
-
-  // The schema refuses a reserved field that is set. This finds one that a directive took away.
-  const after = reservedParts(merged.value);
-  const problems = reservedParts(generated)
-    .filter(({ value }, index) => !Bun.deepEquals(value, after[index]?.value))
-    .map(({ path }) => ({
-      path,
-      message: "reserved for the controller; the patch must not remove or replace it",
-    }));
-  return problems.length > 0 ? invalid(under(["spec", "podTemplate"], problems)) : valid(merged.value);
+  const problems = merged.ok ? reservedProblems(generated, merged.value) : merged.problems;
+  return problems.length > 0 ? invalid(under(["spec", "podTemplate"], problems)) : merged;
 }
 
-function generatePod(pool: string, { image, configMap, configDigest }: PodInputs): PodTemplate {
+function generatePod(spec: F5EPPSpec, options: RenderOptions, config: MountedConfig): PodTemplate {
+  const pool = spec.poolRef.name;
+  const parts = [
+    configPart(pool, config),
+    electionPart(spec),
+    tokenizerPart(spec.tokenizer),
+    certificatePart(options),
+    shimPart(pool, options),
+    fluentBitPart(spec.fluentBit, options),
+  ];
+  const initContainers = parts.flatMap((part) => part.initContainers ?? []);
+  // OnRootMismatch spares a claim that also holds model weights a walk over every file at each start.
+  const claimAccess = { fsGroup: NON_ROOT_ID, fsGroupChangePolicy: "OnRootMismatch" };
   return {
     metadata: {
       labels: { ...selectorFor(pool), "app.kubernetes.io/component": "endpoint-picker" },
-      annotations: {
-        "kubectl.kubernetes.io/default-container": PICKER_CONTAINER,
-        ...(configDigest && { "kubectl-epp/config-digest": configDigest }),
-      },
+      annotations: Object.assign(
+        { "kubectl.kubernetes.io/default-container": PICKER_CONTAINER },
+        ...parts.map((part) => part.annotations),
+      ),
     },
     spec: {
       serviceAccountName: pickerName(pool),
       enableServiceLinks: false,
       terminationGracePeriodSeconds: DRAIN_SECONDS + 10,
-      securityContext: {
-        runAsNonRoot: true,
-        runAsUser: NON_ROOT_ID,
-        runAsGroup: NON_ROOT_ID,
-        seccompProfile: { type: "RuntimeDefault" },
-      },
+      securityContext: { ...POD_SECURITY, ...(spec.tokenizer.cacheClaim && claimAccess) },
+      ...placement(spec),
+      ...(initContainers.length > 0 && { initContainers }),
       containers: [
-        {
-          name: PICKER_CONTAINER,
-          image,
-          imagePullPolicy: "IfNotPresent",
-          command: ["kubectl-epp"],
-          args: ["serve"],
-          env: [
-            { name: PICKER_ENV.poolName, value: pool },
-            { name: PICKER_ENV.poolNamespace, valueFrom: { fieldRef: { fieldPath: "metadata.namespace" } } },
-            { name: PICKER_ENV.eppConfig, value: `${CONFIG_DIRECTORY}/${PROCESS_CONFIG_FILE}` },
-            { name: PICKER_ENV.poolConfig, value: `${CONFIG_DIRECTORY}/${POOL_CONFIG_FILE}` },
-          ],
-          ports: [
-            { name: "grpc", containerPort: PORTS.extProc },
-            { name: "grpc-health", containerPort: PORTS.health },
-            { name: "http-metrics", containerPort: PORTS.metrics },
-          ],
-          readinessProbe: {
-            grpc: { port: PORTS.health, service: "readiness" },
-            periodSeconds: 2,
-            timeoutSeconds: 2,
-          },
-          livenessProbe: {
-            grpc: { port: PORTS.health, service: "liveness" },
-            periodSeconds: 10,
-            timeoutSeconds: 5,
-          },
-          resources: { requests: { cpu: "100m", memory: "192Mi" } },
-          securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
-            capabilities: { drop: ["ALL"] },
-          },
-          volumeMounts: [{ name: CONFIG_VOLUME, mountPath: CONFIG_DIRECTORY, readOnly: true }],
-        },
+        pickerContainer(options.pickerImage, parts),
+        ...parts.flatMap((part) => part.containers ?? []),
       ],
-      volumes: [{ name: CONFIG_VOLUME, configMap: { name: configMap } }],
+      volumes: parts.flatMap((part) => part.volumes ?? []),
     },
   };
 }
 
-function reservedParts({ metadata, spec }: PodTemplate): { path: Path; value: unknown }[] {
-  const named = <T extends { name: string }>(list: T[] | undefined, name: string): T | undefined =>
-    list?.find((item) => item.name === name);
-  const container = named(spec?.containers, PICKER_CONTAINER);
-  const inContainer = ["spec", "containers", PICKER_CONTAINER];
-  return [
-    { path: ["metadata", "labels", "app"], value: metadata?.labels?.app },
-    { path: ["spec", "serviceAccountName"], value: spec?.serviceAccountName },
-    { path: ["spec", "volumes", CONFIG_VOLUME], value: named(spec?.volumes, CONFIG_VOLUME) },
-    {
-      path: [...inContainer, "volumeMounts", CONFIG_VOLUME],
-      value: named(container?.volumeMounts, CONFIG_VOLUME),
+function pickerContainer(image: string, parts: readonly PodPart[]): Container {
+  return ownContainer({
+    name: PICKER_CONTAINER,
+    image,
+    args: ["serve", ...parts.flatMap(({ picker }) => picker?.args ?? [])],
+    env: parts.flatMap(({ picker }) => picker?.env ?? []),
+    ports: [
+      { name: "grpc", containerPort: PORTS.extProc },
+      { name: "grpc-health", containerPort: PORTS.health },
+      { name: "http-metrics", containerPort: PORTS.metrics },
+    ],
+    readinessProbe: {
+      grpc: { port: PORTS.health, service: "readiness" },
+      periodSeconds: 2,
+      timeoutSeconds: 2,
     },
-    ...RESERVED_CONTAINER_FIELDS.map((field) => ({
-      path: [...inContainer, field],
-      value: container?.[field],
-    })),
-    ...RESERVED_ENV.map((name) => ({
-      path: [...inContainer, "env", name],
-      value: named(container?.env, name),
-    })),
-  ];
+    livenessProbe: {
+      grpc: { port: PORTS.health, service: "liveness" },
+      periodSeconds: 10,
+      timeoutSeconds: 5,
+    },
+    resources: { requests: { cpu: "100m", memory: "512Mi" } },
+    volumeMounts: parts.flatMap(({ picker }) => picker?.volumeMounts ?? []),
+  });
+}
+
+function configPart(pool: string, { name, digest }: MountedConfig): PodPart {
+  return {
+    picker: {
+      env: [
+        { name: PICKER_ENV.poolName, value: pool },
+        fromField(PICKER_ENV.poolNamespace, "metadata.namespace"),
+        { name: PICKER_ENV.eppConfig, value: `${CONFIG_DIRECTORY}/${PROCESS_CONFIG_FILE}` },
+        { name: PICKER_ENV.poolConfig, value: `${CONFIG_DIRECTORY}/${POOL_CONFIG_FILE}` },
+      ],
+      volumeMounts: [{ name: CONFIG_VOLUME, mountPath: CONFIG_DIRECTORY, readOnly: true }],
+    },
+    volumes: [{ name: CONFIG_VOLUME, configMap: { name } }],
+    annotations: digest ? { "kubectl-epp/config-digest": digest } : {},
+  };
+}
+
+function electionPart({ replicas }: F5EPPSpec): PodPart {
+  if (replicas === 1) return {};
+  const env = [fromField("EPP_POD_NAME", "metadata.name"), fromField("EPP_POD_IP", "status.podIP")];
+  return { picker: { args: ["--leader-elect"], env } };
+}
+
+/**
+ * A standby belongs on another node. But a claim may be ReadWriteOnce, which admits any number of pods on one
+ * node and none elsewhere, and then a rollout's new pod must join the old one.
+ */
+function placement({ poolRef, replicas, tokenizer }: F5EPPSpec): Pick<PodSpec, "affinity"> {
+  const labelSelector = { matchLabels: selectorFor(poolRef.name) };
+  const preference = {
+    preferredDuringSchedulingIgnoredDuringExecution: [
+      { weight: 100, podAffinityTerm: { labelSelector, topologyKey: "kubernetes.io/hostname" } },
+    ],
+  };
+  if (tokenizer.cacheClaim) return { affinity: { podAffinity: preference } };
+  return replicas > 1 ? { affinity: { podAntiAffinity: preference } } : {};
 }

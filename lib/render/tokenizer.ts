@@ -1,0 +1,20 @@
+import type { F5EPPSpec } from "../api/f5epp.ts";
+import type { PodPart } from "./container.ts";
+
+const CACHE_VOLUME = "tokenizer-cache";
+const CACHE_DIRECTORY = "/var/cache/huggingface";
+
+/** The root is read-only, so downloads need a volume even when they need not be kept. */
+export function tokenizerPart({ cacheClaim, hfTokenSecret }: F5EPPSpec["tokenizer"]): PodPart {
+  const token = hfTokenSecret
+    ? [{ name: "HF_TOKEN", valueFrom: { secretKeyRef: { ...hfTokenSecret, optional: true } } }]
+    : [];
+  const source = cacheClaim ? { persistentVolumeClaim: { claimName: cacheClaim } } : { emptyDir: {} };
+  return {
+    picker: {
+      env: [{ name: "HF_HOME", value: CACHE_DIRECTORY }, ...token],
+      volumeMounts: [{ name: CACHE_VOLUME, mountPath: CACHE_DIRECTORY }],
+    },
+    volumes: [{ name: CACHE_VOLUME, ...source }],
+  };
+}
