@@ -16,6 +16,18 @@ export interface InferencePool extends KubeObject {
   };
 }
 
+/** BNK's installation. Only the field that says where F5EPPs are reconciled is read. */
+export interface CNEInstance extends KubeObject {
+  spec?: { eppNamespaces?: string[] | null };
+}
+
+export const CNE_INSTANCE: Kind<CNEInstance> = {
+  apiVersion: "k8s.f5.com/v1",
+  kind: "CNEInstance",
+  plural: "cneinstances",
+  installAdvice: "only BIG-IP Next for Kubernetes has one",
+};
+
 export const F5EPP_KIND: Kind<StoredF5EPP> = {
   apiVersion: "inference.k8s.f5.com/v1alpha1",
   kind: "F5EPP",

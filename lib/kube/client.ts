@@ -1,11 +1,14 @@
-import { linesOf } from "../streams.ts";
-import { VERSION } from "../version.ts";
+import { CannotRun } from "../failure.ts";
+import { linesOf, readAtMost } from "../streams.ts";
 import { ApiError, type ApiStatus, hasCode, unreachable } from "./errors.ts";
 import type { Connection } from "./kubeconfig.ts";
-import { type Kind, type KubeObject, type ObjectMeta, typeMeta } from "./objects.ts";
+import { type Kind, type KubeObject, type ObjectMeta, POD, typeMeta } from "./objects.ts";
+import { openTunnel, type Tunnel } from "./port-forward.ts";
+import { type Request, send } from "./transport.ts";
 
-const PAGE_SIZE = 500;
+const PAGE_SIZE = 250;
 const WATCH_SECONDS = 300;
+const MAX_TEXT_MIB = 16;
 
 export type Ref = Pick<ObjectMeta, "name" | "namespace">;
 
@@ -25,13 +28,13 @@ export interface WriteOptions {
   dryRun?: boolean;
 }
 
-interface Request {
-  method?: string;
-  namespace?: string;
-  subpath?: string[];
-  query?: Record<string, string | undefined>;
-  body?: object;
-  signal?: AbortSignal;
+export interface LogOptions {
+  container?: string;
+  tailLines?: number;
+  sinceSeconds?: number;
+  /** The log of the container's previous run. */
+  previous?: boolean;
+  timestamps?: boolean;
 }
 
 /** The Kubernetes API as plain JSON. */
@@ -51,6 +54,15 @@ export class KubeClient {
     return this.#connection.namespace;
   }
 
+  get contextName(): string {
+    return this.#connection.context;
+  }
+
+  /** The same client, giving up on a request sooner. */
+  withTimeout(timeoutMs: number): KubeClient {
+    return new KubeClient(this.#connection, this.#manager, Math.min(timeoutMs, this.#timeoutMs || timeoutMs));
+  }
+
   get<T extends KubeObject>(kind: Kind<T>, { namespace, name }: Ref): Promise<T> {
     return this.#json(kind, { namespace, subpath: [name] });
   }
@@ -63,22 +75,19 @@ export class KubeClient {
     });
   }
 
+  /** `keep` sees each page's items as they arrive, so what it drops is never all in memory. */
   async list<T extends KubeObject>(
     kind: Kind<T>,
     { namespace, ...selectors }: Scope,
+    keep: (item: T) => T = (item) => item,
   ): Promise<{ items: T[]; resourceVersion: string }> {
+    type Page = { items: T[]; metadata: { continue?: string; resourceVersion: string } };
     const items: T[] = [];
     for (let next: string | undefined; ; ) {
       const query = { ...selectors, limit: String(PAGE_SIZE), continue: next };
-      const page: { items: T[]; metadata: { continue?: string; resourceVersion: string } } = await this.#json(
-        kind,
-        {
-          namespace,
-          query,
-        },
-      );
+      const page: Page = await this.#json(kind, { namespace, query });
       // Items of the built-in kinds come without their apiVersion and kind.
-      for (const item of page.items) items.push({ ...typeMeta(kind), ...item });
+      for (const item of page.items) items.push(keep({ ...typeMeta(kind), ...item }));
       next = page.metadata.continue;
       if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
     }
@@ -97,20 +106,32 @@ export class KubeClient {
   }
 
   /** Fails with 409 if the object has changed since it was read. */
-  replaceStatus<T extends KubeObject>(kind: Kind<T>, object: T): Promise<T> {
+  replace<T extends KubeObject>(kind: Kind<T>, object: T, ...subresource: string[]): Promise<T> {
     const { namespace, name } = object.metadata;
     const query = this.#writeQuery({});
-    return this.#json(kind, { method: "PUT", namespace, subpath: [name, "status"], query, body: object });
+    return this.#json(kind, {
+      method: "PUT",
+      namespace,
+      subpath: [name, ...subresource],
+      query,
+      body: object,
+    });
+  }
+
+  /** Fails with 409 if the object has changed since it was read. */
+  replaceStatus<T extends KubeObject>(kind: Kind<T>, object: T): Promise<T> {
+    // Without managedFields the server keeps its own, of which a cached object may hold only a part.
+    return this.replace(
+      kind,
+      { ...object, metadata: { ...object.metadata, managedFields: undefined } },
+      "status",
+    );
   }
 
   /** Deletes this very object, and not a later one of the same name. */
   async delete(kind: Kind, { metadata: { namespace, name, uid } }: KubeObject): Promise<void> {
-    await this.#json(kind, {
-      method: "DELETE",
-      namespace,
-      subpath: [name],
-      body: { preconditions: { uid } },
-    });
+    const body = { preconditions: { uid } };
+    await this.#json(kind, { method: "DELETE", namespace, subpath: [name], body });
   }
 
   /** Changes since `resourceVersion`, until the server ends the watch after a few minutes. */
@@ -119,6 +140,7 @@ export class KubeClient {
     { namespace, ...selectors }: Scope,
     resourceVersion: string,
     stop: AbortSignal,
+    onOpen?: () => void,
   ): AsyncGenerator<WatchEvent<T>> {
     const timeoutSeconds = String(WATCH_SECONDS);
     const query = {
@@ -131,6 +153,7 @@ export class KubeClient {
     // A watch that outlives the server's own deadline is on a dead connection.
     const signal = AbortSignal.any([stop, AbortSignal.timeout((WATCH_SECONDS + 30) * 1000)]);
     const response = await this.#send(kind, { namespace, query, signal });
+    onOpen?.();
 
     for await (const line of linesOf(response)) {
       const event: WatchEvent<T> | { type: "ERROR"; object: ApiStatus } = JSON.parse(line);
@@ -139,45 +162,82 @@ export class KubeClient {
     }
   }
 
+  /** A container's log so far, cut off after 16 MiB. */
+  async logs(pod: Ref, options: LogOptions = {}): Promise<string> {
+    const request = logRequest(pod, { ...options, limitBytes: MAX_TEXT_MIB << 20 }, this.#deadline());
+    return this.#finish((await this.#send(POD, request)).text());
+  }
+
+  /** A container's log, line by line, until the container ends. Throws once `stop` is aborted. */
+  async *followLogs(pod: Ref, options: LogOptions, stop: AbortSignal): AsyncGenerator<string> {
+    yield* linesOf(await this.#send(POD, logRequest(pod, { ...options, follow: true }, stop)));
+  }
+
+  /**
+   * A GET to a port of a pod or a Service, through the API server. It returns what the pod answered,
+   * whatever the status, and throws an ApiError if the API server refused or could not reach the pod.
+   */
+  async proxyGet(
+    kind: Kind,
+    { namespace, name }: Ref,
+    port: number | string,
+    path: string,
+  ): Promise<{ status: number; body: string }> {
+    const { pathname, searchParams } = new URL(path, "http://pod");
+    const subpath = [`${name}:${port}`, "proxy", ...pathname.split("/").slice(1).map(decodeURIComponent)];
+    const request = { namespace, subpath, query: Object.fromEntries(searchParams), signal: this.#deadline() };
+    const response = await send(this.#connection, kind, request);
+    const body = (await this.#finish(readAtMost(response.body ?? [], MAX_TEXT_MIB << 20)))?.toString();
+    if (body === undefined)
+      throw new CannotRun(
+        `${name} sent over ${MAX_TEXT_MIB} MiB for ${pathname}; check that port ${port} is right`,
+      );
+    const refusal = response.ok ? undefined : await statusIn(new Response(body));
+    if (refusal?.kind === "Status") throw new ApiError(kind, { ...refusal, code: response.status });
+    return { status: response.status, body };
+  }
+
+  /** Throws an ApiError if the pod is missing, or if forwarding is forbidden. */
+  async portForward(pod: Ref, port: number): Promise<Tunnel> {
+    // A WebSocket hides why it was refused. A plain request is checked first, and then turned down with 400.
+    const subpath = [pod.name, "portforward"];
+    await this.#json(POD, { namespace: pod.namespace, subpath }).catch((error) => {
+      if (!hasCode(error, 400)) throw error;
+    });
+    return openTunnel(this.#connection, pod, port);
+  }
+
   #writeQuery({ dryRun }: WriteOptions): Request["query"] {
     return { fieldManager: this.#manager, dryRun: dryRun ? "All" : undefined };
   }
 
+  #deadline(): AbortSignal | undefined {
+    return this.#timeoutMs > 0 ? AbortSignal.timeout(this.#timeoutMs) : undefined;
+  }
+
   async #json<T>(kind: Kind, request: Request): Promise<T> {
-    const signal = this.#timeoutMs > 0 ? AbortSignal.timeout(this.#timeoutMs) : undefined;
-    const response = await this.#send(kind, { ...request, signal });
-    return (await response.json().catch((error) => {
+    const response = await this.#send(kind, { ...request, signal: this.#deadline() });
+    return this.#finish(response.json() as Promise<T>);
+  }
+
+  #finish<T>(reading: Promise<T>): Promise<T> {
+    return reading.catch((error) => {
       throw unreachable(this.#connection.server, error);
-    })) as T;
+    });
   }
 
   async #send(kind: Kind, request: Request): Promise<Response> {
-    const { method, body, signal } = request;
-    const { server, credentials } = this.#connection;
-    const { headers, tls } = await credentials();
-    headers.set("user-agent", `${this.#manager}/${VERSION}`);
-    headers.set("accept", "application/json");
-    if (body)
-      headers.set("content-type", method === "PATCH" ? "application/apply-patch+yaml" : "application/json");
-
-    // Without `timeout: false`, Bun ends a watch that has been quiet for five minutes.
-    const init = { method, headers, tls, signal, body: body && JSON.stringify(body), timeout: false };
-    const response = await fetch(server + pathOf(kind, request), init).catch((error) => {
-      throw unreachable(server, error);
-    });
+    const response = await send(this.#connection, kind, request);
     if (response.ok) return response;
-    const status = (await response.json().catch(() => ({}))) as Partial<ApiStatus>;
-    throw new ApiError(kind, { ...status, code: response.status });
+    throw new ApiError(kind, { ...(await statusIn(response)), code: response.status });
   }
 }
 
-function pathOf({ apiVersion, plural }: Kind, { namespace, subpath = [], query = {} }: Request): string {
-  const root = apiVersion.includes("/") ? "apis" : "api";
-  const segments = [...(namespace ? ["namespaces", namespace] : []), plural, ...subpath].map(
-    encodeURIComponent,
-  );
-  const search = new URLSearchParams(
-    Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]),
-  );
-  return `/${root}/${apiVersion}/${segments.join("/")}?${search}`;
+function statusIn(response: Response): Promise<(Partial<ApiStatus> & { kind?: string }) | undefined> {
+  return (response.json() as Promise<Partial<ApiStatus>>).catch(() => undefined);
+}
+
+function logRequest({ namespace, name }: Ref, options: object, signal: AbortSignal | undefined): Request {
+  const query = Object.fromEntries(Object.entries(options).map(([key, value]) => [key, value?.toString()]));
+  return { namespace, subpath: [name, "log"], query, signal };
 }

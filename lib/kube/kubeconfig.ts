@@ -14,11 +14,18 @@ export interface ConnectionFlags {
 }
 
 export interface Connection {
+  context: string;
   server: string;
   /** The namespace to use where none is given. */
   namespace: string;
   /** Asked for on each request, since tokens expire. */
-  credentials(): Promise<{ headers: Headers; tls: Bun.TLSOptions }>;
+  credentials(): Promise<{
+    headers: Headers;
+    tls: Bun.TLSOptions;
+    proxy?: { url: string; respectNoProxy: false } | false;
+    /** To call after a 401. Says whether asking again may give other credentials. */
+    rejected(): boolean;
+  }>;
 }
 
 /**
@@ -42,6 +49,7 @@ export function connect(flags: ConnectionFlags): Connection {
   }
 
   return {
+    context: name,
     server: cluster.server,
     namespace: flags.namespace || context.namespace || "default",
     async credentials() {
@@ -55,9 +63,17 @@ export function connect(flags: ConnectionFlags): Connection {
       if (flags.as) headers.set("impersonate-user", flags.as);
       for (const group of flags.asGroup ?? []) headers.append("impersonate-group", group);
       const { ca, cert, key, rejectUnauthorized, servername: serverName } = options;
-      return { headers, tls: { ca, cert, key, rejectUnauthorized, serverName } as Bun.TLSOptions };
+      return {
+        headers,
+        tls: { ca, cert, key, rejectUnauthorized, serverName } as Bun.TLSOptions,
+        rejected: () => false,
+      };
     },
   };
+}
+
+export function contextNames({ kubeconfig }: ConnectionFlags): string[] {
+  return [...new Set(load(kubeconfig).contexts.map(({ name }) => name))];
 }
 
 function load(explicit: string | undefined): KubeConfig {

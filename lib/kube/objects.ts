@@ -86,6 +86,30 @@ export interface CustomResourceDefinition extends KubeObject {
   status?: { conditions?: PlainCondition[] | null };
 }
 
+export interface Lease extends KubeObject {
+  spec: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+export interface KubeEvent extends KubeObject {
+  involvedObject: { apiVersion?: string; kind?: string; namespace?: string; name?: string; uid?: string };
+  type?: "Normal" | "Warning";
+  reason?: string;
+  message?: string;
+  count?: number;
+  firstTimestamp?: string | null;
+  lastTimestamp?: string | null;
+  /** Set in place of the two timestamps by writers that use the newer API. */
+  eventTime?: string | null;
+  source?: { component?: string };
+  reportingComponent?: string;
+}
+
 /** Where a kind of object lives in the API. */
 export interface Kind<T extends KubeObject = KubeObject> {
   apiVersion: string;
@@ -101,6 +125,8 @@ export const CONFIG_MAP: Kind<ConfigMap> = { apiVersion: "v1", kind: "ConfigMap"
 export const POD: Kind<Pod> = { apiVersion: "v1", kind: "Pod", plural: "pods" };
 export const SERVICE: Kind<Service> = { apiVersion: "v1", kind: "Service", plural: "services" };
 export const SERVICE_ACCOUNT: Kind = { apiVersion: "v1", kind: "ServiceAccount", plural: "serviceaccounts" };
+export const EVENT: Kind<KubeEvent> = { apiVersion: "v1", kind: "Event", plural: "events" };
+export const LEASE: Kind<Lease> = { apiVersion: "coordination.k8s.io/v1", kind: "Lease", plural: "leases" };
 export const DEPLOYMENT: Kind<Deployment> = {
   apiVersion: "apps/v1",
   kind: "Deployment",

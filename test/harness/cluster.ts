@@ -1,6 +1,8 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { INFERENCE_POOL } from "../../lib/api/kinds.ts";
+import { ATTACHMENT_KINDS } from "../../lib/api/objectives.ts";
 import { EPP, epp, ROOT } from "./binary.ts";
 import { BRIDGE, isIsolated } from "./network.ts";
 import { eventually, freePorts, run, scratch, start, succeed } from "./process.ts";
@@ -90,6 +92,13 @@ export async function startCluster() {
     return text.startsWith("{") ? JSON.parse(text) : text;
   }
 
+  const served = ({ apiVersion, plural }) =>
+    eventually(async () => {
+      await api("GET", `/apis/${apiVersion}/${plural}`);
+      const { resources } = await api("GET", `/apis/${apiVersion}`);
+      if (!resources.some(({ name }) => name === plural)) throw new Error(`${plural} is not in discovery`);
+    });
+
   async function startApiServer() {
     const started = start(apiServerCommand);
     await started.until(() => api("GET", "/readyz"));
@@ -127,9 +136,28 @@ export async function startCluster() {
       return (await api("POST", "/api/v1/namespaces", { metadata: { generateName: "test-" } })).metadata.name;
     },
 
-    async installInferenceCrds() {
-      await kubectl(["apply", "--server-side", "-f", INFERENCE_CRDS]);
-      await eventually(() => api("GET", "/apis/inference.networking.k8s.io/v1/inferencepools"));
+    async installInferenceCrds(kinds = [INFERENCE_POOL, ...ATTACHMENT_KINDS]) {
+      const files = readdirSync(INFERENCE_CRDS)
+        .filter((name) => kinds.some(({ plural }) => name.endsWith(`${plural}.yaml`)))
+        .map((name) => `--filename=${join(INFERENCE_CRDS, name)}`);
+      await kubectl(["apply", "--server-side", ...files]);
+      await Promise.all(kinds.map(served));
+    },
+
+    /** Makes a kind such as `{apiVersion, kind, plural}` storable, with any fields. Status is one of them. */
+    async installSchemalessCrd({ apiVersion, kind, plural }, { scope = "Namespaced" } = {}) {
+      const [group, name] = apiVersion.split("/");
+      const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+      await api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", {
+        metadata: { name: `${plural}.${group}`, annotations: { "api-approved.kubernetes.io": "unapproved" } },
+        spec: {
+          group,
+          scope,
+          names: { kind, plural },
+          versions: [{ name, served: true, storage: true, schema }],
+        },
+      });
+      await served({ apiVersion, plural });
     },
 
     async startWatch(args, program = EPP) {

@@ -24,6 +24,25 @@ export function inferencePool(namespace, name = "llama") {
   };
 }
 
+function attachment(kind, namespace, name, spec) {
+  return {
+    apiVersion: "inference.networking.x-k8s.io/v1alpha2",
+    kind,
+    metadata: { name, namespace },
+    spec: { poolRef: { name: "llama" }, ...spec },
+  };
+}
+
+export const objective = (namespace, name, spec = {}) =>
+  attachment("InferenceObjective", namespace, name, spec);
+export const modelRewrite = (namespace, name, spec) =>
+  attachment("InferenceModelRewrite", namespace, name, spec);
+
+export function cneInstance(namespace, eppNamespaces) {
+  const metadata = { name: "bnk", namespace };
+  return { apiVersion: "k8s.f5.com/v1", kind: "CNEInstance", metadata, spec: { eppNamespaces } };
+}
+
 export function modelServers(namespace, replicas, app = "llama") {
   const fromField = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
   const container = {

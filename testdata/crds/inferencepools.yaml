@@ -39,3 +39,4 @@ spec:
                   properties:
                     name: { type: string }
                     port: *port
+                    failureMode: { type: string, default: FailClose }
