@@ -1,82 +1,87 @@
+import { firstMissing } from "./bisect.ts";
+import { SlotTable } from "./slot-table.ts";
+
 /**
  * A least-recently-used set of prompt blocks, each named by a 53-bit hash that also covers every
- * block before it. It lives in typed arrays, 20 to 24 bytes a block, so the collector never walks it.
+ * block before it. It lives in typed arrays, about 32 bytes a block, so the collector never walks it.
  */
 export class BlockCache {
   readonly capacity: number;
+  readonly #onEvict: ((key: number) => void) | undefined;
   #size = 0;
-  // Slot 0 is "none" in the hash chains, and the head of the circular recency list.
-  readonly #keys: Float64Array;
+  readonly #keys: SlotTable;
+  readonly #stamps: Float64Array;
+  // Slot 0 is the head of the circular recency list.
   readonly #older: Uint32Array;
   readonly #newer: Uint32Array;
-  readonly #nextInBucket: Uint32Array;
-  readonly #buckets: Uint32Array;
 
-  constructor(capacity: number) {
+  constructor(capacity: number, onEvict?: (key: number) => void) {
+    this.#onEvict = onEvict;
     this.capacity = capacity;
-    this.#keys = new Float64Array(capacity + 1);
+    this.#keys = new SlotTable(capacity);
+    this.#stamps = new Float64Array(capacity + 1).fill(Number.NaN, 0, 1);
     this.#older = new Uint32Array(capacity + 1);
     this.#newer = new Uint32Array(capacity + 1);
-    this.#nextInBucket = new Uint32Array(capacity + 1);
-    this.#buckets = new Uint32Array(2 ** Math.ceil(Math.log2(capacity)));
   }
 
   get size(): number {
     return this.#size;
   }
 
-  /** How many leading blocks are held. `add` keeps no block without its parent, so bisection finds it. */
-  matched(blocks: readonly number[]): number {
-    let low = 0;
-    let high = blocks.length;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.#find(blocks[middle] as number)) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+  /**
+   * Where the run of held blocks that begins at `start` ends, counting only those stamped `since` or
+   * later. `add` keeps no block without its parent, so bisection finds it.
+   */
+  matched(blocks: ArrayLike<number>, start = 0, since = Number.NEGATIVE_INFINITY): number {
+    return firstMissing(start, blocks.length, (i) => this.stampOf(blocks[i] as number) >= since);
+  }
+
+  /** What the block was last added with. NaN if it is not held. */
+  stampOf(key: number): number {
+    return this.#stamps[this.#keys.find(key)] as number;
   }
 
   /** Last block first, so that a prompt is evicted from its end, as in vLLM. */
-  add(blocks: readonly number[]): void {
-    for (let i = Math.min(blocks.length, this.capacity) - 1; i >= 0; i--) this.#touch(blocks[i] as number);
+  add(blocks: ArrayLike<number>, stamp = 0): void {
+    for (let i = Math.min(blocks.length, this.capacity) - 1; i >= 0; i--)
+      this.#touch(blocks[i] as number, stamp);
+  }
+
+  /** Its slot is the next to be reused. */
+  delete(key: number): void {
+    const slot = this.#keys.find(key);
+    if (slot === 0) return;
+    this.#stamps[slot] = Number.NaN;
+    this.#unlink(slot);
+    this.#link(slot, 0, this.#newer[0] as number);
   }
 
   /** A copy with another capacity, holding the most recently used blocks. */
   resized(capacity: number): BlockCache {
     const copy = new BlockCache(capacity);
     for (let slot = this.#newer[0] as number; slot !== 0; slot = this.#newer[slot] as number) {
-      copy.#touch(this.#keys[slot] as number);
+      copy.#touch(this.#keys.hashAt(slot), this.#stamps[slot] as number);
     }
     return copy;
   }
 
-  #bucketOf(key: number): number {
-    return key & (this.#buckets.length - 1);
-  }
-
-  #find(key: number): number {
-    let slot = this.#buckets[this.#bucketOf(key)] as number;
-    while (slot !== 0 && this.#keys[slot] !== key) slot = this.#nextInBucket[slot] as number;
-    return slot;
-  }
-
-  #touch(key: number): void {
-    let slot = this.#find(key);
+  #touch(key: number, stamp: number): void {
+    let slot = this.#keys.find(key);
     if (slot !== 0) {
       this.#unlink(slot);
     } else {
       slot = this.#size < this.capacity ? ++this.#size : this.#evict();
-      const bucket = this.#bucketOf(key);
-      this.#keys[slot] = key;
-      this.#nextInBucket[slot] = this.#buckets[bucket] as number;
-      this.#buckets[bucket] = slot;
+      this.#keys.insert(slot, key);
     }
-    const newest = this.#older[0] as number;
-    this.#older[slot] = newest;
-    this.#newer[slot] = 0;
-    this.#newer[newest] = slot;
-    this.#older[0] = slot;
+    this.#stamps[slot] = stamp;
+    this.#link(slot, this.#older[0] as number, 0);
+  }
+
+  #link(slot: number, older: number, newer: number): void {
+    this.#older[slot] = older;
+    this.#newer[slot] = newer;
+    this.#newer[older] = slot;
+    this.#older[newer] = slot;
   }
 
   #unlink(slot: number): void {
@@ -89,15 +94,8 @@ export class BlockCache {
   #evict(): number {
     const oldest = this.#newer[0] as number;
     this.#unlink(oldest);
-    const bucket = this.#bucketOf(this.#keys[oldest] as number);
-    const following = this.#nextInBucket[oldest] as number;
-    let previous = this.#buckets[bucket] as number;
-    if (previous === oldest) {
-      this.#buckets[bucket] = following;
-    } else {
-      while (this.#nextInBucket[previous] !== oldest) previous = this.#nextInBucket[previous] as number;
-      this.#nextInBucket[previous] = following;
-    }
+    this.#onEvict?.(this.#keys.hashAt(oldest));
+    this.#keys.remove(oldest);
     return oldest;
   }
 }

@@ -1,0 +1,190 @@
+import { BlockCache } from "./block-cache.ts";
+import { chain, type Hashing } from "./block-keys.ts";
+import { BlockTree } from "./block-tree.ts";
+import type { CacheEvent, DropReason, Removed, Stored } from "./events.ts";
+import { PendingPicks, type TokenBlocks } from "./pending-picks.ts";
+
+/** Shared by all endpoints. The index changes `maxBlocks` as the pool grows and shrinks. */
+export interface Rules {
+  blockSize: number;
+  hashing: Hashing;
+  speculativeMs: number;
+  maxBlocks: number;
+}
+
+/** One data-parallel rank's events. */
+interface Stream {
+  tree: BlockTree;
+  /** Every event since the cache was last empty is in the tree, so what the tree lacks is not cached. */
+  whole: boolean;
+  /** The last block that could not be placed. Its children cannot be either. */
+  orphan?: number;
+}
+
+const SETTLE_EVERY_MS = 100;
+
+/** What one endpoint is believed to hold: what its events announced, and beyond that what it was sent. */
+export class EndpointCache {
+  /** Stamped 1 where the request had no tokens. */
+  sentText: BlockCache | undefined;
+  /** Stamped with the time. */
+  #sentTokens: BlockCache | undefined;
+  readonly #rules: Rules;
+  readonly #streams = new Map<number, Stream>();
+  readonly #pending = new PendingPicks();
+  #heardAt = Number.NEGATIVE_INFINITY;
+  #settledAt = Number.NEGATIVE_INFINITY;
+  #placedAny = false;
+
+  constructor(rules: Rules) {
+    this.#rules = rules;
+  }
+
+  get neverConfirmed(): boolean {
+    return this.#pending.neverConfirmed;
+  }
+
+  /** Whether its events are of use. */
+  get followed(): boolean {
+    return this.#placedAny && !this.neverConfirmed;
+  }
+
+  get blocks(): number {
+    if (!this.followed) return (this.#sentTokens ?? this.sentText)?.size ?? 0;
+    return this.#streams.values().reduce((sum, { tree }) => sum + tree.held, 0);
+  }
+
+  /** How many leading blocks are held, if the endpoint has this many ranks. */
+  matched(keys: Float64Array, at: number, ranks: number): number {
+    const announced = this.#announced(keys);
+    // A guess expires only if events would have confirmed it, so joining late loses nothing.
+    const since = this.#knowsAll(ranks) ? this.#expiredBefore(at) : Number.NEGATIVE_INFINITY;
+    return this.#sentTokens?.matched(keys, announced, since) ?? announced;
+  }
+
+  /** The rank that announced the most of these blocks, if any announced one. */
+  bestRank(keys: Float64Array): number | undefined {
+    const most = this.#announced(keys);
+    return most > 0
+      ? this.#streams.entries().find(([, { tree }]) => tree.matched(keys) === most)?.[0]
+      : undefined;
+  }
+
+  sent(blocks: TokenBlocks, at: number, capacity: number): void {
+    this.#sentTokens = sized(this.#sentTokens, capacity);
+    this.#sentTokens.add(blocks.keys, at);
+    this.#pending.add(blocks, this.#announced(blocks.keys), at);
+  }
+
+  /** Returns the reason for each event that it dropped. */
+  apply(events: readonly CacheEvent[], at: number, rank: number): DropReason[] {
+    const dropped: DropReason[] = [];
+    const isNew = !this.#streams.has(rank);
+    const stream = this.#streams.getOrInsertComputed(rank, () => ({ tree: new BlockTree(), whole: false }));
+    if (isNew) this.fit();
+    for (const event of events) {
+      if (event.type === "stored") {
+        const reason = this.#store(stream, event);
+        if (reason) dropped.push(reason);
+        if (reason && !event.offloaded) stream.whole = false;
+      } else if (event.type === "removed") {
+        this.#remove(stream.tree, event);
+      } else {
+        stream.tree = new BlockTree();
+        stream.whole = event.type !== "gap";
+        if (event.type === "cleared" && this.#streams.size === 1)
+          this.#sentTokens = this.sentText = undefined;
+      }
+    }
+    this.#heardAt = at;
+    if (at - this.#settledAt >= SETTLE_EVERY_MS) {
+      this.#settledAt = at;
+      const expiredBefore = this.#expiredBefore(at);
+      this.#pending.settle((keys) => this.#announced(keys), expiredBefore);
+    }
+    return dropped;
+  }
+
+  /** Frees what is far over the limit. The slack keeps a pool that grows by one pod from forgetting all. */
+  fit(): void {
+    const { maxBlocks } = this.#rules;
+    for (const stream of this.#streams.values()) {
+      if (stream.tree.capacity <= 2 * this.#rankLimit) continue;
+      stream.tree = new BlockTree();
+      stream.whole = false;
+    }
+    const fitted = (cache?: BlockCache): BlockCache | undefined =>
+      cache && cache.capacity > 2 * maxBlocks ? cache.resized(maxBlocks) : cache;
+    this.#sentTokens = fitted(this.#sentTokens);
+    this.sentText = fitted(this.sentText);
+  }
+
+  get #rankLimit(): number {
+    return Math.floor(this.#rules.maxBlocks / this.#streams.size);
+  }
+
+  #announced(keys: Float64Array): number {
+    let most = 0;
+    for (const { tree } of this.#streams.values()) most = Math.max(most, tree.matched(keys));
+    return most;
+  }
+
+  #knowsAll(ranks: number): boolean {
+    if (this.#streams.size < ranks || this.neverConfirmed) return false;
+    for (const { whole } of this.#streams.values()) if (!whole) return false;
+    return true;
+  }
+
+  /** A pick expires once its time is up and some event has come after it. */
+  #expiredBefore(at: number): number {
+    return Math.min(at - this.#rules.speculativeMs, this.#heardAt);
+  }
+
+  #store(stream: Stream, event: Stored): DropReason | undefined {
+    const { blockSize, hashing } = this.#rules;
+    const { tree } = stream;
+    const { handles, tokens, offloaded, opaqueFrom = handles.length } = event;
+    if (handles.length === 0) return undefined;
+    if (!event.contents && !tokens?.length) {
+      const slots = handles.map((handle) => tree.slotOf(handle)).filter(Boolean);
+      for (const slot of slots) tree.copy(slot, offloaded);
+      return slots.length > 0 ? undefined : "unknown-parent";
+    }
+    if (tokens && event.blockSize !== blockSize) return "block-size";
+    const contents = event.contents ?? hashing.contents(tokens as Uint32Array, blockSize, event);
+    if (contents.length !== handles.length) return "malformed";
+
+    let slot = event.parent === undefined ? 0 : tree.slotOf(event.parent);
+    const isOrphan = event.parent !== undefined && slot === 0;
+    // The parent was stored before we listened. A prompt that we have just sent may show what it is.
+    const ancestors = isOrphan && event.parent !== stream.orphan ? this.#pending.locate(contents) : undefined;
+    if (isOrphan && !ancestors) {
+      stream.orphan = handles.at(-1);
+      return "unknown-parent";
+    }
+    if (!tree.reserve(handles.length + (ancestors?.length ?? 0), this.#rankLimit)) return "index-full";
+    if (ancestors) slot = tree.imply(ancestors, ancestors.length, event.parent as number);
+
+    let key = slot === 0 ? hashing.root(event) : tree.keyAt(slot);
+    for (const [i, handle] of handles.entries()) {
+      key = chain(key, i < opaqueFrom ? (contents[i] as number) : handle);
+      slot = tree.store(slot, key, handle, offloaded);
+    }
+    this.#placedAny = true;
+    return undefined;
+  }
+
+  #remove(tree: BlockTree, { handles, offloaded, everyCopy }: Removed): void {
+    for (const handle of handles) {
+      const slot = tree.slotOf(handle);
+      const key = tree.keyAt(slot);
+      if (slot !== 0 && tree.remove(slot, offloaded, everyCopy)) this.#sentTokens?.delete(key);
+    }
+  }
+}
+
+/** Resizing copies every block, so a capacity that is nearly right is left alone. */
+export function sized(cache: BlockCache | undefined, capacity: number): BlockCache {
+  if (!cache) return new BlockCache(capacity);
+  return Math.abs(cache.capacity - capacity) > capacity / 8 ? cache.resized(capacity) : cache;
+}

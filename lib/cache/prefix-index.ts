@@ -1,0 +1,187 @@
+import type { PrefixLevel } from "../report/report.ts";
+import { hashBlocks } from "./block-hashes.ts";
+import { HASHINGS, keysOf } from "./block-keys.ts";
+import { EndpointCache, type Rules, sized } from "./endpoint-cache.ts";
+import type { CacheEvent, DropReason } from "./events.ts";
+import type { TokenBlocks } from "./pending-picks.ts";
+
+export interface IndexSettings {
+  /** The engine's, in tokens. */
+  blockSize?: number;
+  /** How finely a prompt with no tokens is matched. */
+  textBlockTokens?: number;
+  /** Of one prompt. The rest is neither matched nor remembered. */
+  maxPrefixBlocks?: number;
+  /** Whether an endpoint's metrics may replace `blocksPerEndpoint`. */
+  autoTune?: boolean;
+  /** How much of what it was sent an endpoint is taken to keep. */
+  blocksPerEndpoint?: number;
+  /** For the whole pool, shared equally. */
+  maxBlocks?: number;
+  /** How long a pick counts without confirmation, while events flow. */
+  speculativeMs?: number;
+  /** Must be `dynamo` for Dynamo's events to match. */
+  hashing?: keyof typeof HASHINGS;
+}
+
+/** Known by its identity. */
+export interface IndexedEndpoint {
+  readonly load?: { cacheTokens?: number; ranks?: readonly number[] };
+}
+
+export interface PrefixQuery {
+  /** Milliseconds, on the clock that `apply` is given. */
+  at: number;
+  model: string;
+  /** Needed only for an adapter that no event has named yet. */
+  lora?: string;
+  cacheSalt: string;
+  parts: readonly string[];
+  tokens?: Uint32Array;
+}
+
+export interface PrefixMatch {
+  level: PrefixLevel;
+  /** An estimate, at the bytes level. */
+  promptTokens: number;
+  cachedTokens(endpoint: IndexedEndpoint): number;
+  /** The data-parallel rank that announced the most of the prompt, if any did. */
+  rankAt(endpoint: IndexedEndpoint): number | undefined;
+  sentTo(endpoint: IndexedEndpoint): void;
+}
+
+const CHARACTERS_PER_TOKEN = 4;
+const MAX_ADAPTERS = 4096;
+const MAX_ADAPTER_NAME = 512;
+
+/** Says how much of a prompt each endpoint holds. It does no I/O and reads no clock. */
+export class PrefixIndex {
+  readonly settings: Readonly<Required<IndexSettings>>;
+  readonly #rules: Rules;
+  #caches = new Map<IndexedEndpoint, EndpointCache>();
+  readonly #adapters = new Set<string>();
+
+  constructor({
+    blockSize = 16,
+    textBlockTokens = 32,
+    maxPrefixBlocks = Number.POSITIVE_INFINITY,
+    autoTune = true,
+    blocksPerEndpoint = 31_250,
+    maxBlocks = 8_000_000,
+    speculativeMs = 10_000,
+    hashing = "own",
+  }: IndexSettings = {}) {
+    this.settings = {
+      blockSize,
+      textBlockTokens,
+      maxPrefixBlocks,
+      autoTune,
+      blocksPerEndpoint,
+      maxBlocks,
+      speculativeMs,
+      hashing,
+    };
+    this.#rules = { blockSize, speculativeMs, maxBlocks, hashing: HASHINGS[hashing] };
+  }
+
+  /** Replaces the pool. Any other endpoint holds nothing. */
+  setEndpoints(endpoints: readonly IndexedEndpoint[]): void {
+    this.#rules.maxBlocks = Math.ceil(this.settings.maxBlocks / Math.max(1, endpoints.length));
+    this.#caches = new Map(
+      endpoints.map((endpoint) => [endpoint, this.#caches.get(endpoint) ?? new EndpointCache(this.#rules)]),
+    );
+    for (const cache of this.#caches.values()) cache.fit();
+  }
+
+  /** Takes in one rank's events, in order. Returns the reason for each that it dropped. */
+  apply(endpoint: IndexedEndpoint, events: readonly CacheEvent[], at: number, rank = 0): DropReason[] {
+    for (const event of events) {
+      const lora = event.type === "stored" && event.lora;
+      if (lora && lora.length <= MAX_ADAPTER_NAME && this.#adapters.size < MAX_ADAPTERS)
+        this.#adapters.add(lora);
+    }
+    return this.#caches.get(endpoint)?.apply(events, at, rank) ?? [];
+  }
+
+  blocksAt(endpoint: IndexedEndpoint): number {
+    return this.#caches.get(endpoint)?.blocks ?? 0;
+  }
+
+  /** Whether the endpoint's events have stopped counting, because they never name the prompts sent there. */
+  neverConfirms(endpoint: IndexedEndpoint): boolean {
+    return this.#caches.get(endpoint)?.neverConfirmed ?? false;
+  }
+
+  /** Undefined if there is no prompt. */
+  lookup(query: PrefixQuery): PrefixMatch | undefined {
+    const { blockSize, textBlockTokens } = this.settings;
+    const { at, parts, tokens } = query;
+    const text = this.#textBlocks(query);
+    const blocks = tokens?.length ? this.#tokenBlocks(query, tokens) : undefined;
+    if (!blocks && text.keys.length === 0) return undefined;
+
+    const characters = parts.reduce((sum, part) => sum + part.length, 0);
+    const promptTokens = tokens?.length || Math.ceil(characters / CHARACTERS_PER_TOKEN);
+    const followed = blocks && this.#caches.values().some((cache) => cache.followed);
+
+    const byText = ({ sentText }: EndpointCache): number => {
+      const matched = sentText?.matched(text.keys) ?? 0;
+      // Tokens know better, except of what was sent while there were none.
+      if (matched === 0 || (blocks && sentText?.stampOf(text.keys[matched - 1] as number) === 0)) return 0;
+      return Math.round((promptTokens * (text.ends[matched - 1] as number)) / characters);
+    };
+
+    return {
+      level: blocks ? (followed ? "events" : "tokens") : "bytes",
+      promptTokens,
+      cachedTokens: (endpoint) => {
+        const cache = this.#caches.get(endpoint);
+        if (!cache) return 0;
+        if (!blocks) return byText(cache);
+        const byTokens = blockSize * cache.matched(blocks.keys, at, endpoint.load?.ranks?.length ?? 1);
+        return cache.followed ? byTokens : Math.max(byTokens, byText(cache));
+      },
+      rankAt: (endpoint) => blocks && this.#caches.get(endpoint)?.bestRank(blocks.keys),
+      sentTo: (endpoint) => {
+        const cache = this.#caches.get(endpoint);
+        if (!cache) return;
+        if (blocks) cache.sent(blocks, at, this.#capacity(endpoint, blockSize));
+        if (text.keys.length === 0) return;
+        cache.sentText = sized(cache.sentText, this.#capacity(endpoint, textBlockTokens));
+        cache.sentText.add(text.keys, blocks ? 0 : 1);
+      },
+    };
+  }
+
+  #tokenBlocks({ model, lora, cacheSalt }: PrefixQuery, tokens: Uint32Array): TokenBlocks {
+    const { blockSize, maxPrefixBlocks } = this.settings;
+    const { hashing } = this.#rules;
+    // Aliases of the base model share its cache, so only an adapter's name counts.
+    const namespace = { lora: lora ?? (this.#adapters.has(model) ? model : undefined), cacheSalt };
+    const contents = hashing.contents(tokens.subarray(0, maxPrefixBlocks * blockSize), blockSize, namespace);
+    return { contents, keys: keysOf(hashing.root(namespace), contents) };
+  }
+
+  /** Each block's key, and how many characters of the prompt it completes. */
+  #textBlocks({ model, cacheSalt, parts }: PrefixQuery): { keys: number[]; ends: number[] } {
+    const { blockSize, textBlockTokens, maxPrefixBlocks } = this.settings;
+    const length = textBlockTokens * CHARACTERS_PER_TOKEN;
+    const limit = Math.ceil((maxPrefixBlocks * blockSize) / textBlockTokens);
+    const keys = hashBlocks(`${model}\0${cacheSalt}`, parts, length, limit);
+    const ends: number[] = [];
+    let end = 0;
+    for (const part of parts) {
+      for (let left = part.length; left > 0 && ends.length < keys.length; left -= length) {
+        end += Math.min(left, length);
+        ends.push(end);
+      }
+    }
+    return { keys, ends };
+  }
+
+  #capacity({ load }: IndexedEndpoint, tokensPerBlock: number): number {
+    const { autoTune, blocksPerEndpoint, blockSize } = this.settings;
+    const tokens = (autoTune && load?.cacheTokens) || blocksPerEndpoint * blockSize;
+    return Math.ceil(Math.min(tokens, this.#rules.maxBlocks * blockSize) / tokensPerBlock);
+  }
+}
