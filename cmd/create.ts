@@ -1,27 +1,26 @@
-import { F5EPP_KIND, INFERENCE_POOL, type StoredF5EPP } from "../lib/api/kinds.ts";
+import { F5EPP_KIND, INFERENCE_POOL, type InferencePool, type StoredF5EPP } from "../lib/api/kinds.ts";
 import { PORTS, pickerName } from "../lib/api/names.ts";
+import { type Choices, infer } from "../lib/create/infer.ts";
+import { f5eppFor, type PickerChoices, poolFor, routeFor } from "../lib/create/manifests.ts";
+import { gatewayTrouble, readWorkloads, reusablePool, type WorkloadName } from "../lib/create/read.ts";
+import { createAll, type Planned } from "../lib/create/write.ts";
 import { Invalid } from "../lib/failure.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import { hasCode } from "../lib/kube/errors.ts";
-import { displayName, typeMeta } from "../lib/kube/objects.ts";
-import { formatObject, type ObjectFormat } from "../lib/print/objects.ts";
+import type { KubeClient, Ref } from "../lib/kube/client.ts";
+import { displayName, type KubeObject } from "../lib/kube/objects.ts";
+import { formatManifests, formatObject, type ObjectFormat } from "../lib/print/objects.ts";
+import { table } from "../lib/print/text.ts";
 import { waitUntilAvailable } from "../lib/reconcile/wait.ts";
 import { renderF5EPP } from "../lib/render/children.ts";
 import { formatPath, type Problem } from "../lib/schema/problem.ts";
+import { HTTP_ROUTE } from "../lib/snapshot/kinds.ts";
 import { liveReader } from "../lib/snapshot/snapshot.ts";
 import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { note, print } from "./output.ts";
 
-interface CreateFlags extends ClusterFlags {
-  pool: string;
-  engine: string;
-  mode?: string;
-  blockSize?: number;
-  natsUrl?: string;
-  tokenizer?: string;
-  modelServerMetricsPort?: number;
-  replicas?: number;
+interface CreateFlags extends ClusterFlags, Partial<Choices> {
+  gateway?: Ref;
+  hostname?: string[];
   dryRun: "none" | "client" | "server";
   output?: ObjectFormat;
   wait?: boolean;
@@ -38,53 +37,69 @@ const FLAG_FOR_FIELD: Record<string, string> = {
   "spec.natsURL": "--nats-url",
   "spec.tokenizer": "--tokenizer",
   "spec.tokenizer.name": "--tokenizer",
+  "spec.tokenizer.hfTokenSecret.name": "--hf-token-secret",
+  "spec.tokenizer.hfTokenSecret.key": "--hf-token-secret",
   "spec.server.modelServerMetricsPort": "--model-server-metrics-port",
   "spec.replicas": "--replicas",
 };
 
-export async function create(name: string | undefined, flags: CreateFlags): Promise<void> {
-  const manifest = manifestFor(name ?? pickerName(flags.pool), flags);
-  const checked = renderF5EPP(manifest, { pickerImage: DEFAULT_PICKER_IMAGE });
-  if (!checked.ok) throw new Invalid(checked.problems.map(byFlag).join("\n"));
-  for (const warning of checked.value.warnings) note(`warning: ${byFlag(warning)}`);
+const ROUTE_KIND = { ...HTTP_ROUTE, installAdvice: "install the Gateway API's CRDs, or drop --gateway" };
 
-  const show = (epp: StoredF5EPP, suffix = ""): void =>
-    print(flags.output ? formatObject(epp, flags.output) : `${displayName(epp)} created${suffix}`);
-  if (flags.dryRun === "client") return show(manifest, " (dry run)");
+/** An F5EPP alone, for a pool that the user writes. */
+export async function create(name: string | undefined, flags: CreateFlags & PickerChoices): Promise<void> {
+  const epp = checkedF5EPP({ name: name ?? pickerName(flags.pool), namespace: flags.namespace }, flags);
+  if (flags.dryRun === "client") return show([epp], flags);
 
   const client = clientFor(flags);
-  const metadata = { ...manifest.metadata, namespace: client.defaultNamespace };
-  const dryRun = flags.dryRun === "server";
-  const created = await client.create(F5EPP_KIND, { ...manifest, metadata }, { dryRun }).catch((error) => {
-    if (hasCode(error, 409))
-      throw new Invalid(`${error.message}; change it with "kubectl edit f5epp ${metadata.name}"`);
-    if (hasCode(error, 404) && !error.kindMissing)
-      throw new Invalid(`${error.message}; create it, or choose another with -n`);
-    throw error;
-  });
-  show(created, dryRun ? " (server dry run)" : "");
-  await warnIfPoolLooksElsewhere(client, flags.pool);
-
-  if (!flags.wait || dryRun) return;
-  await waitUntilAvailable(client, metadata, flags.timeout, (detail) => note(`waiting: ${detail}`));
-  note(`${displayName(created)} is Available`);
+  const metadata = { ...epp.metadata, namespace: client.defaultNamespace };
+  await write(client, [[F5EPP_KIND, { ...epp, metadata }]], flags);
+  const pool = await liveReader(client)(INFERENCE_POOL, { ...metadata, name: flags.pool });
+  if (pool.state === "found") warnIfPoolLooksElsewhere(pool.object);
+  await wait(client, { ...epp, metadata }, flags);
 }
 
-/** Only what was asked for: the defaults stay the server's to fill in. */
-function manifestFor(name: string, flags: CreateFlags): StoredF5EPP {
-  const { namespace, pool, engine, mode, blockSize, natsUrl, tokenizer, modelServerMetricsPort, replicas } =
-    flags;
-  const spec = {
-    poolRef: { name: pool },
-    engine,
-    mode,
-    blockSize,
-    natsURL: natsUrl,
-    tokenizer: tokenizer === undefined ? undefined : { name: tokenizer },
-    server: modelServerMetricsPort === undefined ? undefined : { modelServerMetricsPort },
-    replicas,
-  };
-  return { ...typeMeta(F5EPP_KIND), metadata: { name, namespace }, spec };
+/** All that a running model server needs: its pool, its picker, and with `--gateway` a route. */
+export async function createFrom(
+  name: string | undefined,
+  from: WorkloadName,
+  flags: CreateFlags,
+): Promise<void> {
+  const client = clientFor(flags);
+  const namespace = client.defaultNamespace;
+  const { source, others } = await readWorkloads(client, from);
+  const { choices, sources, warnings } = infer(source, others, flags);
+  note(`From ${displayName(source.object)}:\n${table(sources).replace(/^/gm, "  ")}`);
+
+  const epp = checkedF5EPP({ name: name ?? pickerName(choices.pool), namespace }, choices);
+  const poolRef = { name: choices.pool, namespace };
+  const existing = flags.dryRun === "client" ? undefined : await reusablePool(client, poolRef, source);
+  const pool = existing ?? poolFor(poolRef, choices);
+  const planned: Planned[] = existing ? [] : [[INFERENCE_POOL, pool]];
+  planned.push([F5EPP_KIND, epp]);
+  if (flags.gateway) planned.push([ROUTE_KIND, routeFor(pool, flags.gateway, flags.hostname)]);
+  const unwelcome = flags.gateway && (await gatewayTrouble(client, flags.gateway));
+
+  for (const warning of warnings) note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);
+  if (unwelcome) note(`warning: ${unwelcome}`);
+  if (existing) note(`${displayName(existing)} already selects these pods, and is left as it is`);
+  warnIfPoolLooksElsewhere(pool);
+
+  if (flags.dryRun === "client")
+    return show(
+      planned.map(([, object]) => object),
+      flags,
+      formatManifests,
+    );
+  await write(client, planned, flags, formatManifests);
+  await wait(client, epp, flags);
+}
+
+function checkedF5EPP(metadata: Ref, choices: PickerChoices): StoredF5EPP {
+  const epp = f5eppFor(metadata, choices);
+  const checked = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE });
+  if (!checked.ok) throw new Invalid(checked.problems.map(byFlag).join("\n"));
+  for (const warning of checked.value.warnings) note(`warning: ${byFlag(warning)}`);
+  return epp;
 }
 
 function byFlag({ path, message }: Problem): string {
@@ -92,11 +107,39 @@ function byFlag({ path, message }: Problem): string {
   return `${FLAG_FOR_FIELD[field] ?? "a flag"} (${field}): ${message}`;
 }
 
+type Format = typeof formatManifests;
+
+const formatOne: Format = (objects, format) => objects.map((object) => formatObject(object, format)).join("");
+
+async function write(
+  client: KubeClient,
+  planned: Planned[],
+  flags: CreateFlags,
+  format?: Format,
+): Promise<void> {
+  show(await createAll(client, planned, { dryRun: flags.dryRun === "server" }), flags, format);
+}
+
+function show(objects: KubeObject[], { output, dryRun }: CreateFlags, format = formatOne): void {
+  const suffix = { none: "", client: " (dry run)", server: " (server dry run)" }[dryRun];
+  print(
+    output
+      ? format(objects, output)
+      : objects.map((object) => `${displayName(object)} created${suffix}`).join("\n"),
+  );
+}
+
+async function wait(client: KubeClient, epp: StoredF5EPP, flags: CreateFlags): Promise<void> {
+  if (!flags.wait || flags.dryRun !== "none") return;
+  await waitUntilAvailable(client, epp.metadata, flags.timeout, (detail) => note(`waiting: ${detail}`));
+  note(`${displayName(epp)} is Available`);
+}
+
 /** The Service is named after the pool, not the F5EPP, and a pool that names another is never consulted. */
-async function warnIfPoolLooksElsewhere(client: KubeClient, name: string): Promise<void> {
-  const pool = await liveReader(client)(INFERENCE_POOL, { namespace: client.defaultNamespace, name });
-  if (pool.state !== "found") return;
-  const ref = pool.object.spec.endpointPickerRef;
+function warnIfPoolLooksElsewhere({
+  metadata: { name },
+  spec: { endpointPickerRef: ref },
+}: InferencePool): void {
   if (ref?.name === pickerName(name) && ref.port?.number === PORTS.extProc) return;
   note(
     `warning: gateways will not ask this picker; set spec.endpointPickerRef of InferencePool ${name} to name ${pickerName(name)}, port ${PORTS.extProc}`,

@@ -1,5 +1,6 @@
-import { Option } from "@commander-js/extra-typings";
+import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { ENGINE_NAMES, MODES } from "../../lib/api/choices.ts";
+import type { WorkloadName } from "../../lib/create/read.ts";
 import * as flags from "../flags.ts";
 import { examples, OBJECT_FORMATS, type Root } from "./root.ts";
 
@@ -8,16 +9,26 @@ const anyInteger = flags.integer(0, Number.MAX_SAFE_INTEGER);
 export function addCreate(program: Root): void {
   program
     .command("create")
-    .description("create an F5EPP for an InferencePool")
+    .description("create an F5EPP, or with --from all that a model server needs")
     .argument("[name]", "the F5EPP's name (default: POOL-epp)")
-    .requiredOption("--pool <name>", "the InferencePool to serve")
-    .requiredOption("--engine <engine>", ENGINE_NAMES.join(", "))
+    .option(
+      "--from <kind/name>",
+      "read the settings from this Deployment or StatefulSet, and create its pool too",
+      workload,
+    )
+    .option("--pool <name>", "the InferencePool to serve (default with --from: the workload's name)")
+    .option("--engine <engine>", ENGINE_NAMES.join(", "))
     .option("--mode <mode>", MODES.join(", "))
     .option("--block-size <tokens>", "the model servers' KV-cache block size", anyInteger)
     .option("--nats-url <url>", "where Dynamo publishes cache events")
     .option("--tokenizer <repository>", "the tokenizer to pin")
+    .option("--hf-token-secret <name[:key]>", "the Secret with a Hugging Face token", secretKey)
     .option("--model-server-metrics-port <port>", "where the model servers expose metrics", anyInteger)
     .option("--replicas <count>", "picker pods: 1 or 2", anyInteger)
+    .option("--selector <labels>", "with --from: the pool's pods, as KEY=VALUE,...", labels)
+    .option("--target-port <port>", "with --from: where the pods take requests", flags.integer(1, 65535))
+    .option("--gateway <[namespace/]name>", "with --from: also create an HTTPRoute on this Gateway", gateway)
+    .option("--hostname <host>", "with --gateway: a host name for the route; may be repeated", flags.repeated)
     .addOption(flags.dryRun())
     .addOption(flags.output(OBJECT_FORMATS))
     .option("--wait", "wait until the picker is Available")
@@ -29,11 +40,50 @@ export function addCreate(program: Root): void {
     .addHelpText(
       "after",
       examples(
+        "create --from deployment/llama --gateway inference --wait",
         "create --pool llama --engine vllm --wait",
         "create chat --pool llama --engine vllm --dry-run -o yaml",
       ),
     )
-    .action(async (name, _, command) =>
-      (await import("../create.ts")).create(name, command.optsWithGlobals()),
-    );
+    .action(async (name, _, command) => {
+      const given = command.optsWithGlobals();
+      const { from, pool, engine } = given;
+      const { create, createFrom } = await import("../create.ts");
+      if (given.hostname && !given.gateway)
+        command.error("error: --hostname is for the route; add --gateway");
+      if (from) return createFrom(name, from, given);
+      if (given.selector || given.targetPort || given.gateway)
+        command.error("error: --selector, --target-port and --gateway go with --from; add it, or drop them");
+      if (pool !== undefined && engine !== undefined) return create(name, { ...given, pool, engine });
+      const missing = pool === undefined ? "--pool <name>" : "--engine <engine>";
+      command.error(
+        `error: required option '${missing}' not specified; give it, or use --from deployment/NAME`,
+      );
+    });
+}
+
+function workload(text: string): WorkloadName {
+  const [, kind = "deploy", name] =
+    /^(?:(deploy|deployments?|sts|statefulsets?)(?:\.apps)?\/)?([^/]+)$/i.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Use deployment/NAME or statefulset/NAME.");
+  return { kind: /^d/i.test(kind) ? "Deployment" : "StatefulSet", name };
+}
+
+function secretKey(text: string): { name: string; key?: string } {
+  const [, name, key] = /^([^:]+)(?::(.+))?$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Use NAME or NAME:KEY.");
+  return { name, key };
+}
+
+function gateway(text: string): { namespace?: string; name: string } {
+  const [, namespace, name] = /^(?:([a-z0-9-]+)\/)?([a-z0-9.-]+)$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Use NAME or NAMESPACE/NAME.");
+  return { namespace, name };
+}
+
+function labels(text: string): Record<string, string> {
+  const pairs = text.split(",").map((pair) => /^([\w./-]+)==?([\w.-]*)$/.exec(pair.trim())?.slice(1));
+  if (pairs.includes(undefined))
+    throw new InvalidArgumentError("A pool selects only by equality: use KEY=VALUE,KEY=VALUE.");
+  return Object.fromEntries(pairs as string[][]);
 }
