@@ -1,16 +1,20 @@
 // What a kubelet fetches for a container before it starts: its environment and its volumes' files.
-import { join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { scratch } from "./process.ts";
 
 function fieldOf(pod, ip, { fieldPath }) {
-  return fieldPath === "status.podIP" ? ip : fieldPath.split(".").reduce((value, key) => value[key], pod);
+  if (fieldPath === "status.podIP") return ip;
+  const [, path, key] = fieldPath.match(/^([^[]*)(?:\['(.*)'\])?$/);
+  return [...path.split("."), ...(key ? [key] : [])].reduce((value, step) => value[step], pod);
 }
+
+const read = (cluster, pod, plural, name) =>
+  cluster.api("GET", `/api/v1/namespaces/${pod.metadata.namespace}/${plural}/${name}`);
 
 async function dataOf(cluster, pod, plural, { name, optional }) {
   try {
-    const { data = {} } = await cluster.api(
-      "GET",
-      `/api/v1/namespaces/${pod.metadata.namespace}/${plural}/${name}`,
-    );
+    const { data = {} } = await read(cluster, pod, plural, name);
     const decode = (value) => (plural === "secrets" ? Buffer.from(value, "base64").toString() : value);
     return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, decode(value)]));
   } catch (error) {
@@ -63,20 +67,49 @@ async function filesOf(cluster, pod, ip, source) {
     throw new Error(`this kind of volume is not supported: ${JSON.stringify(source)}`);
   const { items, secretName, name = secretName, optional } = configMap ?? secret;
   const data = await dataOf(cluster, pod, configMap ? "configmaps" : "secrets", { name, optional });
-  return items ? Object.fromEntries(items.map(({ key, path }) => [path, data[key]])) : data;
+  const absent = items?.find(({ key }) => !(key in data));
+  if (absent && !optional) throw new Error(`${name} has no key ${absent.key}`);
+  const present = items?.filter(({ key }) => key in data);
+  return present ? Object.fromEntries(present.map(({ key, path }) => [path, data[key]])) : data;
 }
 
-export async function mountsOf(cluster, pod, ip, container) {
-  const files = {};
-  const writable = [];
-  for (const { name, mountPath } of container.volumeMounts ?? []) {
-    const volume = pod.spec.volumes.find((candidate) => candidate.name === name);
-    if (volume.emptyDir) writable.push(mountPath);
-    for (const [path, content] of Object.entries(
-      volume.emptyDir ? {} : await filesOf(cluster, pod, ip, volume),
-    )) {
-      files[join(mountPath, path)] = content;
+function writeFiles(folder, files) {
+  for (const entry of readdirSync(folder, { withFileTypes: true }))
+    if (entry.isFile() && !(entry.name in files)) rmSync(join(folder, entry.name));
+  for (const [name, content] of Object.entries(files)) {
+    const file = join(folder, name);
+    if (existsSync(file) && readFileSync(file, "utf8") === content) continue;
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(`${file}.new`, content);
+    renameSync(`${file}.new`, file);
+  }
+}
+
+const claimFolders = new Map();
+
+/** A folder for each of a Pod's volumes, by name. A claim keeps its folder from Pod to Pod. */
+export async function volumesOf(cluster, pod, ip) {
+  const volumes = new Map();
+  for (const volume of pod.spec.volumes ?? []) {
+    const { name, emptyDir, hostPath, persistentVolumeClaim: claim } = volume;
+    if (claim) {
+      const { metadata } = await read(cluster, pod, "persistentvolumeclaims", claim.claimName);
+      volumes.set(name, { folder: claimFolders.getOrInsertComputed(metadata.uid, scratch) });
+    } else if (emptyDir || hostPath) {
+      volumes.set(name, { folder: hostPath?.path ?? scratch() });
+    } else {
+      const files = await filesOf(cluster, pod, ip, volume);
+      volumes.set(name, { folder: scratch(), readOnly: true });
+      writeFiles(volumes.get(name).folder, files);
     }
   }
-  return { files, writable };
+  return volumes;
+}
+
+/** Brings mounted Secrets up to date. */
+export async function refreshSecrets(cluster, pod, volumes) {
+  for (const volume of pod.spec.volumes?.filter(({ secret }) => secret) ?? []) {
+    const files = await filesOf(cluster, pod, undefined, volume).catch(() => undefined);
+    if (files) writeFiles(volumes.get(volume.name).folder, files);
+  }
 }
