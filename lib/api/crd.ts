@@ -1,5 +1,5 @@
 import { CRD, type CustomResourceDefinition, crdNameOf, type KubeObject, typeMeta } from "../kube/objects.ts";
-import { toOpenApi } from "../schema/openapi.ts";
+import { type OpenApiSchema, toOpenApi } from "../schema/openapi.ts";
 import { spec } from "./f5epp.ts";
 import { F5EPP_KIND } from "./kinds.ts";
 import { MANAGED_BY, MANAGER } from "./names.ts";
@@ -31,6 +31,13 @@ const PRINTER_COLUMNS: readonly object[] = [
   { name: "Age", type: "date", jsonPath: ".metadata.creationTimestamp" },
 ];
 
+export function rootSchemas(): Record<"spec" | "status", OpenApiSchema> {
+  return {
+    spec: { ...toOpenApi(spec), description: "The picker that is wanted." },
+    status: { ...toOpenApi(status), description: "What the controller last saw and did." },
+  };
+}
+
 export function f5eppCrd(): CustomResourceDefinition {
   const { apiVersion, kind, plural } = F5EPP_KIND;
   const [group, version] = apiVersion.split("/");
@@ -57,8 +64,7 @@ export function f5eppCrd(): CustomResourceDefinition {
                 apiVersion: { type: "string" },
                 kind: { type: "string" },
                 metadata: { type: "object" },
-                spec: { ...toOpenApi(spec), description: "The picker that is wanted." },
-                status: { ...toOpenApi(status), description: "What the controller last saw and did." },
+                ...rootSchemas(),
               },
             },
           },

@@ -70,7 +70,12 @@ export const spec = withRules(
       .describe("Where Dynamo publishes cache events. Required for dynamo, refused for other engines."),
     tokenizer: tokenizer.prefault({}).describe("Which tokenizer to load, and from where."),
     server: server.prefault({}).describe("Scraping and listener settings."),
-    replicas: z.int().min(1).max(2).default(1).describe("How many picker pods run."),
+    replicas: z
+      .int()
+      .min(1)
+      .max(2)
+      .default(1)
+      .describe("How many picker pods run. Of two, one leads and one stands by."),
     podTemplate: podTemplate.optional().describe("A strategic merge patch for the picker's pod template."),
     eppConfig: eppConfig
       .optional()

@@ -16,8 +16,8 @@ const input = z.strictObject({
     .max(16)
     .regex(/^[0-9]+([kKmMgG][bB]?)?$/, "not a size; use a value such as 32k or 1M")
     .default("32k")
-    .describe("The size of the input's buffer."),
-  intervalSec: int32.min(0).default(1).describe("Whole seconds between polls."),
+    .describe("How much of the log file is read at once. Longer lines still arrive whole."),
+  intervalSec: int32.min(0).default(1).describe("Whole seconds between polls of the log file."),
   intervalNsec: int32.min(0).default(0).describe("Nanoseconds added to intervalSec."),
 });
 
@@ -37,10 +37,10 @@ const engine = z.strictObject({
 
 const tls = z.strictObject({
   enabled: z.boolean().describe("Use mutual TLS towards fluentd."),
-  verify: z.boolean().default(true).describe("Check fluentd's certificate."),
+  verify: z.boolean().default(true).describe("Check fluentd's certificate, and that it names the host."),
   debug: z.int().min(0).max(4).default(0).describe("How much fluent-bit logs about TLS."),
   secretName: optionalObjectName.describe(
-    "A Secret with the client certificate. Unset, the platform's is used.",
+    "A Secret with tls.crt, tls.key and perhaps ca.crt. Unset, the controller's --fluent-bit-tls-secret names it.",
   ),
 });
 
@@ -69,7 +69,7 @@ export const fluentBit = z.strictObject({
     .max(1024)
     .regex(/^[!-~]*$/, "not an image reference; use a value such as fluent/fluent-bit:4.2.3")
     .optional()
-    .describe("The sidecar's image. Unset, the platform's is used."),
+    .describe("The sidecar's image. Unset, the controller's --fluent-bit-image is used."),
   resources: z
     .strictObject({
       requests: quantities.describe("What the sidecar reserves."),

@@ -1,12 +1,13 @@
 import { INFERENCE_POOL } from "../api/kinds.ts";
 import { pickerName } from "../api/names.ts";
-import { groupOf, POD, type Role } from "../kube/objects.ts";
+import { INFERENCE_MODEL_REWRITE, INFERENCE_OBJECTIVE } from "../api/objectives.ts";
+import { groupOf, LEASE, POD, type Role } from "../kube/objects.ts";
 
 const FOLLOW = ["list", "watch"];
 
 /** All that `serve` asks of the API server, and no more. */
 export function pickerRules(pool: string, replicas: number): Role["rules"] {
-  const leases = { apiGroups: ["coordination.k8s.io"], resources: ["leases"] };
+  const leases = { apiGroups: [groupOf(LEASE)], resources: [LEASE.plural] };
   const election = [
     // RBAC cannot limit `create` to a name.
     { ...leases, verbs: ["create"] },
@@ -21,8 +22,8 @@ export function pickerRules(pool: string, replicas: number): Role["rules"] {
       verbs: FOLLOW,
     },
     {
-      apiGroups: ["inference.networking.x-k8s.io"],
-      resources: ["inferenceobjectives", "inferencemodelrewrites"],
+      apiGroups: [groupOf(INFERENCE_OBJECTIVE)],
+      resources: [INFERENCE_OBJECTIVE.plural, INFERENCE_MODEL_REWRITE.plural],
       verbs: FOLLOW,
     },
     ...(replicas > 1 ? election : []),

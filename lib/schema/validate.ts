@@ -74,7 +74,7 @@ function explain(issue: z.core.$ZodIssue, schema: OpenApiSchema): string {
   }
 }
 
-function expectation(schema: OpenApiSchema): string {
+export function expectation(schema: OpenApiSchema): string {
   if (schema.enum) return `one of ${schema.enum.join(", ")}`;
   switch (schema.type) {
     case "integer":
