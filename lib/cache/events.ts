@@ -45,8 +45,24 @@ export type DropReason =
   | "too-large"
   | "lost"
   | "medium"
-  | "attention-kind"
   | "unknown-type"
   | "unknown-publisher";
+
+export interface EventsTrouble {
+  reason:
+    | "unreachable"
+    | "disconnected"
+    | "not-zmq"
+    | "wrong-socket"
+    | "cannot-listen"
+    | "bad-url"
+    | "unauthorized"
+    | "unconfirmed"
+    | DropReason;
+  message: string;
+}
+
+/** F5's, then vLLM's and SGLang's own. */
+export const DEFAULT_EVENT_PORTS = [20080, 5557] as const;
 
 export const MAX_MESSAGE_MIB = 16;

@@ -1,5 +1,6 @@
 import { BlockCache } from "../cache/block-cache.ts";
-import { hashBlocks } from "../cache/block-hashes.ts";
+import { HASHINGS, keysOf } from "../cache/block-keys.ts";
+import type { CacheEvent } from "../cache/events.ts";
 
 export interface EngineModel {
   blockSize: number;
@@ -24,14 +25,13 @@ export const SMALL_MODEL: EngineModel = {
 };
 
 export interface Job {
-  prompt: readonly string[];
-  reply: readonly string[];
+  prompt: Uint32Array;
+  reply: Uint32Array;
   /** `cachedTokens` is how much of the prompt did not have to be computed. */
   onToken(index: number, cachedTokens: number): void;
 }
 
 interface Sequence {
-  blocks: number[];
   cachedTokens: number;
   uncomputed: number;
   emitted: number;
@@ -44,14 +44,18 @@ interface Sequence {
 export class Engine {
   readonly model: EngineModel;
   readonly totals = { promptTokens: 0, cachedTokens: 0, generatedTokens: 0, finished: 0 };
-  readonly #cache: BlockCache;
+  readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
+  readonly #evicted: number[] = [];
+  #cache: BlockCache;
   readonly #waiting = new Set<Job>();
   readonly #running = new Map<Job, Sequence>();
   #reservedTokens = 0;
 
-  constructor(model: EngineModel) {
+  /** `onEvents` is told of each change to the cache. */
+  constructor(model: EngineModel, onEvents?: (events: CacheEvent[]) => void) {
     this.model = model;
-    this.#cache = new BlockCache(Math.floor(model.cacheTokens / model.blockSize));
+    this.#onEvents = onEvents;
+    this.#cache = this.#emptyCache();
   }
 
   get load(): { waiting: number; running: number; kvUsage: number } {
@@ -66,6 +70,11 @@ export class Engine {
   remove(job: Job): void {
     this.#waiting.delete(job);
     if (this.#running.delete(job)) this.#reservedTokens -= lengthOf(job);
+  }
+
+  clearCache(): void {
+    this.#cache = this.#emptyCache();
+    this.#onEvents?.([{ type: "cleared" }]);
   }
 
   /** The next batch, unless the engine is idle. Call `finish` once its duration has passed. */
@@ -100,9 +109,9 @@ export class Engine {
 
   #admit(job: Job): Sequence {
     // The last token is always computed, since it yields the first one of the reply.
-    const blocks = this.#blocksOf(job.prompt.slice(0, -1));
+    const blocks = this.#blocksOf(job.prompt.subarray(0, -1));
     const cachedTokens = this.#cache.matched(blocks) * this.model.blockSize;
-    const sequence = { blocks, cachedTokens, uncomputed: job.prompt.length - cachedTokens, emitted: 0 };
+    const sequence = { cachedTokens, uncomputed: job.prompt.length - cachedTokens, emitted: 0 };
     this.#waiting.delete(job);
     this.#running.set(job, sequence);
     this.#reservedTokens += lengthOf(job);
@@ -114,23 +123,46 @@ export class Engine {
   #emit(): void {
     for (const [job, sequence] of this.#running) {
       if (sequence.uncomputed > 0) continue;
-      if (sequence.emitted === 0) this.#cache.add(sequence.blocks);
+      if (sequence.emitted === 0) this.#keep(job.prompt);
       this.totals.generatedTokens++;
       job.onToken(sequence.emitted++, sequence.cachedTokens);
       if (sequence.emitted < job.reply.length) continue;
-      this.#cache.add(this.#blocksOf([...job.prompt, ...job.reply]));
+      const whole = new Uint32Array(lengthOf(job));
+      whole.set(job.prompt);
+      whole.set(job.reply, job.prompt.length);
+      this.#keep(whole);
       this.totals.finished++;
       this.remove(job);
     }
   }
 
-  /** Only full blocks are cached. */
-  #blocksOf(tokens: readonly string[]): number[] {
+  #keep(tokens: Uint32Array): void {
     const { blockSize } = this.model;
-    const blocks = Array.from({ length: Math.floor(tokens.length / blockSize) }, (_, block) =>
-      tokens.slice(block * blockSize, (block + 1) * blockSize).join(" "),
-    );
-    return hashBlocks("", blocks, Number.POSITIVE_INFINITY, blocks.length);
+    const blocks = this.#blocksOf(tokens);
+    const held = this.#cache.matched(blocks);
+    // What is held goes first, or the new blocks could evict their own prefix.
+    if (held < blocks.length) this.#cache.add(blocks.subarray(0, held));
+    this.#cache.add(blocks);
+    const evicted = this.#evicted.splice(0);
+    if (held === blocks.length || !this.#onEvents) return;
+    const stored: CacheEvent = {
+      type: "stored",
+      handles: [...blocks.subarray(held)],
+      parent: blocks[held - 1],
+      tokens: tokens.subarray(held * blockSize, blocks.length * blockSize),
+      blockSize,
+    };
+    this.#onEvents(evicted.length > 0 ? [{ type: "removed", handles: evicted }, stored] : [stored]);
+  }
+
+  /** Only full blocks are cached. The root is not the picker's, as a real engine's hashes are not. */
+  #blocksOf(tokens: Uint32Array): Float64Array {
+    return keysOf(1, HASHINGS.own.contents(tokens, this.model.blockSize, {}));
+  }
+
+  #emptyCache(): BlockCache {
+    const { cacheTokens, blockSize } = this.model;
+    return new BlockCache(Math.floor(cacheTokens / blockSize), (block) => this.#evicted.push(block));
   }
 }
 

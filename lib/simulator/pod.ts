@@ -1,8 +1,13 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import type { EngineName } from "../api/choices.ts";
+import type { CacheEvent } from "../cache/events.ts";
 import { joinAddress } from "../picker/address.ts";
 import { Engine, type EngineModel, type Job, lengthOf, SMALL_MODEL } from "./engine.ts";
-import { vllmMetrics } from "./metrics.ts";
-import { seeded, tokenize, words } from "./text.ts";
+import { metricsPage } from "./metrics.ts";
+import { Publisher } from "./publisher.ts";
+import { seeded, words } from "./text.ts";
+import { idsOf, renderChat } from "./tokenizer.ts";
 
 export const SIMULATED_MODEL = "simulated";
 /** Names the pod that answered, which a real engine's reply does not. */
@@ -13,11 +18,26 @@ export interface PodOptions {
   host?: string;
   port?: number;
   model?: Partial<EngineModel>;
+  /** Whose metric names it uses. Defaults to vLLM's. */
+  engine?: EngineName;
+  onEvents?(events: CacheEvent[]): void;
+}
+
+/** Each may be changed while the pod runs. */
+export interface Faults {
+  /** Steps take this many times longer. */
+  slowdown: number;
+  metricsDelayMs: number;
+  /** Events are numbered, but neither sent nor kept for replay. */
+  dropEvents: boolean;
 }
 
 export interface SimulatedPod {
   address: string;
   engine: Engine;
+  faults: Faults;
+  /** Starts publishing cache events over ZeroMQ, with replay on the next port. Resolves to the port. */
+  publish(port?: number): Promise<number>;
   stop(): Promise<void>;
 }
 
@@ -31,9 +51,15 @@ const chatRequest = z.object({
   stream: z.boolean().default(false),
 });
 
-/** A model server with vLLM's chat and metrics routes, running an Engine in real time. */
-export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptions): SimulatedPod {
-  const engine = new Engine({ ...SMALL_MODEL, ...model });
+/** A model server with chat and metrics routes, running an Engine in real time. */
+export function startPod(options: PodOptions): SimulatedPod {
+  const { name, host = "127.0.0.1", port = 0, model, engine: flavor = "vllm", onEvents } = options;
+  let publisher: Publisher | undefined;
+  const engine = new Engine({ ...SMALL_MODEL, ...model }, (events) => {
+    if (pod.faults.dropEvents) return publisher?.skip();
+    publisher?.send(events);
+    onEvents?.(events);
+  });
   const headers = { [POD_HEADER]: name };
   let timer: Timer | undefined;
 
@@ -44,7 +70,7 @@ export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptio
       setTimeout(() => {
         step.finish();
         runSteps();
-      }, step.durationMs);
+      }, step.durationMs * pod.faults.slowdown);
   }
 
   function run(job: Job, signal: AbortSignal): void {
@@ -59,10 +85,9 @@ export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptio
     const parsed = chatRequest.safeParse(await request.json().catch(() => undefined));
     if (!parsed.success) return refuse("expected messages, each with a role and text content");
     const { messages, max_tokens, stream } = parsed.data;
-    const prompt = tokenize(
-      `${messages.map(({ role, content }) => `<${role}> ${content} <end>`).join(" ")} <assistant>`,
-    );
-    const reply = words(seeded(prompt.join(" ")), max_tokens);
+    const rendered = renderChat(messages);
+    const replyWords = words(seeded(rendered.join(" ")), max_tokens);
+    const [prompt, reply] = [idsOf(rendered), idsOf(replyWords)];
     if (lengthOf({ prompt, reply }) > engine.model.cacheTokens)
       return refuse("the prompt and max_tokens exceed the context");
 
@@ -78,7 +103,7 @@ export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptio
       const { promise, resolve } = Promise.withResolvers<number>();
       run({ prompt, reply, onToken: (index, cached) => isLast(index) && resolve(cached) }, request.signal);
       const choices = [
-        { index: 0, message: { role: "assistant", content: reply.join(" ") }, finish_reason: "length" },
+        { index: 0, message: { role: "assistant", content: replyWords.join(" ") }, finish_reason: "length" },
       ];
       return Response.json(
         { object: "chat.completion", model: SIMULATED_MODEL, choices, usage: usage(await promise) },
@@ -97,7 +122,7 @@ export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptio
             choices: [
               {
                 index: 0,
-                delta: { content: `${reply[index]} ` },
+                delta: { content: `${replyWords[index]} ` },
                 finish_reason: isLast(index) ? "length" : null,
               },
             ],
@@ -123,17 +148,28 @@ export function startPod({ name, host = "127.0.0.1", port = 0, model }: PodOptio
       "/v1/models": () =>
         Response.json({ object: "list", data: [{ id: SIMULATED_MODEL, object: "model" }] }, { headers }),
       "/health": () => new Response(null, { headers }),
-      "/metrics": () => new Response(vllmMetrics(engine, SIMULATED_MODEL)),
+      "/metrics": async () => {
+        if (pod.faults.metricsDelayMs > 0) await sleep(pod.faults.metricsDelayMs, undefined, { ref: false });
+        return new Response(metricsPage(flavor, engine, SIMULATED_MODEL, name));
+      },
     },
     fetch: () => new Response("not found\n", { status: 404, headers }),
   });
 
-  return {
+  const pod: SimulatedPod = {
     address: joinAddress(host, server.port as number),
     engine,
+    faults: { slowdown: 1, metricsDelayMs: 0, dropEvents: false },
+    publish(eventsPort = 0) {
+      publisher?.close();
+      publisher = new Publisher();
+      return publisher.listen(host, eventsPort);
+    },
     async stop() {
       clearTimeout(timer);
+      publisher?.close();
       await server.stop(true);
     },
   };
+  return pod;
 }

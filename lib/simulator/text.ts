@@ -13,16 +13,15 @@ export function between(random: Random, low: number, high: number): number {
   return low + Math.floor(random() * (high - low + 1));
 }
 
+const LETTERS = ["bdfghklmnprstvwz", "aeiou", "bdgklmnprstx"];
+
+export const EVERY_WORD: readonly string[] = LETTERS.reduce(
+  (starts, letters) => starts.flatMap((start) => [...letters].map((letter) => start + letter)),
+  [""],
+);
+
 /** Nonsense words. With its space each is four characters, about the length of a real token. */
 export function words(random: Random, count: number): string[] {
   const letter = (from: string): string => from.charAt(random() * from.length);
-  return Array.from(
-    { length: count },
-    () => letter("bdfghklmnprstvwz") + letter("aeiou") + letter("bdgklmnprstx"),
-  );
-}
-
-/** The simulator's tokenizer: a word is a token. */
-export function tokenize(text: string): string[] {
-  return text.split(/\s+/).filter(Boolean);
+  return Array.from({ length: count }, () => LETTERS.map(letter).join(""));
 }
