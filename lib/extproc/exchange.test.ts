@@ -5,16 +5,23 @@ import { decodeReply, encodeRequest, requestBody, requestHeaders } from "../../t
 import { forAll } from "../../test/harness/property.ts";
 import { SILENT } from "../log.ts";
 import { Budget } from "./budget.ts";
+import { Status } from "./call.ts";
 import { Exchange } from "./exchange.ts";
-import { Status } from "./grpc.ts";
+import { Deframer } from "./framing.ts";
 import { decodeRequest } from "./requests.ts";
 
-function open(budget = new Budget(100)) {
+function open(budget = new Budget(10_000)) {
   const pick = Promise.withResolvers();
   const done = mock();
   const replies = [];
-  const call = { send: (...messages) => replies.push(...messages.map(decodeReply)), end: mock() };
-  const options = { pick: () => pick.promise, assumedMode: "FULL_DUPLEX_STREAMED", maxBodyBytes: 80 };
+  const send = (...messages) => replies.push(...messages.map((bytes) => decodeReply(Buffer.from(bytes))));
+  const call = { send, sendFramed: (bytes) => send(...new Deframer().push(bytes)), end: mock() };
+  const options = {
+    pick: () => pick.promise,
+    assumedMode: "FULL_DUPLEX_STREAMED",
+    maxBodyBytes: 8000,
+    onOverflow() {},
+  };
   const exchange = new Exchange(call, { ...options, budget, logger: SILENT });
   return {
     exchange,
@@ -56,19 +63,19 @@ test("a pick that throws ends only its own stream, without the error's text", as
 });
 
 test("streams share one budget, and get it back when they are routed or refused", async () => {
-  const budget = new Budget(100);
+  const budget = new Budget(10_000);
   const upload = (...sizes) => {
     const stream = open(budget);
     stream.send(requestHeaders(), ...sizes.map((size) => requestBody("x".repeat(size), false)));
     return stream;
   };
-  expect(upload(50, 31).replies()).toEqual([413]);
-  const holder = upload(60);
-  expect(upload(30, 11).replies()).toEqual([503]);
+  expect(upload(5000, 3001).replies()).toEqual([413]);
+  const holder = upload(6000);
+  expect(upload(3000, 1100).replies()).toEqual([503]);
   expect(holder.replies()).toEqual([]);
   holder.send(requestBody(""));
   await holder.finishPick();
-  expect(upload(80).replies()).toEqual([]);
+  expect(upload(8000).replies()).toEqual([]);
 });
 
 test("reads the headers that an independent encoder wrote", () => {

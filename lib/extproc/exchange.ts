@@ -1,42 +1,28 @@
 import { messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Budget } from "./budget.ts";
-import { type Call, type CallHandler, Status } from "./grpc.ts";
-import { type BodyMode, decodeRequest, type ProcessingRequest, SUBSET_KEY } from "./requests.ts";
-import { DESTINATION, echo, proceed, respond, route } from "./responses.ts";
+import { type Call, Status } from "./call.ts";
+import { echo } from "./echo.ts";
+import type { CallHandler } from "./grpc.ts";
+import { ROUTING_HEADERS } from "./names.ts";
+import { Observer } from "./observer.ts";
+import { type Destination, errorBody, type Pick } from "./pick.ts";
+import { type BodyMode, decodeRequest, type Phase, type ProcessingRequest } from "./requests.ts";
+import { addResponseHeaders, proceed, respond, route } from "./responses.ts";
 
-export const PROCESS_METHOD = "/envoy.service.ext_proc.v3.ExternalProcessor/Process";
+export { PROCESS_METHOD } from "./names.ts";
 
-/** Gateways and sidecars obey these, so a client's own copies must not get past the picker. */
-const ROUTING_HEADERS: readonly string[] = [
-  SUBSET_KEY,
-  `${DESTINATION}-served`,
-  "x-gateway-inference-objective",
-  "x-gateway-inference-fairness-id",
-  "x-gateway-model-name-rewrite",
-  "x-prefiller-host-port",
-  "x-encoder-hosts-ports",
-  "x-data-parallel-host-port",
-];
-
-/** Just under the 64 KiB that Envoy recommends for a streamed chunk. */
-const ECHO_BYTES = 62_000;
-
-interface Refusal {
-  status: number;
-  code: string;
-  message: string;
-}
-
-type Verdict = { ok: true; address: string; done(): void } | ({ ok: false } & Refusal);
+/** What keeping a message costs beyond its bytes, so that a flood of tiny ones fills the budget too. */
+const MESSAGE_OVERHEAD = 128;
 
 export interface ExchangeOptions {
-  pick(request: { headers: Record<string, string>; body: Uint8Array; subset?: string[] }): Promise<Verdict>;
+  pick: Pick;
   /** For gateways that do not announce their mode. */
   assumedMode: BodyMode;
   maxBodyBytes: number;
   budget: Budget;
   logger: Logger;
+  onOverflow(limit: "message" | "budget"): void;
 }
 
 /** One HTTP request's conversation with the gateway, from its headers to the end of its response. */
@@ -44,80 +30,80 @@ export class Exchange implements CallHandler {
   readonly #call: Call;
   readonly #options: ExchangeOptions;
   readonly #hold: (bytes: number) => boolean;
-  #modes: { request: BodyMode; response: BodyMode };
+  #held = 0;
   #stage: "headers" | "body" | "picking" | "routed" | "over" = "headers";
+  #requestMode: BodyMode;
+  #responseMode: BodyMode;
+  #showsResponseBody = true;
   #headers: Record<string, string> = {};
   #subset: string[] | undefined;
   #chunks: Uint8Array[] = [];
   #size = 0;
   /** What arrived during the pick. Replies must keep the order of the messages. */
-  #deferred: (() => void)[] = [];
-  #done: (() => void) | undefined;
+  #deferred: (ProcessingRequest | "halfClosed")[] = [];
+  #picking: AbortController | undefined;
+  #responseHeaders: Destination["responseHeaders"];
+  #observer: Observer | undefined;
 
   constructor(call: Call, options: ExchangeOptions) {
     this.#call = call;
     this.#options = options;
     this.#hold = options.budget.share();
-    this.#modes = { request: options.assumedMode, response: options.assumedMode };
+    this.#requestMode = this.#responseMode = options.assumedMode;
   }
 
   message(bytes: Buffer): void {
     const message = decodeRequest(bytes);
-    this.#inOrder(() => this.#handle(message));
+    if (this.#stage === "routed") this.#pass(message);
+    else if (this.#stage !== "over") this.#keep(message, bytes.length);
   }
 
   halfClosed(): void {
-    this.#inOrder(() => this.#end());
+    if (this.#stage === "picking") this.#deferred.push("halfClosed");
+    else this.#end();
   }
 
   overflowed(limit: "message" | "budget"): void {
-    const { maxBodyBytes } = this.#options;
-    this.#refuse(
-      limit === "message"
-        ? { status: 413, code: "PayloadTooLarge", message: `the body is over ${maxBodyBytes} bytes` }
-        : {
-            status: 503,
-            code: "ServiceUnavailable",
-            message: "the picker holds too many large requests; retry",
-          },
-    );
+    const { maxBodyBytes, onOverflow } = this.#options;
+    onOverflow(limit);
+    if (limit === "message") this.#refuse(413, "PayloadTooLarge", `the body is over ${maxBodyBytes} bytes`);
+    else this.#refuse(503, "ServiceUnavailable", "the picker holds too many large requests; retry");
   }
 
   closed(): void {
     this.#stage = "over";
-    this.#chunks = [];
-    this.#hold(0);
-    this.#done?.();
+    this.#forgetRequest();
+    this.#picking?.abort();
+    this.#observer?.streamEnded(this.#showsResponseBody);
   }
 
-  #inOrder(step: () => void): void {
-    if (this.#stage === "picking") this.#deferred.push(step);
-    else if (this.#stage !== "over") step();
-  }
-
-  #handle(message: ProcessingRequest): void {
-    const { phase, body, endOfStream } = message;
-    this.#modes = message.modes ?? this.#modes;
+  /** Takes a message that comes before the request has a destination. */
+  #keep(message: ProcessingRequest, size: number): void {
+    const { phase } = message;
     this.#subset = message.subset ?? this.#subset;
-
-    if (phase === "requestHeaders" && this.#stage === "headers") this.#onRequestHeaders(message);
-    else if (!phase || this.#stage === "headers")
-      this.#end(Status.INVALID_ARGUMENT, "expected request headers first");
-    else if (phase === "requestBody" && this.#stage === "body") this.#onRequestBody(message);
-    else if (phase === "requestTrailers" && this.#stage === "body") this.#onRequestTrailers(message);
-    else {
-      const echoes = phase === "responseBody" && this.#modes.response === "FULL_DUPLEX_STREAMED";
-      this.#call.send(...(echoes ? echoInChunks(phase, body, endOfStream) : [proceed(phase)]));
-      if (phase === "responseTrailers" || (endOfStream && phase.startsWith("response"))) this.#done?.();
-    }
+    this.#held += size + MESSAGE_OVERHEAD;
+    if (!this.#hold(this.#held)) this.overflowed("budget");
+    else if (this.#stage === "picking") this.#deferred.push(message);
+    else if (this.#stage === "headers") {
+      if (phase === "requestHeaders") this.#onRequestHeaders(message);
+      else this.#end(Status.INVALID_ARGUMENT, "expected request headers first");
+    } else if (phase === "requestBody") this.#onRequestBody(message);
+    else if (phase === "requestTrailers") this.#onRequestTrailers(message);
+    // The gateway has answered the client itself, as it does when an upload times out.
+    else this.#pass(message);
   }
 
-  #onRequestHeaders({ headers = {}, endOfStream }: ProcessingRequest): void {
+  #onRequestHeaders({ headers = {}, modes, endOfStream }: ProcessingRequest): void {
     this.#headers = headers;
-    const mode = this.#modes.request;
+    this.#requestMode = modes?.request ?? this.#requestMode;
+    this.#responseMode = modes?.response ?? this.#responseMode;
+    // NGINX's shim announces nothing, and is known by its lack of pseudo-headers.
+    this.#showsResponseBody = modes ? modes.response !== "NONE" : ":method" in headers;
+
+    const mode = this.#requestMode;
     // In the other modes the request leaves as soon as its headers are answered.
     if (endOfStream || (mode !== "FULL_DUPLEX_STREAMED" && mode !== "BUFFERED")) {
-      void this.#pick((address) => [route("requestHeaders", address, this.#clientRoutingHeaders())]);
+      void this.#pick("requestHeaders");
       return;
     }
     this.#stage = "body";
@@ -128,57 +114,87 @@ export class Exchange implements CallHandler {
     this.#chunks.push(body);
     this.#size += body.length;
     if (this.#size > this.#options.maxBodyBytes) this.overflowed("message");
-    else if (!this.#hold(this.#size)) this.overflowed("budget");
     // A buffered body comes in one message, which is not the end of the stream if trailers follow.
-    else if (this.#modes.request === "BUFFERED") {
-      void this.#pick((address) => [route("requestBody", address, this.#clientRoutingHeaders())]);
-    } else if (endOfStream) this.#pickAndEcho(true);
+    else if (endOfStream || this.#requestMode === "BUFFERED") void this.#pick("requestBody");
   }
 
   #onRequestTrailers(message: ProcessingRequest): void {
-    if (this.#modes.request === "BUFFERED") {
+    if (this.#requestMode === "BUFFERED") {
       // The headers are answered and no body reply is due, so nothing could carry a destination.
-      this.#refuse({ status: 400, code: "BadRequest", message: "the request has trailers but no body" });
+      this.#refuse(400, "BadRequest", "the request has trailers but no body");
       return;
     }
-    this.#pickAndEcho(false);
-    this.#inOrder(() => this.#handle(message));
+    this.#deferred.push(message);
+    void this.#pick("requestTrailers");
   }
 
-  #pickAndEcho(endOfStream: boolean): void {
-    void this.#pick((address, body) => [
-      route("requestHeaders", address, this.#clientRoutingHeaders()),
-      ...echoInChunks("requestBody", body, endOfStream),
-    ]);
-  }
-
-  async #pick(replies: (address: string, body: Uint8Array) => Uint8Array[]): Promise<void> {
+  /** `last` is the message that completed the request. */
+  async #pick(last: Phase): Promise<void> {
     this.#stage = "picking";
+    this.#picking = new AbortController();
+    const { signal } = this.#picking;
     const body =
       this.#chunks.length === 1 ? (this.#chunks[0] as Uint8Array) : Buffer.concat(this.#chunks, this.#size);
     this.#chunks = [];
     try {
-      const verdict = await this.#options.pick({ headers: this.#headers, body, subset: this.#subset });
-      if (!verdict.ok) return this.#refuse(verdict);
-      if (this.#stage !== "picking") return verdict.done();
-      this.#stage = "routed";
-      this.#done = verdict.done;
-      this.#call.send(...replies(verdict.address, body));
-      this.#hold(0);
-      for (const step of this.#deferred.splice(0)) this.#inOrder(step);
+      const answer = await this.#options.pick({ headers: this.#headers, body, subset: this.#subset, signal });
+      this.#picking = undefined;
+      if (!answer.ok) this.#refuse(answer.status, answer.code, answer.message);
+      else if (signal.aborted) answer.done({ cancelled: true });
+      else this.#route(answer, last, body);
     } catch (error) {
+      if (signal.aborted) return;
       this.#options.logger.error({ error: messageOf(error) }, "a pick failed");
       this.#end(Status.INTERNAL, "the pick failed; see the picker's log");
     }
   }
 
-  #clientRoutingHeaders(): string[] {
-    return ROUTING_HEADERS.filter((name) => name in this.#headers);
+  #route(answer: Destination, last: Phase, original: Uint8Array): void {
+    this.#stage = "routed";
+    this.#observer = new Observer(answer);
+    this.#responseHeaders = answer.responseHeaders;
+
+    const body = last === "requestHeaders" ? undefined : answer.body;
+    const set = { ...answer.headers, ...(body && { "content-length": String(body.length) }) };
+    const routing = {
+      destination: [answer.address, ...(answer.fallbacks ?? [])].join(","),
+      set,
+      remove: ROUTING_HEADERS.filter((name) => name in this.#headers && !(name in set)),
+    };
+    if (last === "requestHeaders") this.#call.send(route(last, routing));
+    else if (this.#requestMode === "BUFFERED") this.#call.send(route("requestBody", { ...routing, body }));
+    else {
+      this.#call.send(route("requestHeaders", routing));
+      this.#call.sendFramed(echo("requestBody", body ?? original, last === "requestBody"));
+    }
+
+    const deferred = this.#deferred;
+    this.#forgetRequest();
+    for (const message of deferred) message === "halfClosed" ? this.#end() : this.#pass(message);
   }
 
-  /** In the shape of an OpenAI error, so that client libraries show the message. */
-  #refuse({ status, code, message }: Refusal): void {
-    this.#call.send(respond(status, JSON.stringify({ error: { message, type: code, code: status } })));
+  /** Answers a message that needs no decision. */
+  #pass(message: ProcessingRequest): void {
+    const { phase } = message;
+    if (!phase) this.#end(Status.INVALID_ARGUMENT, "unknown kind of message");
+    else if (phase === "responseBody" && this.#responseMode === "FULL_DUPLEX_STREAMED")
+      this.#call.sendFramed(echo(phase, message.body, message.endOfStream));
+    else if (phase === "responseHeaders" && this.#responseHeaders)
+      this.#call.send(addResponseHeaders(this.#responseHeaders));
+    else this.#call.send(proceed(phase));
+    this.#observer?.see(message);
+  }
+
+  /** A response can stream for minutes, and needs nothing of its request. */
+  #forgetRequest(): void {
+    this.#headers = {};
+    this.#chunks = [];
+    this.#deferred = [];
+    this.#hold(0);
+  }
+
+  #refuse(status: number, code: string, message: string): void {
+    this.#call.send(respond(status, errorBody({ status, code, message })));
     this.#end();
   }
 
@@ -186,19 +202,4 @@ export class Exchange implements CallHandler {
     this.#call.end(status, message);
     this.closed();
   }
-}
-
-function echoInChunks(
-  phase: "requestBody" | "responseBody",
-  body: Uint8Array,
-  endOfStream: boolean,
-): Uint8Array[] {
-  const replies: Uint8Array[] = [];
-  let start = 0;
-  do {
-    const end = start + ECHO_BYTES;
-    replies.push(echo(phase, body.subarray(start, end), endOfStream && end >= body.length));
-    start = end;
-  } while (start < body.length);
-  return replies;
 }

@@ -1,5 +1,5 @@
 /** A compression flag, then the message's length in four bytes. */
-const PREFIX_BYTES = 5;
+export const PREFIX_BYTES = 5;
 
 export class FramingError extends Error {}
 
@@ -33,6 +33,7 @@ export class Deframer {
   }
 
   push(chunk: Buffer): Buffer[] {
+    if (this.#buffered === 0 && isOneMessage(chunk)) return [chunk.subarray(PREFIX_BYTES)];
     this.#chunks.push(chunk);
     this.#buffered += chunk.length;
     if (this.#buffered < this.#needed) return [];
@@ -54,4 +55,10 @@ export class Deframer {
     this.#chunks = this.#buffered > 0 ? [bytes.subarray(offset)] : [];
     return messages;
   }
+}
+
+function isOneMessage(chunk: Buffer): boolean {
+  return (
+    chunk.length >= PREFIX_BYTES && chunk[0] === 0 && chunk.readUInt32BE(1) === chunk.length - PREFIX_BYTES
+  );
 }

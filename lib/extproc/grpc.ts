@@ -1,8 +1,8 @@
 // gRPC as thin framing on node:http2. The general-purpose libraries cost a third more CPU or worse.
 import { once } from "node:events";
 import {
-  createServer,
   type IncomingHttpHeaders,
+  performServerHandshake,
   type ServerHttp2Session,
   type ServerHttp2Stream,
 } from "node:http2";
@@ -10,22 +10,9 @@ import type { AddressInfo } from "node:net";
 import { messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Budget } from "./budget.ts";
-import { Deframer, frame } from "./framing.ts";
-
-export const Status = {
-  OK: 0,
-  INVALID_ARGUMENT: 3,
-  NOT_FOUND: 5,
-  RESOURCE_EXHAUSTED: 8,
-  UNIMPLEMENTED: 12,
-  INTERNAL: 13,
-} as const;
-
-/** The server's side of one stream. After `end`, or once the client has gone, both methods do nothing. */
-export interface Call {
-  send(...messages: Uint8Array[]): void;
-  end(status?: number, message?: string): void;
-}
+import { type Call, Outbox, Status, StreamCall } from "./call.ts";
+import { createDoorway, type DoorwayOptions } from "./doorway.ts";
+import { Deframer } from "./framing.ts";
 
 export interface CallHandler {
   /** Throwing ends the call with INVALID_ARGUMENT. */
@@ -39,70 +26,96 @@ export interface CallHandler {
 
 export type Methods = Readonly<Record<string, (call: Call) => CallHandler>>;
 
-export interface GrpcOptions {
+export interface GrpcOptions extends DoorwayOptions {
   host: string | undefined;
   port: number;
   methods: Methods;
   maxMessageBytes: number;
   budget: Budget;
-  logger: Logger;
+  logger: Pick<Logger, "debug" | "warn">;
 }
 
 export interface GrpcServer {
   port: number;
+  openStreams(): number;
   /** Takes no new streams, and gives the open ones this long to finish. */
   close(graceMs: number): Promise<void>;
 }
 
 const MAX_STREAMS_PER_CONNECTION = 20_000;
-const STREAM_WINDOW = 2 ** 20;
-const CONNECTION_WINDOW = 2 ** 24;
+export const STREAM_WINDOW = 2 ** 20;
+export const CONNECTION_WINDOW = 2 ** 24;
 const UNLIMITED = 2 ** 31 - 1;
+const LAST_CALL_MS = 1000;
+
+const SESSION_OPTIONS = {
+  settings: { maxConcurrentStreams: MAX_STREAMS_PER_CONNECTION, initialWindowSize: STREAM_WINDOW },
+  // A gateway cancels streams in the normal course of things, and the default allowance would close
+  // its connection after a thousand. Concurrent streams and buffered bytes are bounded instead.
+  streamResetBurst: UNLIMITED,
+  streamResetRate: UNLIMITED,
+  maxSessionMemory: 1024,
+};
 
 export async function listenGrpc(options: GrpcOptions): Promise<GrpcServer> {
-  const server = createServer({
-    settings: { maxConcurrentStreams: MAX_STREAMS_PER_CONNECTION, initialWindowSize: STREAM_WINDOW },
-    // A gateway cancels streams in the normal course of things, and the default allowance would close
-    // its connection after a thousand. Concurrent streams and buffered bytes are bounded instead.
-    streamResetBurst: UNLIMITED,
-    streamResetRate: UNLIMITED,
-    maxSessionMemory: 1024,
-  });
   const sessions = new Set<ServerHttp2Session>();
-  server.on("session", (session) => {
+  const outbox = new Outbox();
+  let openStreams = 0;
+
+  const server = createDoorway(options, (socket) => {
+    if (!server.listening) return void socket.destroy();
+    const session = performServerHandshake(socket, SESSION_OPTIONS);
     sessions.add(session);
     session.setLocalWindowSize(CONNECTION_WINDOW);
     session.on("close", () => sessions.delete(session));
+    session.on("error", (error) =>
+      options.logger.debug({ error: error.message }, "a gRPC connection failed"),
+    );
+    session.on("stream", (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => {
+      openStreams++;
+      const call = new StreamCall(stream, outbox, options.budget);
+      // A reset also closes the stream, and closing is where it is cleaned up.
+      stream.on("error", ignore).on("close", () => {
+        openStreams--;
+        call.closed();
+      });
+      serveStream(stream, call, headers[":path"] ?? "", options);
+    });
   });
-  server.on("sessionError", (error) =>
-    options.logger.debug({ error: error.message }, "a gRPC connection failed"),
-  );
-  server.on("stream", (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) =>
-    serveStream(stream, headers, options),
-  );
   await once(server.listen(options.port, options.host), "listening");
 
   return {
     port: (server.address() as AddressInfo).port,
+    openStreams: () => openStreams,
     async close(graceMs) {
       server.close();
-      const closed = [...sessions].map(
-        (session) => new Promise((resolve) => session.once("close", resolve).close()),
-      );
       const deadline = setTimeout(() => {
         for (const session of sessions) session.destroy();
       }, graceMs);
-      await Promise.all(closed);
+      await Promise.all([...sessions].map(retire));
       clearTimeout(deadline);
     },
   };
 }
 
-function serveStream(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, options: GrpcOptions): void {
-  // A reset also closes the stream, and closing is where it is cleaned up.
-  stream.on("error", () => {});
-  const call = new StreamCall(stream);
-  const path = headers[":path"] ?? "";
+function ignore(): void {}
+
+/**
+ * A plain GOAWAY would refuse the streams that are on their way, and a gateway fails those requests. So the
+ * first one refuses nothing, and the real one waits for a ping to show that the client has seen it.
+ */
+function retire(session: ServerHttp2Session): Promise<void> {
+  return new Promise((resolve) => {
+    session.once("close", resolve);
+    if (session.destroyed || session.closed) return;
+    const close = (): void => session.close();
+    session.goaway(0, UNLIMITED);
+    session.ping(close);
+    setTimeout(close, LAST_CALL_MS).unref();
+  });
+}
+
+function serveStream(stream: ServerHttp2Stream, call: StreamCall, path: string, options: GrpcOptions): void {
   const open = Object.hasOwn(options.methods, path) ? options.methods[path] : undefined;
   if (!open) {
     call.end(Status.UNIMPLEMENTED, "unknown method");
@@ -128,6 +141,8 @@ function serveStream(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, op
     }
   });
   stream.on("end", () => {
+    // A reset ends the reading side too, but says nothing of how the client meant to finish.
+    if (stream.aborted) return;
     if (deframer.buffered > 0) call.end(Status.INVALID_ARGUMENT, "the stream ended inside a message");
     else handler.halfClosed?.();
   });
@@ -135,39 +150,4 @@ function serveStream(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, op
     hold(0);
     handler.closed?.();
   });
-}
-
-class StreamCall implements Call {
-  readonly #stream: ServerHttp2Stream;
-  #ended = false;
-
-  constructor(stream: ServerHttp2Stream) {
-    this.#stream = stream;
-    if (!this.ended)
-      stream.respond({ ":status": 200, "content-type": "application/grpc" }, { waitForTrailers: true });
-  }
-
-  get ended(): boolean {
-    return this.#ended || this.#stream.closed || this.#stream.destroyed;
-  }
-
-  send(...messages: Uint8Array[]): void {
-    const stream = this.#stream;
-    if (this.ended || stream.write(frame(messages)) || stream.isPaused()) return;
-    // Replies are mostly echoes, so a client that stops reading must stop being read.
-    stream.pause().once("drain", () => stream.resume());
-  }
-
-  end(status: number = Status.OK, message?: string): void {
-    if (this.ended) return;
-    this.#ended = true;
-    const stream = this.#stream;
-    stream.once("wantTrailers", () => {
-      stream.sendTrailers({
-        "grpc-status": status,
-        ...(message && { "grpc-message": encodeURIComponent(message) }),
-      });
-    });
-    stream.resume().end();
-  }
 }

@@ -1,5 +1,6 @@
 // grpc.health.v1.Health.
-import { type Call, type CallHandler, type Methods, Status } from "./grpc.ts";
+import { type Call, Status } from "./call.ts";
+import type { CallHandler, Methods } from "./grpc.ts";
 import { delimited, readMessage, varint, writer } from "./protobuf.ts";
 
 const SERVING = 1;

@@ -33,6 +33,23 @@ function readUntil(reader: Reader, end: number, visit: Visitor): void {
   if (reader.pos > end) throw new RangeError("a field runs past the end of its message");
 }
 
+/** Every value of a string, bytes or message field, reached through the messages in `path`. */
+export function fieldsOf(message: Uint8Array, field: number, ...path: number[]): Uint8Array[] {
+  const values: Uint8Array[] = [];
+  readMessage(message, (tag, reader) => {
+    if (tag === delimited(field)) values.push(reader.bytes());
+  });
+  const [next, ...rest] = path;
+  return next === undefined ? values : values.flatMap((value) => fieldsOf(value, next, ...rest));
+}
+
+const utf8 = new TextDecoder();
+
+/** A string field, which is empty when absent. */
+export function textOf(message: Uint8Array, field: number): string {
+  return utf8.decode(fieldsOf(message, field)[0]);
+}
+
 export function writer(): Writer {
   return protobuf.Writer.create();
 }

@@ -1,8 +1,15 @@
 // Decodes envoy.service.ext_proc.v3.ProcessingRequest.
-import { delimited, type Reader, readMessage, readNested, varint } from "./protobuf.ts";
+import { LB_NAMESPACE, SERVED, SUBSET, SUBSET_NAMESPACE } from "./names.ts";
+import { delimited, fieldsOf, type Reader, readMessage, readNested, textOf, varint } from "./protobuf.ts";
 
 /** ProcessingMode.BodySendMode, by number. */
-const BODY_MODES = ["NONE", "STREAMED", "BUFFERED", "BUFFERED_PARTIAL", "FULL_DUPLEX_STREAMED"] as const;
+export const BODY_MODES = [
+  "NONE",
+  "STREAMED",
+  "BUFFERED",
+  "BUFFERED_PARTIAL",
+  "FULL_DUPLEX_STREAMED",
+] as const;
 
 export type BodyMode = (typeof BODY_MODES)[number];
 
@@ -12,26 +19,29 @@ export interface ProcessingRequest {
   /** Undefined for a kind of message that is newer than this code. */
   phase: Phase | undefined;
   endOfStream: boolean;
-  /** The request's headers, with lower-case names. */
+  /** With lower-case names. */
   headers: Record<string, string> | undefined;
-  body: Uint8Array;
+  body: Buffer;
   /** The endpoints that the gateway allows. */
   subset: string[] | undefined;
+  /** The endpoint that answered. */
+  servedBy: string | undefined;
   /** How the gateway will send bodies. Recent Envoys say so in their first message. */
   modes: { request: BodyMode; response: BodyMode } | undefined;
 }
 
-const EMPTY = new Uint8Array(0);
-const SUBSET_NAMESPACE = "envoy.lb.subset_hint";
-export const SUBSET_KEY = "x-gateway-destination-endpoint-subset";
+const EMPTY = Buffer.alloc(0);
+const STRING_VALUE = 3;
+const LIST_VALUE = 6;
 
-export function decodeRequest(bytes: Uint8Array): ProcessingRequest {
+export function decodeRequest(bytes: Buffer): ProcessingRequest {
   const message: ProcessingRequest = {
     phase: undefined,
     endOfStream: false,
     headers: undefined,
     body: EMPTY,
     subset: undefined,
+    servedBy: undefined,
     modes: undefined,
   };
   readMessage(bytes, (tag, reader) => {
@@ -41,7 +51,7 @@ export function decodeRequest(bytes: Uint8Array): ProcessingRequest {
     else if (tag === delimited(5)) readHttpBody(reader, message, "responseBody");
     else if (tag === delimited(6)) message.phase = "requestTrailers";
     else if (tag === delimited(7)) message.phase = "responseTrailers";
-    else if (tag === delimited(8)) message.subset = readSubset(reader);
+    else if (tag === delimited(8)) readMetadata(reader.bytes(), message);
     else if (tag === delimited(11)) message.modes = readModes(reader);
   });
   return message;
@@ -50,7 +60,7 @@ export function decodeRequest(bytes: Uint8Array): ProcessingRequest {
 function readHttpHeaders(reader: Reader, message: ProcessingRequest, phase: Phase): void {
   message.phase = phase;
   readNested(reader, (tag) => {
-    if (tag === delimited(1) && phase === "requestHeaders") message.headers = readHeaderMap(reader);
+    if (tag === delimited(1)) message.headers = readHeaderMap(reader);
     else if (tag === varint(3)) message.endOfStream = reader.bool();
   });
 }
@@ -74,7 +84,7 @@ function readHeaderMap(reader: Reader): Record<string, string> {
 function readHttpBody(reader: Reader, message: ProcessingRequest, phase: Phase): void {
   message.phase = phase;
   readNested(reader, (tag) => {
-    if (tag === delimited(1)) message.body = reader.bytes();
+    if (tag === delimited(1)) message.body = reader.bytes() as Buffer;
     else if (tag === varint(2)) message.endOfStream = reader.bool();
   });
 }
@@ -90,28 +100,18 @@ function readModes(reader: Reader): ProcessingRequest["modes"] {
   return modes;
 }
 
-function readSubset(reader: Reader): string[] | undefined {
-  const metadata = reader.bytes();
-  const struct = mapEntry(metadata, SUBSET_NAMESPACE);
-  const value = struct && mapEntry(struct, SUBSET_KEY);
-  const [list] = value ? fieldsOf(value, 6) : [];
-  return list && fieldsOf(list, 1).flatMap((item) => fieldsOf(item, 3).map(text));
+function readMetadata(metadata: Uint8Array, message: ProcessingRequest): void {
+  // Gateways repeat it with every chunk of a response, where it says nothing new.
+  if (metadata.length === 0 || message.phase === "responseBody") return;
+  const [list] = fieldsOf(valueAt(metadata, SUBSET_NAMESPACE, SUBSET), LIST_VALUE);
+  message.subset = list && fieldsOf(list, 1).map((item) => textOf(item, STRING_VALUE));
+  message.servedBy = textOf(valueAt(metadata, LB_NAMESPACE, SERVED), STRING_VALUE) || undefined;
 }
 
-/** Looks a key up in the map that both Metadata and Struct keep in field 1. */
-function mapEntry(message: Uint8Array, key: string): Uint8Array | undefined {
-  const entry = fieldsOf(message, 1).find((candidate) => fieldsOf(candidate, 1).map(text)[0] === key);
-  return entry && fieldsOf(entry, 2)[0];
-}
-
-function fieldsOf(message: Uint8Array, field: number): Uint8Array[] {
-  const values: Uint8Array[] = [];
-  readMessage(message, (tag, reader) => {
-    if (tag === delimited(field)) values.push(reader.bytes());
-  });
-  return values;
-}
-
-function text(bytes: Uint8Array): string {
-  return Buffer.from(bytes).toString();
+/** Follows keys through the maps that both Metadata and Struct keep in field 1. */
+function valueAt(metadata: Uint8Array, ...keys: string[]): Uint8Array {
+  return keys.reduce((message, key) => {
+    const entry = fieldsOf(message, 1).find((candidate) => textOf(candidate, 1) === key);
+    return (entry && fieldsOf(entry, 2)[0]) ?? EMPTY;
+  }, metadata);
 }

@@ -1,8 +1,7 @@
 // Encodes envoy.service.ext_proc.v3.ProcessingResponse.
+import { DESTINATION, LB_NAMESPACE } from "./names.ts";
 import { delimited, nest, varint, type Writer, writer } from "./protobuf.ts";
 import type { Phase } from "./requests.ts";
-
-export const DESTINATION = "x-gateway-destination-endpoint";
 
 const REPLY_FIELD: Record<Phase, number> = {
   requestHeaders: 1,
@@ -19,47 +18,47 @@ const COMMON_RESPONSE = 1;
 const HEADER_MUTATION = 2;
 const BODY_MUTATION = 3;
 const CLEAR_ROUTE_CACHE = 5;
-const STREAMED_RESPONSE = 3;
 const OVERWRITE_OR_ADD = 2;
+
+export interface Routing {
+  /** One address, or several with commas between. */
+  destination: string;
+  set: Readonly<Record<string, string>>;
+  remove: readonly string[];
+  /** Replaces a buffered body. */
+  body?: Uint8Array;
+}
 
 /** Lets a message pass unchanged. */
 export function proceed(phase: Phase): Uint8Array {
-  return nest(writer(), [REPLY_FIELD[phase]]).finish();
+  return Uint8Array.of(delimited(REPLY_FIELD[phase]), 0);
 }
 
 /** Names the endpoint, in a header and in metadata since gateways differ in which they read. */
-export function route(
-  phase: "requestHeaders" | "requestBody",
-  address: string,
-  remove: readonly string[],
-): Uint8Array {
+export function route(phase: "requestHeaders" | "requestBody", routing: Routing): Uint8Array {
+  const { destination, set, remove, body } = routing;
   const out = writer();
   nest(out, [REPLY_FIELD[phase], COMMON_RESPONSE], () => {
     nest(out, [HEADER_MUTATION], () => {
-      setHeader(out, DESTINATION, address);
+      setHeaders(out, { ...set, [DESTINATION]: destination });
       for (const name of remove) out.uint32(delimited(2)).string(name);
     });
+    if (body) nest(out, [BODY_MUTATION], () => out.uint32(delimited(1)).bytes(body));
     out.uint32(varint(CLEAR_ROUTE_CACHE)).bool(true);
   });
   nest(out, [DYNAMIC_METADATA], () =>
-    structField(out, "envoy.lb", () =>
-      nest(out, [5], () => structField(out, DESTINATION, () => out.uint32(delimited(3)).string(address))),
+    structField(out, LB_NAMESPACE, () =>
+      nest(out, [5], () => structField(out, DESTINATION, () => out.uint32(delimited(3)).string(destination))),
     ),
   );
   return out.finish();
 }
 
-/** Hands body bytes back. In FULL_DUPLEX_STREAMED mode the gateway forwards only what it gets back. */
-export function echo(
-  phase: "requestBody" | "responseBody",
-  body: Uint8Array,
-  endOfStream: boolean,
-): Uint8Array {
+export function addResponseHeaders(headers: Readonly<Record<string, string>>): Uint8Array {
   const out = writer();
-  return nest(out, [REPLY_FIELD[phase], COMMON_RESPONSE, BODY_MUTATION, STREAMED_RESPONSE], () => {
-    out.uint32(delimited(1)).bytes(body);
-    if (endOfStream) out.uint32(varint(2)).bool(true);
-  }).finish();
+  return nest(out, [REPLY_FIELD.responseHeaders, COMMON_RESPONSE, HEADER_MUTATION], () =>
+    setHeaders(out, headers),
+  ).finish();
 }
 
 /** Has the gateway answer the client itself, with a JSON body. */
@@ -67,16 +66,18 @@ export function respond(status: number, json: string): Uint8Array {
   const out = writer();
   return nest(out, [IMMEDIATE_RESPONSE], () => {
     nest(out, [1], () => out.uint32(varint(1)).uint32(status));
-    nest(out, [2], () => setHeader(out, "content-type", "application/json"));
+    nest(out, [2], () => setHeaders(out, { "content-type": "application/json" }));
     out.uint32(delimited(3)).string(json);
   }).finish();
 }
 
-function setHeader(out: Writer, name: string, value: string): void {
-  nest(out, [1], () => {
-    nest(out, [1], () => out.uint32(delimited(1)).string(name).uint32(delimited(3)).string(value));
-    out.uint32(varint(3)).uint32(OVERWRITE_OR_ADD);
-  });
+function setHeaders(out: Writer, headers: Readonly<Record<string, string>>): void {
+  for (const [name, value] of Object.entries(headers)) {
+    nest(out, [1], () => {
+      nest(out, [1], () => out.uint32(delimited(1)).string(name).uint32(delimited(3)).string(value));
+      out.uint32(varint(3)).uint32(OVERWRITE_OR_ADD);
+    });
+  }
 }
 
 function structField(out: Writer, key: string, writeValue: () => void): void {
