@@ -1,8 +1,16 @@
-import { DRAIN_SECONDS } from "../lib/api/names.ts";
+import { isIP } from "node:net";
+import { hostname } from "node:os";
+import { DRAIN_SECONDS, pickerName } from "../lib/api/names.ts";
 import type { BodyMode } from "../lib/extproc/requests.ts";
+import { CannotRun } from "../lib/failure.ts";
+import type { Election } from "../lib/kube/lease.ts";
 import { createLogger, type Logger } from "../lib/log.ts";
-import { listen } from "../lib/serve/listeners.ts";
-import { type PickerFlags, startPicker } from "./picker.ts";
+import { joinAddress } from "../lib/picker/address.ts";
+import { mounted, selfSigned } from "../lib/serve/certificate.ts";
+import { SHUTDOWN_DELAY_MS } from "../lib/serve/limits.ts";
+import { type Listeners, listen } from "../lib/serve/listeners.ts";
+import { identityOf } from "../lib/serve/replica.ts";
+import { type PickerFlags, type RunningPicker, startPicker } from "./picker.ts";
 import { stopRequested } from "./signals.ts";
 
 interface ServeFlags extends PickerFlags {
@@ -10,28 +18,76 @@ interface ServeFlags extends PickerFlags {
   grpcPort: number;
   grpcHealthPort: number;
   metricsPort: number;
+  secureServing?: boolean;
+  certPath?: string;
+  leaderElect?: boolean;
+  shutdownDelay?: number;
   bodyMode: BodyMode;
   logLevel: keyof Logger;
+  logFile?: string;
 }
 
 export async function serve(flags: ServeFlags): Promise<void> {
-  const logger = createLogger(flags.logLevel);
+  const logger = createLogger(flags.logLevel, flags.logFile);
+  const ownIp = flags.leaderElect ? reachableIp(flags) : undefined;
+  const keyPair = flags.certPath ? await mounted(flags.certPath, logger) : selfSigned();
   const running = await startPicker(flags, logger);
 
   let draining = false;
   const listeners = await listen(running.picker, {
     host: flags.bind,
     ports: { extProc: flags.grpcPort, health: flags.grpcHealthPort, metrics: flags.metricsPort },
+    keyPair,
+    requireTls: flags.secureServing ?? false,
     assumedMode: flags.bodyMode,
     isReady: () => running.isReady() && !draining,
     logger,
   });
   const stopping = stopRequested();
   logger.info({ ports: listeners.ports, pool: flags.poolName }, "serving");
+  const election = ownIp && running.pool ? await campaign(running.pool, ownIp, listeners, logger) : undefined;
   await stopping;
 
   logger.info({}, "draining");
   draining = true;
-  await listeners.close(DRAIN_SECONDS * 1000);
+  const delayMs = flags.shutdownDelay ?? (running.pool ? SHUTDOWN_DELAY_MS : 0);
+  await Promise.all([
+    election?.stop(),
+    Bun.sleep(delayMs).then(() => listeners.close(DRAIN_SECONDS * 1000 - delayMs)),
+  ]);
   running.close();
+}
+
+/** Where the other replicas can dial this one. */
+function reachableIp({ poolName, bind }: ServeFlags): string {
+  if (!poolName) throw new CannotRun("--leader-elect names its Lease after the pool; pass --pool-name");
+  const ip = process.env.EPP_POD_IP || bind || "";
+  if (isIP(ip) && ip !== "0.0.0.0" && ip !== "::") return ip;
+  throw new CannotRun(
+    "--leader-elect needs the IP address at which a standby can reach this picker; set EPP_POD_IP",
+  );
+}
+
+async function campaign(
+  { client, namespace, name }: NonNullable<RunningPicker["pool"]>,
+  ip: string,
+  { ports, replica }: Listeners,
+  logger: Logger,
+): Promise<Election> {
+  const { Election } = await import("../lib/kube/lease.ts");
+  const identity = identityOf(process.env.EPP_POD_NAME || hostname(), joinAddress(ip, ports.extProc));
+  const election = new Election(client, {
+    lease: { namespace, name: pickerName(name) },
+    identity,
+    logger,
+    onChange(leader) {
+      // While the API server is away, the last leader is as good as any.
+      if (leader === undefined) return;
+      logger.info({ leader }, leader === identity ? "leading" : "standing by");
+      if (leader === identity) replica.lead();
+      else replica.follow(leader);
+    },
+  });
+  election.start();
+  return election;
 }

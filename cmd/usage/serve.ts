@@ -1,13 +1,27 @@
 import { Option } from "@commander-js/extra-typings";
-import { ENGINE_NAMES } from "../../lib/api/choices.ts";
+import { ENGINE_NAMES, MODES } from "../../lib/api/choices.ts";
 import { PICKER_ENV, PORTS } from "../../lib/api/names.ts";
+import { SHIM_PORT } from "../../lib/shim/connection.ts";
 import * as flags from "../flags.ts";
-import { boolean } from "./connection.ts";
+import { boolean, withConnectionFlags } from "./connection.ts";
 import { examples, type Root } from "./root.ts";
 
 const port = flags.integer(0, 65535);
 
+const shutdownDelay = (byDefault: string) =>
+  new Option(
+    "--shutdown-delay <duration>",
+    `how long to take new requests after SIGTERM (default: ${byDefault})`,
+  )
+    .argParser(flags.duration)
+    .env("EPP_SHUTDOWN_DELAY");
+
 export function addServe(program: Root): void {
+  addPicker(program);
+  addShim(program);
+}
+
+function addPicker(program: Root): void {
   program
     .command("serve")
     .description("be the picker: answer a gateway over Envoy's ext_proc")
@@ -17,6 +31,13 @@ export function addServe(program: Root): void {
     .addOption(
       new Option("--engine <engine>", "the model servers' engine (default: vllm)").choices(ENGINE_NAMES),
     )
+    .addOption(
+      new Option("--mode <mode>", "whether prefill has pods of its own (default: aggregated)").choices(MODES),
+    )
+    .option("--block-size <tokens>", "the engine's KV cache block", flags.integer(1, 2 ** 20))
+    .option("--nats-url <url>", "where Dynamo publishes its cache events")
+    .option("--tokenizer <repository>", "a Hugging Face repository (default: the model that the pods name)")
+    .option("--tokenizer-path <folder>", "a local tokenizer instead")
     .addOption(
       new Option("--config-file <file>", "a pool.yaml: plugins and weights").env(PICKER_ENV.poolConfig),
     )
@@ -44,6 +65,7 @@ export function addServe(program: Root): void {
         .env("EPP_BODY_MODE")
         .default("FULL_DUPLEX_STREAMED" as const),
     )
+    .addOption(shutdownDelay("5s, or 0s with --endpoints"))
     .addOption(flags.logLevel())
     .addOption(new Option("--log-file <file>", "write the log here as well").env("EPP_LOG_FILE"))
     .addHelpText(
@@ -54,4 +76,30 @@ export function addServe(program: Root): void {
       ),
     )
     .action(async (_, command) => (await import("../serve.ts")).serve(command.optsWithGlobals()));
+}
+
+function addShim(program: Root): void {
+  withConnectionFlags(program.command("shim"))
+    .description("let NGINX, or any proxy that speaks only HTTP, ask a picker")
+    .option("--endpoint-picker-ca-file <file>", "verify pickers against these PEM certificates")
+    .option("--endpoint-picker-tls-server-name <name>", "the name to verify (default: the picker's host)")
+    .option("--target <host:port>", "the one picker to ask, whatever X-EPP-Host and X-EPP-Port say")
+    .option("--bind <address>", "the address to listen on; beyond loopback it needs --target", "127.0.0.1")
+    .option("--port <port>", "the port to listen on", port, SHIM_PORT)
+    .addOption(
+      new Option("--timeout <duration>", "how long to wait for a picker's answer")
+        .argParser(flags.duration)
+        .default(55_000, "55s"),
+    )
+    .addOption(shutdownDelay("5s"))
+    .addOption(flags.logLevel())
+    .addHelpText(
+      "after",
+      examples(
+        "shim",
+        "shim --endpoint-picker-ca-file ca.crt",
+        "shim --bind 0.0.0.0 --target 127.0.0.1:9002 --endpoint-picker-disable-tls",
+      ),
+    )
+    .action(async (options) => (await import("../shim.ts")).shim(options));
 }

@@ -1,20 +1,34 @@
 import { Budget } from "../extproc/budget.ts";
-import { Exchange, type ExchangeOptions, PROCESS_METHOD } from "../extproc/exchange.ts";
+import { Status } from "../extproc/call.ts";
+import type { Rejection } from "../extproc/doorway.ts";
+import { Exchange, type ExchangeOptions } from "../extproc/exchange.ts";
 import { type GrpcServer, listenGrpc, type Methods } from "../extproc/grpc.ts";
 import { healthMethods } from "../extproc/health.ts";
+import { PROCESS_METHOD } from "../extproc/names.ts";
 import type { BodyMode } from "../extproc/requests.ts";
-import { CannotRun, messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Picker } from "../picker/picker.ts";
+import type { KeyPairSource } from "./certificate.ts";
+import { HANDOVER_METHOD, takeOver } from "./handover.ts";
+import { MAX_BODY_BYTES, MAX_BUFFERED_BYTES, MAX_MESSAGE_BYTES } from "./limits.ts";
+import { WireMetrics } from "./metrics.ts";
+import { opening } from "./opening.ts";
+import { Replica } from "./replica.ts";
+import { sparingly } from "./sparingly.ts";
 
-const MIB = 2 ** 20;
-const MAX_BODY_BYTES = 64 * MIB;
-const MAX_BUFFERED_BYTES = 512 * MIB;
+const REJECTIONS: Record<Rejection, string> = {
+  plaintext: "refused a plaintext connection; make the gateway use TLS, or drop --secure-serving",
+  handshake:
+    "a TLS handshake failed; a gateway that verifies needs a certificate that it trusts in --cert-path",
+};
 
 export interface ListenOptions {
   /** Undefined listens on every address, IPv4 and IPv6. */
   host: string | undefined;
   ports: Record<"extProc" | "health" | "metrics", number>;
+  keyPair: KeyPairSource;
+  /** On the ext_proc port alone: the kubelet's probes speak no TLS. */
+  requireTls: boolean;
   assumedMode: BodyMode;
   isReady(): boolean;
   logger: Logger;
@@ -22,37 +36,70 @@ export interface ListenOptions {
 
 export interface Listeners {
   ports: ListenOptions["ports"];
+  /** Active until it is told to follow a leader. */
+  replica: Replica;
   /** Health and metrics keep answering until the open requests have ended, or `graceMs` has passed. */
   close(graceMs: number): Promise<void>;
 }
 
-/** Puts a picker on the network: ext_proc, gRPC health and Prometheus metrics. */
+/** Puts a picker on the network: ext_proc, gRPC health, metrics and the read-only API. */
 export async function listen(picker: Picker, options: ListenOptions): Promise<Listeners> {
-  const { host, ports, assumedMode, isReady, logger } = options;
+  const { host, ports, keyPair, assumedMode, isReady, logger } = options;
+  const metrics = new WireMetrics();
   const budget = new Budget(MAX_BUFFERED_BYTES);
+  const replica = new Replica(picker.pick, logger, (by) => metrics.standbyPicks.inc({ by }));
   const exchange: ExchangeOptions = {
-    pick: picker.pick,
+    pick: replica.pick,
     assumedMode,
     maxBodyBytes: MAX_BODY_BYTES,
     budget,
     logger,
+    onOverflow: (limit) => metrics.oversizedRequests.inc({ limit }),
   };
-  const grpc = (port: number, methods: Methods): Promise<GrpcServer> =>
-    listenGrpc({ host, port, methods, maxMessageBytes: MAX_BODY_BYTES + MIB, budget, logger });
+
+  const warn = sparingly(logger);
+  const grpc = (port: number, requireTls: boolean, methods: Methods): Promise<GrpcServer> =>
+    listenGrpc({
+      host,
+      port,
+      keyPair,
+      requireTls,
+      methods,
+      maxMessageBytes: MAX_MESSAGE_BYTES,
+      budget,
+      logger: { debug: (fields, message) => logger.debug(fields, message), warn },
+      onRejected(reason, peer, error) {
+        metrics.rejectedConnections.inc({ reason });
+        warn({ peer, error }, REJECTIONS[reason]);
+      },
+    });
 
   // Envoy checks a cluster's health on the port that it sends traffic to, so both ports answer.
   const health = healthMethods(isReady);
   const extProcServer = await opening(ports.extProc, "--grpc-port", (port) =>
-    grpc(port, { ...health, [PROCESS_METHOD]: (call) => new Exchange(call, exchange) }),
+    grpc(port, options.requireTls, {
+      ...health,
+      [PROCESS_METHOD]: (call) => new Exchange(call, exchange),
+      [HANDOVER_METHOD](call) {
+        if (!isReady()) call.end(Status.UNAVAILABLE, "the leader is not ready");
+        return takeOver(call, picker.pick, budget);
+      },
+    }),
   );
-  const healthServer = await opening(ports.health, "--grpc-health-port", (port) => grpc(port, health));
+  const healthServer = await opening(ports.health, "--grpc-health-port", (port) => grpc(port, false, health));
+
+  async function allMetrics(): Promise<string> {
+    metrics.openStreams.set(extProcServer.openStreams());
+    metrics.active.set(Number(replica.role === "active"));
+    return `${await picker.metrics()}\n${await metrics.text()}`;
+  }
   const metricsServer = await opening(ports.metrics, "--metrics-port", async (port) =>
     Bun.serve({
       hostname: host,
       port,
       routes: {
         "/metrics": async () =>
-          new Response(await picker.metrics(), { headers: { "content-type": "text/plain; version=0.0.4" } }),
+          new Response(await allMetrics(), { headers: { "content-type": "text/plain; version=0.0.4" } }),
       },
       fetch: () => new Response("not found; try /metrics\n", { status: 404 }),
     }),
@@ -60,15 +107,10 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
 
   return {
     ports: { extProc: extProcServer.port, health: healthServer.port, metrics: metricsServer.port as number },
+    replica,
     async close(graceMs) {
       await extProcServer.close(graceMs);
       await Promise.all([healthServer.close(0), metricsServer.stop(true)]);
     },
   };
-}
-
-function opening<T>(port: number, flag: string, open: (port: number) => Promise<T>): Promise<T> {
-  return open(port).catch((error) => {
-    throw new CannotRun(`cannot listen on port ${port} (${messageOf(error)}); change ${flag} or --bind`);
-  });
 }

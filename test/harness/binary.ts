@@ -11,24 +11,41 @@ export const EPP = process.env.EPP_TEST_BINARY
 /** No test may find the developer's own cluster. */
 export const NO_CLUSTER = { KUBECONFIG: "/nonexistent", KUBERNETES_SERVICE_HOST: "" };
 
+/** Nor may it reach the Hub, unless it says where. No gateway needs time to hear of a stop. */
+const withDefaults = (env) => ({
+  ...NO_CLUSTER,
+  ...(!env.HF_ENDPOINT && { HF_HUB_OFFLINE: "1" }),
+  EPP_SHUTDOWN_DELAY: "0",
+  ...env,
+});
+
 export function epp(args, { env = {}, ...options } = {}) {
-  return run([...EPP, ...args], { ...options, env: { ...NO_CLUSTER, ...env } });
+  return run([...EPP, ...args], { ...options, env: withDefaults(env) });
+}
+
+async function startServer(args, env) {
+  const process = start([...EPP, ...args], withDefaults(env));
+  return { process, ...(await process.until(() => JSON.parse(process.log().match(/^.*"serving".*$/m)[0]))) };
 }
 
 /** Starts `serve` on loopback, on ports of its own choosing. */
 export async function startServe(args, env = {}) {
   const anyPorts = ["--grpc-port", "0", "--grpc-health-port", "0", "--metrics-port", "0"];
-  const process = start([...EPP, "serve", "--bind", "127.0.0.1", ...anyPorts, ...args], {
-    ...NO_CLUSTER,
-    ...env,
-  });
-  const { ports } = await process.until(() => JSON.parse(process.log().match(/^.*"serving".*$/m)[0]));
+  const { process, ports } = await startServer(["serve", "--bind", "127.0.0.1", ...anyPorts, ...args], env);
+  const http = `127.0.0.1:${ports.metrics}`;
   return {
     ...process,
     extProc: `127.0.0.1:${ports.extProc}`,
     health: `127.0.0.1:${ports.health}`,
-    metric: (name, labels = {}) => readMetric(`127.0.0.1:${ports.metrics}`, name, labels),
+    http,
+    metric: (name, labels = {}) => readMetric(http, name, labels),
   };
+}
+
+/** The same for `shim`. */
+export async function startShim(args = []) {
+  const { process, port } = await startServer(["shim", "--port", "0", ...args], {});
+  return { ...process, url: `http://127.0.0.1:${port}` };
 }
 
 export async function readMetric(address, name, labels = {}) {

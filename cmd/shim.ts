@@ -1,0 +1,87 @@
+import { X509Certificate } from "node:crypto";
+import type { ConnectionOptions } from "node:tls";
+import { CannotRun, Invalid, messageOf } from "../lib/failure.ts";
+import { createLogger, type Logger } from "../lib/log.ts";
+import { MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/serve/limits.ts";
+import { opening } from "../lib/serve/opening.ts";
+import { CONNECTION_FLAGS, type ConnectionFlags, connectionFrom } from "../lib/shim/connection.ts";
+import { Shim } from "../lib/shim/shim.ts";
+import { isLoopback, targetOf } from "../lib/shim/target.ts";
+import { stopRequested } from "./signals.ts";
+
+interface ShimFlags extends ConnectionFlags {
+  bind: string;
+  port: number;
+  target?: string;
+  endpointPickerCaFile?: string;
+  endpointPickerTlsServerName?: string;
+  timeout: number;
+  shutdownDelay?: number;
+  logLevel: keyof Logger;
+}
+
+export async function shim(flags: ShimFlags): Promise<void> {
+  const logger = createLogger(flags.logLevel);
+  const target = fixedTarget(flags);
+  const tls = await tlsSettings(flags, (message) => logger.warn({}, message));
+  if (flags.timeout === 0) throw new CannotRun("--timeout must be above 0");
+  const bridge = new Shim({ target, tls, timeoutMs: flags.timeout, logger });
+
+  const server = await opening(flags.port, "--port", async (port) =>
+    Bun.serve({
+      hostname: flags.bind,
+      port,
+      maxRequestBodySize: MAX_MESSAGE_BYTES,
+      fetch: (request, server) => bridge.answer(request, () => server.timeout(request, 0)),
+    }),
+  );
+  const stopping = stopRequested();
+  const security = tls ? (tls.rejectUnauthorized ? "verified" : "unverified") : "off";
+  logger.info({ port: server.port, target, tls: security }, "serving");
+  await stopping;
+
+  logger.info({}, "draining");
+  await Bun.sleep(flags.shutdownDelay ?? SHUTDOWN_DELAY_MS);
+  await Promise.race([server.stop(), Bun.sleep(flags.timeout)]);
+}
+
+function fixedTarget({ target, bind }: ShimFlags): string | undefined {
+  if (target === undefined) {
+    if (isLoopback(bind)) return undefined;
+    throw new CannotRun(
+      `on ${bind}, anyone could make the shim dial any address; pass --target HOST:PORT, or bind to loopback`,
+    );
+  }
+  const [, host = "", port = ""] = /^(.*):(\d+)$/.exec(target) ?? [];
+  const address = targetOf(host, port);
+  if (!address) throw new CannotRun("--target must be HOST:PORT, such as llama-epp.llm:9002");
+  return address;
+}
+
+async function tlsSettings(
+  flags: ShimFlags,
+  warn: (message: string) => void,
+): Promise<ConnectionOptions | undefined> {
+  const { endpointPickerCaFile: caFile, endpointPickerTlsServerName: servername } = flags;
+  const { disableTLS, skipVerify } = connectionFrom(flags, warn);
+  const chosen = flags.endpointPickerTlsSkipVerify ?? flags.endpointPickerEnableSecureVerify;
+  // Someone who names a CA expects it to be used.
+  const verifies = !disableTLS && (chosen === undefined ? caFile !== undefined : !skipVerify);
+  if (caFile !== undefined && !verifies) {
+    const cause = disableTLS ? CONNECTION_FLAGS.disableTLS : CONNECTION_FLAGS.skipVerify;
+    warn(`--endpoint-picker-ca-file has no effect with ${cause}`);
+  }
+  if (disableTLS) return undefined;
+  const ca = verifies && caFile !== undefined ? await readAuthority(caFile) : undefined;
+  return { rejectUnauthorized: verifies, ca, ...(servername && { servername }) };
+}
+
+async function readAuthority(file: string): Promise<string> {
+  try {
+    const pem = await Bun.file(file).text();
+    new X509Certificate(pem);
+    return pem;
+  } catch (error) {
+    throw new Invalid(`--endpoint-picker-ca-file ${file} must hold PEM certificates: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,51 @@
+import type { Pick } from "../extproc/pick.ts";
+import type { Logger } from "../log.ts";
+import { splitAddress } from "../picker/address.ts";
+import type { PickerReport } from "../report/report.ts";
+import { LeaderLink } from "./leader-link.ts";
+
+/** What a replica writes in the Lease, so that the others can dial it. */
+export function identityOf(pod: string, address: string): string {
+  return `${pod}@${address}`;
+}
+
+/** Decides who picks: this process, or the leader if there is one and it answers. */
+export class Replica {
+  readonly #own: Pick;
+  readonly #logger: Logger;
+  readonly #onStandbyPick: (by: "leader" | "self") => void;
+  #leader: { identity: string; link: LeaderLink | undefined } | undefined;
+
+  constructor(own: Pick, logger: Logger, onStandbyPick: (by: "leader" | "self") => void) {
+    this.#own = own;
+    this.#logger = logger;
+    this.#onStandbyPick = onStandbyPick;
+  }
+
+  get role(): PickerReport["role"] {
+    return this.#leader ? "standby" : "active";
+  }
+
+  readonly pick: Pick = (question) => (this.#leader ? this.#pickAsStandby(question) : this.#own(question));
+
+  lead(): void {
+    this.#leader?.link?.retire();
+    this.#leader = undefined;
+  }
+
+  follow(identity: string): void {
+    if (identity === this.#leader?.identity) return;
+    this.#leader?.link?.retire();
+    const address = identity.slice(identity.lastIndexOf("@") + 1);
+    const link = splitAddress(address) && new LeaderLink(address, this.#logger);
+    this.#leader = { identity, link };
+    if (!link) this.#logger.warn({ leader: identity }, "the Lease's holder gives no address; picking here");
+  }
+
+  readonly #pickAsStandby: Pick = async (question) => {
+    const answer = await this.#leader?.link?.pick(question);
+    if (!answer) question.signal.throwIfAborted();
+    this.#onStandbyPick(answer ? "leader" : "self");
+    return answer ?? this.#own(question);
+  };
+}
