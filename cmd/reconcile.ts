@@ -1,81 +1,170 @@
-import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
-import { Invalid } from "../lib/failure.ts";
+import pLimit from "p-limit";
+import { F5EPP_KIND } from "../lib/api/kinds.ts";
+import { CannotRun, Failure, Invalid } from "../lib/failure.ts";
 import type { KubeClient } from "../lib/kube/client.ts";
-import { hasCode } from "../lib/kube/errors.ts";
-import { displayName, type KubeObject, keyOf } from "../lib/kube/objects.ts";
+import { controllerOf, displayName, type KubeObject, keyOf } from "../lib/kube/objects.ts";
+import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
+import { setTask } from "../lib/loom/task.ts";
 import { formatDiff, withoutManagedFields } from "../lib/print/objects.ts";
-import { type Outcome, type ReconcileOptions, reconcile, requireOurCrd } from "../lib/reconcile/reconcile.ts";
-import { firstUnmet } from "../lib/reconcile/status.ts";
-import { gather, liveReader, poolOf } from "../lib/snapshot/snapshot.ts";
-import { type ClusterFlags, clientFor, describeScope } from "./cluster.ts";
+import type { ControllerName } from "../lib/reconcile/choices.ts";
+import { namespacesToRead, scopeObjection } from "../lib/reconcile/jurisdiction.ts";
+import {
+  attachmentTasks,
+  f5eppTasks,
+  listInstances,
+  persistent,
+  usableControllers,
+} from "../lib/reconcile/once.ts";
+import { CONCURRENCY } from "../lib/reconcile/queue.ts";
+import { type Task, Writer } from "../lib/reconcile/task.ts";
+import { type ClusterFlags, clientFor, describeScope, reachFor, scopeFor } from "./cluster.ts";
+import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
-import { type SelectFlags, select } from "./select.ts";
+import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
 
-const ATTEMPTS = 3;
+interface ReconcileFlags extends ClusterFlags, SelectFlags, RenderFlags {
+  controllers: readonly ControllerName[];
+  takeOver: boolean;
+  dryRun?: boolean;
+}
 
-type ReconcileFlags = ClusterFlags & SelectFlags & ReconcileOptions;
-type Namer = (object: KubeObject) => string;
-type Done = Exclude<Outcome, { skipped: string }>;
+/** The tasks of one unit run in order, and units run side by side. */
+type Unit = Task[];
 
-export async function reconcileOnce(name: string | undefined, flags: ReconcileFlags): Promise<void> {
+const warn = (message: string): void => note(`warning: ${message}`);
+
+export async function reconcileOnce(argument: string | undefined, flags: ReconcileFlags): Promise<void> {
+  const { kind, name } = targetOf(argument);
   const client = clientFor(flags);
-  const { epps, scope } = await select(client, name, flags);
-  await requireOurCrd(client, flags);
-  if (epps.length === 0) return note(`No F5EPP in ${describeScope(scope)}.`);
-
-  // An F5EPP that was not chosen may still be the one that holds the pool.
-  const all =
-    name || flags.selector ? (await client.list(F5EPP_KIND, { namespace: scope.namespace })).items : epps;
-  const claimants = Map.groupBy(all, (epp) => keyOf(poolOf(epp)));
-
-  const nameOf: Namer = (object) =>
-    flags.allNamespaces ? `${object.metadata.namespace}/${displayName(object)}` : displayName(object);
-  const errors: string[] = [];
-  for (const epp of epps.filter(({ metadata }) => !metadata.deletionTimestamp)) {
-    const outcome = await pass(client, epp, claimants.get(keyOf(poolOf(epp))) ?? [epp], flags);
-    const subject = `F5EPP ${keyOf(epp.metadata)}`;
-    if ("skipped" in outcome) {
-      errors.push(`${subject} was left alone: ${outcome.skipped}`);
-      continue;
-    }
-    if (flags.dryRun) printDiffs(epp, outcome, nameOf);
-    else printChanges(epp, outcome, nameOf);
-    // Pods take a moment to start, so a single pass is not expected to see them Available.
-    const unmet = firstUnmet(outcome.status);
-    if (unmet && unmet.type !== "Available")
-      errors.push(`${subject} is not ${unmet.type} (${unmet.reason}): ${unmet.message}`);
-  }
-  if (errors.length > 0) throw new Invalid(errors.join("\n"));
-}
-
-/** Starts over if the F5EPP changes under the pass. */
-async function pass(
-  client: KubeClient,
-  listed: StoredF5EPP,
-  claimants: StoredF5EPP[],
-  options: ReconcileOptions,
-): Promise<Outcome> {
-  for (let attempt = 1, epp = listed; ; attempt++, epp = await client.get(F5EPP_KIND, listed.metadata)) {
-    try {
-      return await reconcile(client, epp, await gather(liveReader(client), poolOf(epp), claimants), options);
-    } catch (error) {
-      if (!hasCode(error, 409) || attempt === ATTEMPTS) throw error;
-    }
-  }
-}
-
-function printChanges(epp: StoredF5EPP, { changes, statusChanged }: Done, nameOf: Namer): void {
-  for (const { verb, object } of changes) print(`${nameOf(object)} ${verb}`);
-  print(
-    `${nameOf(epp)} ${statusChanged ? "status updated" : changes.length > 0 ? "reconciled" : "unchanged"}`,
+  const named: ControllerName[] = [kind === NETWORK_FUNCTION_SET ? "networkfunctionreplicaset" : "f5epp"];
+  const controllers = await usableControllers(
+    client,
+    { ...flags, controllers: argument ? named : flags.controllers },
+    warn,
   );
+  const units = [
+    ...(controllers.includes("f5epp") ? await poolUnits(client, name, flags) : []),
+    ...(controllers.includes("networkfunctionreplicaset") ? await setUnits(client, name, flags) : []),
+  ];
+  if (units.length === 0) {
+    const kinds = controllers.map((name) => (name === "f5epp" ? F5EPP_KIND : NETWORK_FUNCTION_SET).kind);
+    return note(`No ${kinds.join(" or ")} to reconcile in ${describeScope(scopeFor(client, flags))}.`);
+  }
+
+  const limit = pLimit(CONCURRENCY);
+  const failures: Failure[] = [];
+  for (const running of units.map((unit) => limit(runUnit, client, unit, flags))) {
+    for (const { subject, writer, failure, settled } of await running) {
+      (flags.dryRun ? printDiffs : printChanges)(subject, writer, settled, flags);
+      if (failure) failures.push(failure);
+    }
+  }
+  if (failures.length === 0) return;
+  const Worst = failures.some(({ exitCode }) => exitCode === 2) ? CannotRun : Invalid;
+  throw new Worst(failures.map(({ message }) => message).join("\n"));
 }
 
-function printDiffs(epp: StoredF5EPP, { changes, status, statusChanged }: Done, nameOf: Namer): void {
+async function poolUnits(
+  client: KubeClient,
+  name: string | undefined,
+  flags: ReconcileFlags,
+): Promise<Unit[]> {
+  const options = { render: renderOptionsFrom(flags, warn), takeOver: flags.takeOver };
+  const instances = await listInstances(client, warn);
+  const allNamespaces = name ? flags.allNamespaces : !namespacesToRead(reachFor(client, flags), instances);
+  const { objects, scope } = await selectObjects(client, F5EPP_KIND, name, { ...flags, allNamespaces });
+  const { namespace } = scope;
+  const isPartial = Boolean(name || flags.selector);
+  const all = isPartial ? (await client.list(F5EPP_KIND, { namespace })).items : objects;
+  const attachments = isPartial ? [] : await attachmentTasks(client, scope, flags.takeOver, warn);
+  const units = [...f5eppTasks(client, objects, all, options), ...attachments.map((task) => [task])];
+
+  const objectionTo = ([task]: Unit): string | undefined =>
+    scopeObjection(instances, task?.subject.metadata.namespace);
+  for (const objection of new Set(units.map(objectionTo))) {
+    // Asking for one namespace and getting nothing is a failure. Among all of them, it is only to be expected.
+    if (objection && namespace) throw new Invalid(`nothing was written: ${objection}`);
+    if (objection) warn(objection);
+  }
+  return units.filter((unit) => !objectionTo(unit));
+}
+
+async function setUnits(
+  client: KubeClient,
+  name: string | undefined,
+  flags: ReconcileFlags,
+): Promise<Unit[]> {
+  const { objects, scope } = await selectObjects(client, NETWORK_FUNCTION_SET, name, flags);
+  const { items } = await client.list(NETWORK_FUNCTION, { namespace: scope.namespace });
+  const options = {
+    client,
+    takeOver: flags.takeOver,
+    budget: Number.POSITIVE_INFINITY,
+    mayWrite: () => true,
+  };
+  const owned = Map.groupBy(items, (nf) => controllerOf(nf)?.uid);
+  return objects.map((listed) => [
+    persistent(client, NETWORK_FUNCTION_SET, listed, (set) =>
+      setTask(set, owned.get(set.metadata.uid) ?? [], options),
+    ),
+  ]);
+}
+
+interface Result {
+  subject: KubeObject;
+  writer: Writer;
+  /** The pass ran to its end. */
+  settled: boolean;
+  failure?: Failure;
+}
+
+async function runUnit(client: KubeClient, unit: Unit, { dryRun }: ReconcileFlags): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const { subject, run } of unit.filter(({ subject }) => !subject.metadata.deletionTimestamp)) {
+    const writer = new Writer(client, { dryRun });
+    const about = `${subject.kind} ${keyOf(subject.metadata)}`;
+    const ended = (settled: boolean, failure?: Failure): number =>
+      results.push({ subject, writer, settled, failure });
+    try {
+      const outcome = await run(writer);
+      if ("skipped" in outcome) ended(false, new Invalid(`${about} was left alone: ${outcome.skipped}`));
+      else if (outcome.standing.level !== "failed") ended(true);
+      else ended(true, new Invalid(`${about}: ${outcome.standing.reason}: ${outcome.standing.message}`));
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      ended(false, new (error.exitCode === 1 ? Invalid : CannotRun)(`${about}: ${error.message}`));
+    }
+  }
+  return results;
+}
+
+function nameOf(object: KubeObject, { allNamespaces }: ReconcileFlags): string {
+  return allNamespaces ? `${object.metadata.namespace}/${displayName(object)}` : displayName(object);
+}
+
+function printChanges(
+  subject: KubeObject,
+  { changes, status }: Writer,
+  settled: boolean,
+  flags: ReconcileFlags,
+): void {
+  for (const { verb, object } of changes) print(`${nameOf(object, flags)} ${verb}`);
+  if (settled)
+    print(
+      `${nameOf(subject, flags)} ${status ? "status updated" : changes.length > 0 ? "reconciled" : "unchanged"}`,
+    );
+}
+
+function printDiffs(
+  subject: KubeObject,
+  { changes, status }: Writer,
+  settled: boolean,
+  flags: ReconcileFlags,
+): void {
   for (const { verb, object, before } of changes) {
     const after = verb === "deleted" ? undefined : withoutManagedFields(object);
-    print(formatDiff(nameOf(object), before && withoutManagedFields(before), after));
+    print(formatDiff(nameOf(object, flags), before && withoutManagedFields(before), after));
   }
-  if (statusChanged) print(formatDiff(nameOf(epp), { status: epp.status }, { status }));
-  if (changes.length === 0 && !statusChanged) note(`${nameOf(epp)} unchanged`);
+  if (status) print(formatDiff(nameOf(subject, flags), { status: status.before }, { status: status.after }));
+  else if (settled && changes.length === 0) note(`${nameOf(subject, flags)} unchanged`);
 }

@@ -1,29 +1,54 @@
-import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
+import { F5EPP_KIND } from "../lib/api/kinds.ts";
 import { CannotRun, Invalid } from "../lib/failure.ts";
 import type { KubeClient, Scope } from "../lib/kube/client.ts";
-import { nearest } from "../lib/schema/problem.ts";
+import { crdNameOf, groupOf, type Kind, type KubeObject } from "../lib/kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
+import { nearest, suggest } from "../lib/schema/problem.ts";
 import { describeScope, scopeFor } from "./cluster.ts";
+
+const KINDS: readonly Kind[] = [F5EPP_KIND, NETWORK_FUNCTION_SET];
 
 export interface SelectFlags {
   allNamespaces: boolean;
   selector?: string;
 }
 
-/** The F5EPPs that NAME, -n, -A and -l choose, and the scope that lists them. */
-export async function select(
+/** Reads `NAME` (an F5EPP's), `KIND/NAME`, or the word for every NetworkFunctionReplicaSet. */
+export function targetOf(argument: string | undefined): { kind: Kind; name: string | undefined } {
+  const spellings = (of: Kind): string[] => {
+    const singular = of.kind.toLowerCase();
+    return [singular, `${singular}s`, `${singular}.${groupOf(of)}`, of.plural, crdNameOf(of)];
+  };
+  const [word = "", ...rest] = argument?.split("/") ?? [];
+  const kind = KINDS.find((candidate) => spellings(candidate).includes(word.toLowerCase()));
+  if (rest.length === 0 && kind !== NETWORK_FUNCTION_SET) return { kind: F5EPP_KIND, name: argument };
+  if (kind) return { kind, name: rest.join("/") || undefined };
+  throw new CannotRun(
+    `"${word}" is not a kind that this command takes; ${suggest(
+      word,
+      KINDS.map((known) => known.kind.toLowerCase()),
+    )}`,
+  );
+}
+
+/** The objects that NAME, -n, -A and -l choose, and the scope that lists them. */
+export async function selectObjects<T extends KubeObject>(
   client: KubeClient,
+  kind: Kind<T>,
   name: string | undefined,
   flags: SelectFlags,
-): Promise<{ epps: StoredF5EPP[]; scope: Scope }> {
+): Promise<{ objects: T[]; scope: Scope }> {
   if (name && (flags.allNamespaces || flags.selector))
     throw new CannotRun("give either a name, or -A and -l; not both");
   const scope = { ...scopeFor(client, flags), labelSelector: flags.selector };
-  if (!name) return { epps: (await client.list(F5EPP_KIND, scope)).items, scope };
+  if (!name) return { objects: (await client.list(kind, scope)).items, scope };
 
-  const epp = await client.find(F5EPP_KIND, { namespace: scope.namespace, name });
-  if (epp) return { epps: [epp], scope: { ...scope, fieldSelector: `metadata.name=${name}` } };
-  const others = (await client.list(F5EPP_KIND, scope)).items.map(({ metadata }) => metadata.name);
+  // Any other name would be read as a different URL.
+  const object = /^\w[-.\w]*$/.test(name) && (await client.find(kind, { namespace: scope.namespace, name }));
+  if (object) return { objects: [object], scope: { ...scope, fieldSelector: `metadata.name=${name}` } };
+  const others = (await client.list(kind, scope)).items.map(({ metadata }) => metadata.name);
   const guess = nearest(name, others);
-  const advice = guess ? `did you mean "${guess}"?` : 'list them with "kubectl epp status -A"';
-  throw new Invalid(`no F5EPP "${name}" in ${describeScope(scope)}; ${advice}`);
+  const listing = kind.kind === F5EPP_KIND.kind ? "status" : `status ${kind.plural}`;
+  const advice = guess ? `did you mean "${guess}"?` : `list them with "kubectl epp ${listing} -A"`;
+  throw new Invalid(`no ${kind.kind} "${name}" in ${describeScope(scope)}; ${advice}`);
 }

@@ -1,66 +1,105 @@
-import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
+import { F5EPP_KIND } from "../lib/api/kinds.ts";
 import type { KubeClient, Scope } from "../lib/kube/client.ts";
 import { Informer } from "../lib/kube/informer.ts";
-import { displayName } from "../lib/kube/objects.ts";
+import { displayName, type Kind, type KubeObject, keyOf } from "../lib/kube/objects.ts";
 import { SILENT } from "../lib/log.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
 import { formatList, formatObject, type ObjectFormat } from "../lib/print/objects.ts";
-import { type StatusView, statusHeader, statusRow, summarize } from "../lib/print/status.ts";
 import { table } from "../lib/print/text.ts";
 import { type ClusterFlags, clientFor, describeScope } from "./cluster.ts";
 import { note, print } from "./output.ts";
-import { type SelectFlags, select } from "./select.ts";
+import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
 import { stopRequested } from "./signals.ts";
+import { type Board, pickerBoard, setBoard } from "./status-boards.ts";
+
+/** How often -w looks again at what no watch announces. */
+const POLL_MS = 5000;
 
 interface StatusFlags extends ClusterFlags, SelectFlags {
   output?: ObjectFormat | "wide";
   watch?: boolean;
 }
 
-export async function status(name: string | undefined, flags: StatusFlags): Promise<void> {
+export async function status(argument: string | undefined, flags: StatusFlags): Promise<void> {
+  const { kind, name } = targetOf(argument);
   const client = clientFor(flags);
-  const { epps, scope } = await select(client, name, flags);
-  if (flags.watch) return follow(client, scope, flags);
+  const view = { allNamespaces: flags.allNamespaces, wide: flags.output === "wide" };
+  return kind === NETWORK_FUNCTION_SET
+    ? show(client, NETWORK_FUNCTION_SET, name, setBoard(client, view), flags)
+    : show(client, F5EPP_KIND, name, pickerBoard(client, view), flags);
+}
+
+async function show<T extends KubeObject>(
+  client: KubeClient,
+  kind: Kind<T>,
+  name: string | undefined,
+  board: Board<T>,
+  flags: StatusFlags,
+): Promise<void> {
+  const { objects, scope } = await selectObjects(client, kind, name, flags);
+  if (flags.watch) return follow(client, kind, scope, board, flags);
 
   const { output } = flags;
   if (output && output !== "wide")
-    return print(name && epps[0] ? formatObject(epps[0], output) : formatList(epps, output));
-  if (epps.length === 0)
-    return note(`No F5EPP in ${describeScope(scope)}. Make one with "kubectl epp create".`);
+    return print(name && objects[0] ? formatObject(objects[0], output) : formatList(objects, output));
+  if (objects.length === 0) return note(`No ${kind.kind} in ${describeScope(scope)}.${board.ifEmpty}`);
 
-  const view = viewOf(flags);
-  print(table([statusHeader(view), ...epps.map((epp) => statusRow(epp, view))]));
-  for (const epp of output ? [] : epps) {
-    const { why } = summarize(epp);
-    if (why) note(`${epp.metadata.name}: ${why}`);
+  const rows = await board.rows(objects);
+  print(table([Object.keys(rows[0]?.cells ?? {}), ...rows.map(({ cells }) => Object.values(cells))]));
+  for (const { object, notes } of rows) {
+    for (const text of notes)
+      note(`${flags.allNamespaces ? keyOf(object.metadata) : object.metadata.name}: ${text}`);
   }
 }
 
-async function follow(client: KubeClient, scope: Scope, flags: StatusFlags): Promise<void> {
-  const { output } = flags;
+async function follow<T extends KubeObject>(
+  client: KubeClient,
+  kind: Kind<T>,
+  scope: Scope,
+  board: Board<T>,
+  { output }: StatusFlags,
+): Promise<void> {
   const widths: number[] = [];
-  function onUpdate(changed: StoredF5EPP[]): void {
-    const isGone = (epp: StoredF5EPP): boolean => informer.get(epp.metadata) !== epp;
-    const present = changed.filter((epp) => !isGone(epp));
-    for (const epp of changed.filter(isGone)) note(`${displayName(epp)} deleted`);
-    if (output && output !== "wide") {
-      for (const epp of present) print(`${output === "yaml" ? "---\n" : ""}${formatObject(epp, output)}`);
-      return;
-    }
-    const view = viewOf(flags);
-    const header = widths.length === 0 ? [statusHeader(view)] : [];
-    print(table([...header, ...present.map((epp) => statusRow(epp, view))], widths));
+  const shown = new Map<string | undefined, string>();
+  let printing = Promise.resolve();
+
+  /** Prints the rows that differ from their last printing by more than their age. */
+  async function printRows(objects: T[]): Promise<void> {
+    const news = (await board.rows(objects)).filter(({ object: { metadata }, cells }) => {
+      const gist = JSON.stringify({ ...cells, AGE: undefined });
+      return shown.get(metadata.uid) !== gist && shown.set(metadata.uid, gist);
+    });
+    const header = widths.length === 0 && news[0] ? [Object.keys(news[0].cells)] : [];
+    print(table([...header, ...news.map(({ cells }) => Object.values(cells))], widths));
+  }
+
+  function onUpdate(changed: T[]): void {
+    const present = changed.filter((object) => informer.get(object.metadata) === object);
+    const gone = changed.filter((object) => informer.get(object.metadata) !== object);
+    printing = printing
+      .then(async () => {
+        for (const object of gone) {
+          shown.delete(object.metadata.uid);
+          note(`${displayName(object)} deleted`);
+        }
+        if (!output || output === "wide") return printRows(present);
+        for (const object of present)
+          print(`${output === "yaml" ? "---\n" : ""}${formatObject(object, output)}`);
+      })
+      .catch((error) => note(`warning: ${error.message}`));
   }
 
   const warn = (fields: object, message: string): void =>
     note(`warning: ${message}: ${Object.values(fields).join(": ")}`);
-  const informer = new Informer(client, F5EPP_KIND, scope, { logger: { ...SILENT, warn }, onUpdate });
+  const informer = new Informer(client, kind, scope, { logger: { ...SILENT, warn }, onUpdate });
   const stop = new AbortController();
   await informer.sync();
+  if (informer.list().length === 0) note(`No ${kind.kind} in ${describeScope(scope)} yet.`);
   informer.start(stop.signal);
-  await stopRequested();
-  stop.abort();
-}
 
-function viewOf({ allNamespaces, output }: StatusFlags): StatusView {
-  return { allNamespaces, wide: output === "wide", now: new Date() };
+  const stopping = stopRequested().then(() => "stop");
+  while ((await Promise.race([stopping, printing.then(() => Bun.sleep(POLL_MS))])) !== "stop") {
+    if ((!output || output === "wide") && !informer.outage) onUpdate(informer.list());
+  }
+  stop.abort();
 }

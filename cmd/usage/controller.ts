@@ -6,6 +6,7 @@ import {
   MAX_NAMESPACES,
 } from "../../lib/reconcile/choices.ts";
 import * as flags from "../flags.ts";
+import { boolean } from "./connection.ts";
 import { examples, type Root } from "./root.ts";
 
 const words = (list: string): string[] => [...new Set(list.split(/[\s,]+/).filter(Boolean))];
@@ -42,27 +43,50 @@ export const namespaces = () =>
   );
 
 export function addController(program: Root): void {
-  program
+  const reconcile = program
     .command("reconcile")
     .description("bring F5EPPs' children and status up to date, once")
-    .argument("[name]", "one F5EPP (default: all)")
+    .argument("[name]", "one F5EPP, or networkfunctionreplicaset/NAME (default: all)")
     .addOption(flags.allNamespaces())
     .addOption(flags.selector())
-    .addOption(flags.pickerImage())
+    .addOption(controllers())
     .addOption(flags.takeOver())
-    .option("--dry-run", "print what would change, as a diff")
+    .option("--dry-run", "print what would change, as a diff");
+  flags
+    .withRenderFlags(reconcile)
     .addHelpText("after", examples("reconcile -A", "reconcile llama-epp --dry-run"))
     .action(async (name, _, command) =>
       (await import("../reconcile.ts")).reconcileOnce(name, command.optsWithGlobals()),
     );
 
-  program
+  const watch = program
     .command("watch")
     .description("keep reconciling, as a controller")
     .addOption(flags.allNamespaces())
-    .addOption(flags.pickerImage())
+    .addOption(namespaces().conflicts("allNamespaces"))
+    .addOption(controllers())
     .addOption(flags.takeOver())
-    .addOption(flags.logLevel())
-    .addHelpText("after", examples("watch -n llm", "watch -A --picker-image kubectl-epp:dev"))
+    .option(
+      "--leader-elect [bool]",
+      "of several controllers, let the holder of a Lease do the writing",
+      boolean,
+    )
+    .option(
+      "--http-port <port>",
+      "serve /healthz, /readyz and /metrics (default: off)",
+      flags.integer(0, 65535),
+    )
+    .option("--bind <address>", "the address to serve them on (default: all)")
+    .addOption(flags.logLevel());
+  flags
+    .withRenderFlags(watch)
+    .addHelpText(
+      "after",
+      examples(
+        "watch -n llm",
+        "watch -A --picker-image kubectl-epp:dev --leader-elect --http-port 8080",
+        "watch --namespaces llm,edge --controllers networkfunctionreplicaset",
+      ),
+    )
     .action(async (_, command) => (await import("../watch.ts")).watch(command.optsWithGlobals()));
 }

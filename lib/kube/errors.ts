@@ -5,7 +5,7 @@ import { crdNameOf, type Kind } from "./objects.ts";
 export interface ApiStatus {
   code: number;
   message?: string;
-  details?: { name?: string; kind?: string };
+  details?: { name?: string; kind?: string; causes?: { reason?: string }[] };
 }
 
 /** The API server answered, and said no. */
@@ -13,6 +13,8 @@ export class ApiError extends Failure {
   readonly code: number;
   /** The server does not know the kind at all, as opposed to one object of it. */
   readonly kindMissing: boolean;
+  /** Machine-readable reasons, such as NamespaceTerminating. */
+  readonly causes: readonly (string | undefined)[];
   readonly exitCode: 1 | 2;
 
   constructor(kind: Kind, { code: reported, message = `HTTP ${reported}`, details }: ApiStatus) {
@@ -23,6 +25,7 @@ export class ApiError extends Failure {
     super(kindMissing ? missingKindMessage(kind) : withNextStep(code, message));
     this.code = code;
     this.kindMissing = kindMissing;
+    this.causes = details?.causes?.map(({ reason }) => reason) ?? [];
     this.exitCode = !kindMissing && [400, 404, 409, 422].includes(code) ? 1 : 2;
   }
 }

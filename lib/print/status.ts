@@ -1,13 +1,25 @@
 import type { StoredF5EPP } from "../api/kinds.ts";
-import { isTrue } from "../kube/objects.ts";
+import { isTrue, type KubeObject } from "../kube/objects.ts";
+import { activeOf, desiredOf, isReady, untilAvailable } from "../loom/replicas.ts";
+import { type SetSnapshot, shortfallsOf } from "../loom/shortfall.ts";
 import { firstUnmet } from "../reconcile/status.ts";
+import type { PickerReport } from "../report/report.ts";
 import { age } from "./text.ts";
 
 export interface StatusView {
   allNamespaces: boolean;
   wide: boolean;
-  now: Date;
 }
+
+export interface Row {
+  /** By column heading. */
+  cells: Record<string, string>;
+  /** What the row has no room to say. */
+  notes: string[];
+}
+
+/** What a running picker said of itself, or why it could not be asked. */
+export type LiveReport = PickerReport | { unread: string };
 
 /** One word for the state of a picker and, unless it is Available, why. */
 export function summarize({ metadata, status }: StoredF5EPP): { word: string; why?: string } {
@@ -25,32 +37,71 @@ export function summarize({ metadata, status }: StoredF5EPP): { word: string; wh
   return { word: isTrue(status.conditions, "Available") ? "Available" : "Unknown" };
 }
 
-function columns({
-  allNamespaces,
-  wide,
-  now,
-}: StatusView): Record<string, (epp: StoredF5EPP) => string | undefined> {
-  return {
-    ...(allNamespaces && { NAMESPACE: ({ metadata }) => metadata.namespace }),
-    NAME: ({ metadata }) => metadata.name,
-    POOL: ({ spec }) => spec?.poolRef?.name,
-    ENGINE: ({ spec }) => spec?.engine,
-    READY: ({ spec, status }) => `${status?.readyReplicas ?? 0}/${spec?.replicas ?? 1}`,
-    STATUS: (epp) => summarize(epp).word,
-    AGE: ({ metadata }) => age(metadata.creationTimestamp, now),
-    ...(wide && {
-      MODE: ({ spec }) => spec?.mode,
-      CONFIG: ({ status }) => status?.resolved?.configSource,
-      SERVICE: ({ status }) => status?.refs?.service,
-      MESSAGE: (epp) => summarize(epp).why,
+export function pickerRow(epp: StoredF5EPP, live: LiveReport | undefined, view: StatusView, now: Date): Row {
+  const { metadata, spec, status } = epp;
+  const { word, why } = summarize(epp);
+  const picker = live && healthOf(live);
+  const cells = {
+    ...nameCells(epp, view),
+    POOL: spec?.poolRef?.name ?? "-",
+    ENGINE: spec?.engine ?? "-",
+    READY: `${status?.readyReplicas ?? 0}/${spec?.replicas ?? 1}`,
+    STATUS: word,
+    AGE: age(metadata.creationTimestamp, now),
+    ...(view.wide && {
+      MODE: spec?.mode ?? "-",
+      CONFIG: status?.resolved?.configSource ?? "-",
+      SERVICE: status?.refs?.service ?? "-",
+      PICKER: picker?.word ?? "-",
+      MESSAGE: why ?? picker?.why ?? "-",
     }),
   };
+  return { cells, notes: why && !view.wide ? [why] : [] };
 }
 
-export function statusHeader(view: StatusView): string[] {
-  return Object.keys(columns(view));
+/** A picker that has lost its tokenizer, events or metrics keeps serving, and every condition stays True. */
+function healthOf(live: LiveReport): { word: string; why?: string } {
+  if ("unread" in live) return { word: "Unknown", why: `cannot ask the picker: ${live.unread}` };
+  const { tokenizer, events, endpoints } = live;
+  const ofEndpoints = (part: "scrape" | "events", what: string): string | undefined => {
+    const troubles = endpoints.flatMap((endpoint) => endpoint[part].trouble ?? []);
+    return (
+      troubles[0] &&
+      `no ${what} from ${troubles.length} of ${endpoints.length} endpoints (${troubles[0].reason})`
+    );
+  };
+  const troubles = [
+    endpoints.length === 0 && "the pool has no ready endpoints",
+    tokenizer.trouble && `tokenizer: ${tokenizer.trouble.message}`,
+    ofEndpoints("scrape", "metrics"),
+    ofEndpoints("events", "cache events") ?? (events.trouble && `cache events: ${events.trouble.message}`),
+  ].filter(Boolean);
+  return troubles.length > 0 ? { word: "Degraded", why: troubles.join("; ") } : { word: "Healthy" };
 }
 
-export function statusRow(epp: StoredF5EPP, view: StatusView): string[] {
-  return Object.values(columns(view)).map((read) => read(epp) ?? "-");
+/** Counted from the functions themselves, so it is right even where no controller runs. */
+export function setRow(snapshot: SetSnapshot, view: StatusView, now: Date): Row {
+  const { set, functions } = snapshot;
+  const active = activeOf(set, functions);
+  const available = active.filter((nf) => untilAvailable(set, nf, now) === 0).length;
+  const shortfalls = shortfallsOf(snapshot, now);
+  const isWell = available === desiredOf(set) && available === active.length;
+  const cells = {
+    ...nameCells(set, view),
+    DESIRED: String(desiredOf(set)),
+    CURRENT: String(active.length),
+    READY: String(active.filter(isReady).length),
+    AVAILABLE: String(available),
+    STATUS: isWell ? "Available" : (shortfalls[0]?.reason ?? "Unknown"),
+    AGE: age(set.metadata.creationTimestamp, now),
+    ...(view.wide && { MESSAGE: shortfalls.map(({ message }) => message).join("; ") || "-" }),
+  };
+  const notes = shortfalls.map(
+    ({ message, evidence: [said], advice }) => `${message}${said ? ` (${said})` : ""}; ${advice}`,
+  );
+  return { cells, notes };
+}
+
+function nameCells({ metadata }: KubeObject, { allNamespaces }: StatusView): Row["cells"] {
+  return { ...(allNamespaces && { NAMESPACE: metadata.namespace ?? "-" }), NAME: metadata.name };
 }

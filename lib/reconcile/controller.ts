@@ -1,132 +1,173 @@
-import { F5EPP_KIND, INFERENCE_POOL, type StoredF5EPP } from "../api/kinds.ts";
-import { MANAGED_BY, MANAGER } from "../api/names.ts";
+import { F5EPP_KIND } from "../api/kinds.ts";
 import { messageOf } from "../failure.ts";
-import type { KubeClient, Ref, Scope } from "../kube/client.ts";
-import { ApiError, hasCode } from "../kube/errors.ts";
-import { Informer } from "../kube/informer.ts";
-import { displayName, type Kind, type KubeObject, keyOf, refOf } from "../kube/objects.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+import { Election, type ElectionOptions } from "../kube/lease.ts";
+import { displayName, EVENT, type KubeObject, keyOf } from "../kube/objects.ts";
 import type { Logger } from "../log.ts";
-import { CHILD_KINDS, POOL_LABEL } from "../render/children.ts";
-import { gather, liveReader, poolOf, type Reader } from "../snapshot/snapshot.ts";
-import { WorkQueue } from "./queue.ts";
-import { type Outcome, type ReconcileOptions, reconcile } from "./reconcile.ts";
-import { firstUnmet } from "./status.ts";
+import { SetReconciler } from "../loom/reconciler.ts";
+import type { ControllerName } from "./choices.ts";
+import { Damper } from "./damper.ts";
+import { changeNotices, eventAbout, type Notice, standingNotice } from "./events.ts";
+import type { PassOptions } from "./f5epp.ts";
+import type { Reach } from "./jurisdiction.ts";
+import { ControllerMetrics } from "./metrics.ts";
+import { PoolReconciler } from "./pools.ts";
+import { CONCURRENCY, WorkQueue } from "./queue.ts";
+import type { Reconciler, Surroundings } from "./reconciler.ts";
+import { type Outcome, type Task, Writer } from "./task.ts";
 
-const CONCURRENCY = 8;
+/** Well inside a pod's default grace period, so that the Lease is still released if a request hangs. */
+const STOP_PATIENCE_MS = 10_000;
 
-export interface ControllerOptions extends ReconcileOptions {
-  scope: Scope;
+const RECONCILERS: Record<ControllerName, new (around: Surroundings) => Reconciler> = {
+  f5epp: PoolReconciler,
+  networkfunctionreplicaset: SetReconciler,
+};
+
+export interface ControllerOptions extends PassOptions {
+  controllers: readonly ControllerName[];
+  reach: Reach;
   logger: Logger;
+  /** Write only while holding this Lease. A standby keeps its caches warm. */
+  election?: Pick<ElectionOptions, "lease" | "identity">;
 }
 
-/** Reconciles whatever changes. The unit of work is a pool, so that two claimants of one never race. */
+/** Runs every reconciler's tasks from one queue, whose keys are `controller:namespace/name`. */
 export class Controller {
+  readonly metrics: ControllerMetrics;
   readonly #client: KubeClient;
-  readonly #options: ControllerOptions;
-  readonly #queue = new WorkQueue((key) => this.#reconcilePool(key), CONCURRENCY);
-  readonly #informers = new Map<Kind, Informer<KubeObject>>();
-  /** The F5EPPs that name each pool, by uid. */
-  readonly #claimants = new Map<string, Map<string | undefined, StoredF5EPP>>();
+  readonly #logger: Logger;
+  readonly #reconcilers = new Map<string, Reconciler>();
+  readonly #queue = new WorkQueue((key) => this.#work(key), CONCURRENCY);
+  readonly #damper = new Damper();
+  readonly #election: Election | undefined;
   readonly #stop = new AbortController();
+  #warnedOfEvents = false;
 
-  constructor(client: KubeClient, options: ControllerOptions) {
+  constructor(client: KubeClient, { controllers, election, ...options }: ControllerOptions) {
     this.#client = client;
-    this.#options = options;
-    const { scope } = options;
-    this.#follow(F5EPP_KIND, scope, (epp) => this.#index(epp));
-    this.#follow(INFERENCE_POOL, scope, (pool) => pool.metadata);
-    for (const kind of CHILD_KINDS) {
-      this.#follow(kind, { ...scope, labelSelector: `${MANAGED_BY}=${MANAGER}` }, ({ metadata }) => ({
-        namespace: metadata.namespace,
-        name: metadata.labels?.[POOL_LABEL] ?? "",
-      }));
+    this.#logger = options.logger;
+    const mayWrite = (): boolean => this.#mayWrite();
+    for (const name of controllers) {
+      const enqueue = (key: string): void => this.#queue.add(`${name}:${key}`);
+      const around = { ...options, client, signal: this.#stop.signal, enqueue, mayWrite };
+      this.#reconcilers.set(name, new RECONCILERS[name](around));
     }
+    const onChange = (leader: string | undefined): void => this.#follow(leader, election?.identity);
+    this.#election = election && new Election(client, { ...election, logger: this.#logger, onChange });
+    this.metrics = new ControllerMetrics({
+      leading: mayWrite,
+      queueDepth: () => this.#queue.depth,
+      staleCaches: () => this.staleCaches,
+      f5epps: () => this.#reconcilers.get("f5epp")?.caches.list(F5EPP_KIND) ?? [],
+    });
+  }
+
+  /** The kinds that have not been listed yet, or whose watch is broken. */
+  get staleCaches(): string[] {
+    return [...this.#reconcilers.values()].flatMap(({ caches }) => caches.stale);
   }
 
   /** Throws if the first lists fail. From then on, every failure is retried. */
   async start(): Promise<void> {
-    for (const [kind, informer] of this.#informers) {
-      await informer.sync().catch((error) => {
-        // The pools' CRD may come later; until then each F5EPP's status says that it is missing.
-        if (!(kind === INFERENCE_POOL && error instanceof ApiError && error.kindMissing)) throw error;
-      });
-    }
-    for (const informer of this.#informers.values()) informer.start(this.#stop.signal);
-    this.#queue.start();
+    for (const reconciler of this.#reconcilers.values()) await reconciler.start();
+    if (this.#stop.signal.aborted) return;
+    if (this.#election) this.#election.start();
+    else this.#queue.start();
   }
 
+  /** Lets the running passes finish before another controller is let in. */
   async stop(): Promise<void> {
     this.#stop.abort();
-    await this.#queue.stop();
+    await Promise.race([this.#queue.stop(), Bun.sleep(STOP_PATIENCE_MS)]);
+    await this.#election?.stop();
   }
 
-  #follow<T extends KubeObject>(kind: Kind<T>, scope: Scope, poolFor: (object: T) => Ref): void {
-    const onUpdate = (changed: T[]): void => {
-      for (const object of changed) this.#queue.add(keyOf(poolFor(object)));
-    };
-    const informer = new Informer(this.#client, kind, scope, { logger: this.#options.logger, onUpdate });
-    this.#informers.set(kind, informer as Informer<KubeObject>);
+  #mayWrite(): boolean {
+    return !this.#stop.signal.aborted && (this.#election?.leading ?? true);
   }
 
-  #index(epp: StoredF5EPP): Ref {
-    const pool = poolOf(epp);
-    const { uid } = epp.metadata;
-    const claimants = this.#claimants.getOrInsertComputed(keyOf(pool), () => new Map());
-    if (this.#informers.get(F5EPP_KIND)?.get(epp.metadata)?.metadata.uid === uid) claimants.set(uid, epp);
-    else claimants.delete(uid);
-    if (claimants.size === 0) this.#claimants.delete(keyOf(pool));
-    return pool;
+  #follow(leader: string | undefined, self: string | undefined): void {
+    if (this.#stop.signal.aborted) return;
+    this.#logger.info({ leader }, leader === self ? "leading" : "standing by");
+    if (leader === self) this.#queue.start();
+    else this.#queue.pause();
   }
 
-  /** The caches hold only labelled children, so only the server can say that a name is free. */
-  readonly #read: Reader = async <T extends KubeObject>(kind: Kind<T>, ref: Ref) => {
-    const object = this.#informers.get(kind)?.get(ref) as T | undefined;
-    return object ? { state: "found", object } : liveReader(this.#client)(kind, ref);
-  };
-
-  async #reconcilePool(key: string): Promise<"done" | "retry"> {
-    const claimants = [...(this.#claimants.get(key)?.values() ?? [])];
-    let settled = true;
-    for (const epp of claimants) {
-      try {
-        const snapshot = await gather(this.#read, refOf(key), claimants);
-        const outcome = await reconcile(this.#client, epp, snapshot, this.#options);
-        this.#log(epp, outcome);
-        if (awaitsUnwatchedChange(outcome)) settled = false;
-      } catch (error) {
+  async #work(queued: string): Promise<"done" | "retry"> {
+    const waitMs = this.#damper.waitMs(queued, performance.now());
+    if (waitMs > 0) {
+      this.#queue.addAfter(queued, waitMs);
+      return "done";
+    }
+    const [name = ""] = queued.split(":", 1);
+    const reconciler = this.#reconcilers.get(name) as Reconciler;
+    const tasks = reconciler.tasks(queued.slice(name.length + 1));
+    let settled = tasks !== undefined;
+    for (const task of tasks ?? []) {
+      if (!this.#mayWrite()) return "retry";
+      if (!task.subject.metadata.deletionTimestamp && !(await this.#run(task, reconciler, queued)))
         settled = false;
-        // A conflict only means that the cache is a moment behind.
-        const level = hasCode(error, 404, 409) ? "debug" : "error";
-        this.#options.logger[level](
-          { f5epp: keyOf(epp.metadata), error: messageOf(error) },
-          "reconcile failed; retrying",
-        );
-      }
     }
     return settled ? "done" : "retry";
   }
 
-  #log(epp: StoredF5EPP, outcome: Outcome): void {
-    const { logger } = this.#options;
-    const f5epp = keyOf(epp.metadata);
-    if ("skipped" in outcome) {
-      logger.warn({ f5epp, reason: outcome.skipped }, "skipped");
-      return;
+  /** Says whether the task needs no retry. It never throws, so one bad object holds up no other. */
+  async #run({ subject, run }: Task, { caches }: Reconciler, queued: string): Promise<boolean> {
+    const about = { kind: subject.kind, object: keyOf(subject.metadata) };
+    const writer = new Writer(this.#client, { onStored: (kind, object) => caches.wrote(kind, object) });
+    const startedAt = performance.now();
+    let outcome: Outcome | undefined;
+    let result: string;
+    try {
+      outcome = await run(writer);
+      result = "skipped" in outcome ? "skipped" : outcome.standing.level;
+    } catch (error) {
+      // A conflict only means that the cache is a moment behind.
+      result = hasCode(error, 404, 409) ? "conflict" : "error";
+      this.#logger[result === "error" ? "error" : "debug"](
+        { ...about, error: messageOf(error) },
+        "reconcile failed; retrying",
+      );
     }
-    for (const { verb, object } of outcome.changes) logger.info({ f5epp, object: displayName(object) }, verb);
-    if (!outcome.statusChanged) return;
-    const unmet = firstUnmet(outcome.status);
-    logger.info(
-      { f5epp, reason: unmet?.reason, detail: unmet?.message },
-      unmet ? `not ${unmet.type}` : "Available",
-    );
-  }
-}
+    this.metrics.passed(subject.kind, result, writer, performance.now() - startedAt);
 
-/** No event announces a granted permission, a new CRD, or the end of a stranger's object. */
-function awaitsUnwatchedChange(outcome: Outcome): boolean {
-  const unmet = "status" in outcome ? firstUnmet(outcome.status) : undefined;
-  return (
-    unmet?.type === "Programmed" || unmet?.reason === "PoolCRDMissing" || unmet?.reason === "PoolUnreadable"
-  );
+    for (const { verb, object } of writer.changes)
+      this.#logger.info({ ...about, child: displayName(object) }, verb);
+    if (writer.changes.length > 0) this.#damp(queued, about);
+    const news = outcome && standingNotice(outcome);
+    if (news)
+      this.#logger[news.type === "Warning" ? "warn" : "info"](
+        { ...about, detail: news.message },
+        news.reason,
+      );
+    for (const notice of [...changeNotices(writer.changes), ...(news ? [news] : [])])
+      await this.#record(subject, notice);
+
+    if (!outcome) return false;
+    if ("skipped" in outcome) {
+      this.#logger.warn({ ...about, reason: outcome.skipped }, "left alone");
+      return true;
+    }
+    if (outcome.againInMs !== undefined) this.#queue.addAfter(queued, outcome.againInMs);
+    return !outcome.retry;
+  }
+
+  #damp(queued: string, about: object): void {
+    this.#damper.wrote(queued, performance.now());
+    if (this.#damper.waitMs(queued, performance.now()) > 0)
+      this.#logger.warn(about, "its children keep changing; slowing down. Look for another writer of them");
+  }
+
+  /** Events are a courtesy: one that is lost is not worth a retry, and a lasting refusal is logged once. */
+  async #record(subject: KubeObject, notice: Notice): Promise<void> {
+    try {
+      await this.#client.create(EVENT, eventAbout(subject, notice, new Date()));
+    } catch (error) {
+      if (!hasCode(error, 403) || this.#warnedOfEvents) return;
+      this.#warnedOfEvents = true;
+      this.#logger.warn({ error: error.message }, "cannot record Events");
+    }
+  }
 }

@@ -29,13 +29,6 @@ export function plan(epp: StoredF5EPP, snapshot: Snapshot, options: RenderOption
   return unresolvedPool(epp, snapshot) ?? planChildren(rendered.value, snapshot);
 }
 
-/** Another manager that writes this F5EPP's status is another controller at work. */
-export function rivalManager(epp: StoredF5EPP): string | undefined {
-  return epp.metadata.managedFields?.find(
-    ({ subresource, manager }) => subresource === "status" && manager !== MANAGER,
-  )?.manager;
-}
-
 function blocked(type: ConditionType, reason: string, message: string): Plan {
   return { blocker: { type, reason, message } };
 }

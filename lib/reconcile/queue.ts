@@ -1,6 +1,11 @@
 import { backoffMs } from "../backoff.ts";
 
+/** How many keys are worked on at once. */
+export const CONCURRENCY = 8;
+
 const MAX_BACKOFF_MS = 30_000;
+/** Timers overflow at 25 days. A key that runs too soon only asks again. */
+const MAX_DELAY_MS = 3_600_000;
 
 /** Must not reject. "retry" has the key run again later, unless something adds it sooner. */
 export type Worker = (key: string) => Promise<"done" | "retry">;
@@ -11,7 +16,8 @@ export class WorkQueue {
   readonly #concurrency: number;
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
-  readonly #retries = new Map<string, { failures: number; timer: Timer }>();
+  readonly #failures = new Map<string, number>();
+  readonly #delayed = new Map<string, { at: number; timer: Timer }>();
   #active = false;
 
   constructor(work: Worker, concurrency: number) {
@@ -19,9 +25,23 @@ export class WorkQueue {
     this.#concurrency = concurrency;
   }
 
+  get depth(): number {
+    return this.#waiting.size;
+  }
+
   add(key: string): void {
     this.#waiting.add(key);
     this.#dispatch();
+  }
+
+  /** The earliest time asked for wins, and running sooner cancels it. */
+  addAfter(key: string, ms: number): void {
+    const delayMs = Math.min(ms, MAX_DELAY_MS);
+    const at = performance.now() + delayMs;
+    const earlier = this.#delayed.get(key);
+    if (earlier && earlier.at <= at) return;
+    clearTimeout(earlier?.timer);
+    this.#delayed.set(key, { at, timer: setTimeout(() => this.add(key), delayMs) });
   }
 
   /** Until this is called, keys only gather. */
@@ -30,11 +50,15 @@ export class WorkQueue {
     this.#dispatch();
   }
 
+  pause(): void {
+    this.#active = false;
+  }
+
   /** Lets the running keys finish, and starts no more. */
   async stop(): Promise<void> {
-    this.#active = false;
+    this.pause();
     await Promise.all(this.#running.values());
-    for (const { timer } of this.#retries.values()) clearTimeout(timer);
+    for (const { timer } of this.#delayed.values()) clearTimeout(timer);
   }
 
   #dispatch(): void {
@@ -51,12 +75,13 @@ export class WorkQueue {
   }
 
   async #run(key: string): Promise<void> {
-    const { failures = 0, timer } = this.#retries.get(key) ?? {};
-    clearTimeout(timer);
-    this.#retries.delete(key);
+    const failures = this.#failures.get(key) ?? 0;
+    this.#failures.delete(key);
+    clearTimeout(this.#delayed.get(key)?.timer);
+    this.#delayed.delete(key);
     if ((await this.#work(key)) === "retry") {
-      const next = setTimeout(() => this.add(key), backoffMs(failures, MAX_BACKOFF_MS));
-      this.#retries.set(key, { failures: failures + 1, timer: next });
+      this.#failures.set(key, failures + 1);
+      this.addAfter(key, backoffMs(failures, MAX_BACKOFF_MS));
     }
     this.#running.delete(key);
     this.#dispatch();

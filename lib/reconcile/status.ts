@@ -4,9 +4,7 @@ import { controllerOf, type Deployment } from "../kube/objects.ts";
 import type { Rendered } from "../render/children.ts";
 import { formatProblem } from "../schema/problem.ts";
 import type { Blocker } from "./plan.ts";
-
-/** The limit of Kubernetes' standard Condition type. */
-const MAX_MESSAGE_LENGTH = 32_768;
+import { stamped } from "./task.ts";
 
 /** How far a pass got: every child is in place, or something stopped it. */
 export type Progress = { rendered: Rendered } | { blocker: Blocker };
@@ -32,21 +30,13 @@ export function nextStatus(
   const conditions = CONDITION_TYPES.map((type, index): Condition => {
     const holds = !blocker || index < CONDITION_TYPES.indexOf(blocker.type);
     const status = holds ? "True" : "False";
-    const before = epp.status?.conditions?.find((condition) => condition.type === type);
     const message = holds
       ? messages[type]
       : type === blocker.type
         ? blocker.message
         : `${blocker.type} is False`;
-    return {
-      type,
-      status,
-      reason: holds ? type : blocker.reason,
-      message: message.slice(0, MAX_MESSAGE_LENGTH),
-      lastTransitionTime:
-        before?.status === status ? before.lastTransitionTime : `${now.toISOString().slice(0, 19)}Z`,
-      observedGeneration,
-    };
+    const reason = holds ? type : blocker.reason;
+    return stamped({ type, status, reason, message, observedGeneration }, epp.status?.conditions, now);
   });
 
   // A blocked pass leaves the picker running as it was, so what was last programmed still describes it.

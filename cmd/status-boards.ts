@@ -1,0 +1,72 @@
+// What each kind's table needs to read besides the objects themselves.
+import pLimit from "p-limit";
+import type { StoredF5EPP } from "../lib/api/kinds.ts";
+import { PORTS } from "../lib/api/names.ts";
+import { messageOf } from "../lib/failure.ts";
+import type { KubeClient } from "../lib/kube/client.ts";
+import { controllerOf, SERVICE } from "../lib/kube/objects.ts";
+import { NETWORK_FUNCTION, type NetworkFunctionReplicaSet } from "../lib/loom/kinds.ts";
+import { type LiveReport, pickerRow, type Row, type StatusView, setRow } from "../lib/print/status.ts";
+import { API_PATHS, pickerReport } from "../lib/report/report.ts";
+
+const PICKERS_AT_ONCE = 16;
+const PICKER_TIMEOUT_MS = 3000;
+/** However many pickers are silent, the table comes soon after this. */
+const ALL_PICKERS_MS = 10_000;
+
+export interface Board<T> {
+  ifEmpty: string;
+  rows(objects: T[]): Promise<(Row & { object: T })[]>;
+}
+
+/** Only the wide table asks the pickers, so the plain one costs a single request. */
+export function pickerBoard(client: KubeClient, view: StatusView): Board<StoredF5EPP> {
+  return {
+    ifEmpty: ' Make one with "kubectl epp create".',
+    rows(epps) {
+      const deadline = performance.now() + ALL_PICKERS_MS;
+      return pLimit(PICKERS_AT_ONCE).map(epps, async (object) => {
+        const live = view.wide ? await askPicker(client, object, deadline) : undefined;
+        return { object, ...pickerRow(object, live, view, new Date()) };
+      });
+    },
+  };
+}
+
+async function askPicker(
+  client: KubeClient,
+  { metadata, status }: StoredF5EPP,
+  deadline: number,
+): Promise<LiveReport | undefined> {
+  const name = status?.refs?.service;
+  if (!name || !status.readyReplicas) return undefined;
+  if (performance.now() > deadline) return { unread: "too many pickers are slow to answer; name this one" };
+  try {
+    const service = { namespace: metadata.namespace, name };
+    const answer = await client
+      .withTimeout(PICKER_TIMEOUT_MS)
+      .proxyGet(SERVICE, service, PORTS.metrics, API_PATHS.state);
+    const report = answer.status === 200 ? pickerReport.safeParse(JSON.parse(answer.body)).data : undefined;
+    return report ?? { unread: "it has no report to read, and F5's never does" };
+  } catch (error) {
+    return { unread: messageOf(error) };
+  }
+}
+
+export function setBoard(client: KubeClient, view: StatusView): Board<NetworkFunctionReplicaSet> {
+  return {
+    ifEmpty: "",
+    async rows(sets) {
+      const namespaces = [...new Set(sets.map(({ metadata }) => metadata.namespace))];
+      if (namespaces.length === 0) return [];
+      const { items } = await client.list(NETWORK_FUNCTION, {
+        namespace: namespaces.length > 1 ? undefined : namespaces[0],
+      });
+      const owned = Map.groupBy(items, (nf) => controllerOf(nf)?.uid);
+      return sets.map((set) => ({
+        object: set,
+        ...setRow({ set, functions: owned.get(set.metadata.uid) ?? [] }, view, new Date()),
+      }));
+    },
+  };
+}

@@ -1,0 +1,161 @@
+import { CRD_NAME } from "../api/crd.ts";
+import { CNE_INSTANCE, type CNEInstance, F5EPP_KIND, INFERENCE_POOL } from "../api/kinds.ts";
+import { MANAGED_BY, MANAGER } from "../api/names.ts";
+import { ATTACHMENT_KINDS } from "../api/objectives.ts";
+import type { Ref } from "../kube/client.ts";
+import { Informer } from "../kube/informer.ts";
+import {
+  CRD,
+  DEPLOYMENT,
+  type Deployment,
+  type Kind,
+  type KubeObject,
+  keyOf,
+  refOf,
+} from "../kube/objects.ts";
+import { CHILD_KINDS, childName } from "../render/children.ts";
+import { liveReader, poolOf, type Reader } from "../snapshot/snapshot.ts";
+import { attachmentTask } from "./attachment.ts";
+import { Caches } from "./cache.ts";
+import { f5eppTask } from "./f5epp.ts";
+import { crdObjection, namespacesToRead, scopeObjection } from "./jurisdiction.ts";
+import type { Reconciler, Surroundings } from "./reconciler.ts";
+import type { Task } from "./task.ts";
+
+/** The unit of work is a pool, with all that names it, so that two claimants of one never race. */
+export class PoolReconciler implements Reconciler {
+  readonly #around: Surroundings;
+  readonly #crd: Informer<KubeObject> | undefined;
+  readonly #instances: Informer<CNEInstance>;
+  #following: { namespaces: readonly string[] | undefined; caches: Caches; stop: AbortController };
+  #started = false;
+
+  constructor(around: Surroundings) {
+    const { client, logger, takeOver, reach } = around;
+    this.#around = around;
+    const options = { logger, onUpdate: (changed: unknown[]) => changed.length > 0 && this.#reconsider() };
+    this.#crd = takeOver
+      ? undefined
+      : new Informer(
+          client,
+          CRD,
+          { fieldSelector: `metadata.name=${CRD_NAME}` },
+          { ...options, trim: onlyMetadata },
+        );
+    this.#instances = new Informer<CNEInstance>(client, CNE_INSTANCE, {}, { ...options, optional: true });
+    this.#following = this.#follow(reach.namespaces);
+  }
+
+  get caches(): Caches {
+    return this.#following.caches;
+  }
+
+  async start(): Promise<void> {
+    await this.#crd?.sync();
+    await this.#instances.sync();
+    await this.caches.sync();
+    this.#started = true;
+    for (const informer of [this.#crd, this.#instances]) informer?.start(this.#around.signal);
+    this.#startCaches();
+  }
+
+  tasks(key: string): Task[] | undefined {
+    const { caches } = this;
+    if (!caches.synced) return undefined;
+    const { namespace } = refOf(key);
+    const claimants = caches.inGroup(F5EPP_KIND, key);
+    const poolExists = (name: string): boolean =>
+      caches.get(INFERENCE_POOL, { namespace, name }) !== undefined;
+    // Without the right to list pools, there is no telling whether one exists.
+    const attachmentKinds = caches.isForbidden(INFERENCE_POOL, namespace) ? [] : ATTACHMENT_KINDS;
+    const tasks = [
+      ...claimants.map((epp) => f5eppTask(epp, claimants, this.#read, this.#around)),
+      ...attachmentKinds.flatMap((kind) =>
+        caches
+          .inGroup(kind, key)
+          .map((object) => attachmentTask(kind, object, poolExists, this.#around.takeOver)),
+      ),
+    ];
+    const skipped =
+      (this.#crd && crdObjection(this.#crd.get({ name: CRD_NAME }))) ??
+      scopeObjection(this.#instances.list(), namespace);
+    return skipped ? tasks.map(({ subject }) => ({ subject, run: async () => ({ skipped }) })) : tasks;
+  }
+
+  /** The caches hold only labelled children, so only the server can say that a name is free. */
+  readonly #read: Reader = async <T extends KubeObject>(kind: Kind<T>, ref: Ref) => {
+    const object = this.caches.get(kind, ref);
+    return object ? { state: "found", object } : liveReader(this.#around.client)(kind, ref);
+  };
+
+  #follow(namespaces: readonly string[] | undefined): {
+    namespaces: typeof namespaces;
+    caches: Caches;
+    stop: AbortController;
+  } {
+    const { client, logger, enqueue } = this.#around;
+    const caches = new Caches(client, { namespaces, logger, onChange: enqueue });
+    caches.follow(F5EPP_KIND, { groupOf: (epp) => poolOf(epp).name, trim: withoutFieldSets });
+    // The pools' CRD may come later; until then each F5EPP's status says that it is missing.
+    caches.follow<KubeObject>(INFERENCE_POOL, {
+      groupOf: ({ metadata }) => metadata.name,
+      optional: true,
+      trim: onlyMetadata,
+    });
+    for (const kind of ATTACHMENT_KINDS)
+      caches.follow(kind, {
+        groupOf: ({ spec }) => spec?.poolRef?.name ?? "",
+        optional: true,
+        trim: withoutFieldSets,
+      });
+    for (const kind of CHILD_KINDS) {
+      const suffix = childName(kind, "");
+      caches.follow(kind, {
+        labelSelector: `${MANAGED_BY}=${MANAGER}`,
+        groupOf: ({ metadata: { name } }) =>
+          name.endsWith(suffix) ? name.slice(0, -suffix.length) : undefined,
+        trim: onlyWhatPlansRead,
+      });
+    }
+    return { namespaces, caches, stop: new AbortController() };
+  }
+
+  #startCaches(): void {
+    this.caches.start(AbortSignal.any([this.#around.signal, this.#following.stop.signal]));
+  }
+
+  /** The CRD or a CNEInstance has changed, and with it perhaps where we may write. */
+  #reconsider(): void {
+    const namespaces = namespacesToRead(this.#around.reach, this.#instances.list());
+    if (namespaces !== this.#following.namespaces) {
+      this.#following.stop.abort();
+      this.#following = this.#follow(namespaces);
+      if (this.#started) this.#startCaches();
+    }
+    for (const kind of [F5EPP_KIND, ...ATTACHMENT_KINDS]) {
+      for (const { metadata, spec } of this.caches.list(kind))
+        this.#around.enqueue(keyOf({ namespace: metadata.namespace, name: spec?.poolRef?.name ?? "" }));
+    }
+  }
+}
+
+function onlyMetadata({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+  return { apiVersion, kind, metadata: { ...metadata, annotations: undefined, managedFields: undefined } };
+}
+
+/** Who writes an object matters, but not which fields. */
+function withoutFieldSets<T extends KubeObject>(object: T): T {
+  const managedFields = object.metadata.managedFields?.map(({ manager, subresource }) => ({
+    manager,
+    subresource,
+  }));
+  return { ...object, metadata: { ...object.metadata, managedFields } };
+}
+
+/** Drift shows in a child's digest and in the fields that we own, so its content need not be kept. */
+function onlyWhatPlansRead(child: KubeObject): KubeObject {
+  const { apiVersion, kind, metadata, spec, status } = child as Deployment;
+  const managedFields = metadata.managedFields?.filter(({ manager }) => manager === MANAGER);
+  const rollout = kind === DEPLOYMENT.kind && { spec: { replicas: spec.replicas }, status };
+  return { apiVersion, kind, metadata: { ...metadata, managedFields }, ...rollout };
+}
