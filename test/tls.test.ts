@@ -3,15 +3,18 @@ import { once } from "node:events";
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
+import { startPod } from "../lib/simulator/pod.ts";
 import { epp, startServe, startShim } from "./harness/binary.ts";
 import { createAuthority } from "./harness/certificates.ts";
 import { post } from "./harness/chat.ts";
 import { checkHealth } from "./harness/grpc.ts";
-import { eventually, freePorts, scratch, TIMEOUT_MS } from "./harness/process.ts";
+import { eventually, scratch, TIMEOUT_MS } from "./harness/process.ts";
 
 setDefaultTimeout(TIMEOUT_MS);
 
-const POD = `127.0.0.1:${freePorts(1)[0]}`;
+const pod = startPod({ name: "a" });
+afterAll(() => pod.stop());
+const POD = pod.address;
 const [authority, stranger] = [await createAuthority(), await createAuthority()];
 const { folder } = await authority.issue();
 

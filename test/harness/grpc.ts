@@ -1,6 +1,6 @@
 // A gRPC client that shares no code with the server under test.
 import { join } from "node:path";
-import { credentials, loadPackageDefinition } from "@grpc/grpc-js";
+import { credentials, loadPackageDefinition, Server, ServerCredentials } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { ROOT } from "./binary.ts";
 
@@ -26,12 +26,27 @@ export function checkHealth(address, service) {
   ).finally(() => client.close());
 }
 
-export function extProcClient(address) {
-  const client = new packages.envoy.service.ext_proc.v3.ExternalProcessor(
-    address,
-    credentials.createInsecure(),
-    OPTIONS,
+const { ExternalProcessor } = packages.envoy.service.ext_proc.v3;
+
+/** A stand-in picker on loopback: `onCall` gets each grpc-js duplex call. */
+export async function startExtProcServer(onCall) {
+  const server = new Server();
+  server.addService(ExternalProcessor.service, { Process: onCall });
+  const port = await new Promise((resolve, reject) =>
+    server.bindAsync("127.0.0.1:0", ServerCredentials.createInsecure(), (error, bound) =>
+      error ? reject(error) : resolve(bound),
+    ),
   );
+  return { address: `127.0.0.1:${port}`, stop: () => server.forceShutdown() };
+}
+
+export function extProcClient(address, { tls = false } = {}) {
+  const client = tls
+    ? new ExternalProcessor(address, credentials.createSsl(null, null, null, { rejectUnauthorized: false }), {
+        ...OPTIONS,
+        "grpc.ssl_target_name_override": "picker",
+      })
+    : new ExternalProcessor(address, credentials.createInsecure(), OPTIONS);
   return {
     close: () => client.close(),
     open() {
@@ -49,22 +64,36 @@ export function extProcClient(address) {
   };
 }
 
+export function headerList(headers) {
+  return Object.entries(headers).map(([key, value]) => ({ key, rawValue: Buffer.from(value) }));
+}
+
 export function requestHeaders(headers = {}, endOfStream = false) {
-  const all = { ":method": "POST", ":path": "/v1/chat/completions", ...headers };
-  const list = Object.entries(all).map(([key, value]) => ({ key, rawValue: Buffer.from(value) }));
+  const list = headerList({ ":method": "POST", ":path": "/v1/chat/completions", ...headers });
   return { requestHeaders: { headers: { headers: list }, endOfStream } };
+}
+
+export function responseHeaders(status = 200) {
+  return { responseHeaders: { headers: { headers: headerList({ ":status": String(status) }) } } };
+}
+
+export function responseBody(body, endOfStream = false) {
+  return { responseBody: { body: Buffer.from(body), endOfStream } };
 }
 
 export function requestBody(body, endOfStream = true) {
   return { requestBody: { body: Buffer.from(body), endOfStream } };
 }
 
+/** The headers that a reply sets. */
+export function headersSetBy(reply) {
+  const { setHeaders = [] } = reply[reply.phase].response?.headerMutation ?? {};
+  return Object.fromEntries(setHeaders.map(({ header }) => [header.key, header.rawValue.toString()]));
+}
+
 export function destinationOf(reply) {
-  const { setHeaders } = reply[reply.phase].response.headerMutation;
-  return setHeaders
-    .find(({ header }) => header.key === "x-gateway-destination-endpoint")
-    .header.rawValue.toString();
+  return headersSetBy(reply)["x-gateway-destination-endpoint"];
 }
 
 export const { requestSerialize: encodeRequest, responseDeserialize: decodeReply } =
-  packages.envoy.service.ext_proc.v3.ExternalProcessor.service.Process;
+  ExternalProcessor.service.Process;

@@ -1,0 +1,104 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { POD_HEADER, startPod } from "../lib/simulator/pod.ts";
+import { startServe, startShim } from "./harness/binary.ts";
+import { chat, post, text, user } from "./harness/chat.ts";
+import { extProcClient } from "./harness/grpc.ts";
+import { NGINX, startNginx } from "./harness/nginx.ts";
+import { eventually, start } from "./harness/process.ts";
+import { suite } from "./harness/suite.ts";
+
+/** NGINX Gateway Fabric's `gateway` program, built by hand. */
+const FABRIC = process.env.EPP_TEST_NGF_GATEWAY;
+
+suite("with NGINX", NGINX, () => {
+  let pods;
+  let picker;
+  beforeAll(async () => {
+    pods = ["a", "b", "c"].map((name) => startPod({ name }));
+    picker = await startServe(["--endpoints", pods.map(({ address }) => address).join(",")]);
+  });
+  afterAll(() => Promise.all([picker, ...pods].map(({ stop }) => stop())));
+  const settles = () =>
+    eventually(async () => {
+      expect(await picker.metric("epp_endpoint_in_flight_requests")).toBe(0);
+      expect(await picker.metric("epp_open_streams")).toBe(0);
+    });
+
+  async function startFabricShim(...args) {
+    const shim = start([FABRIC, "endpoint-picker", ...args]);
+    const url = "http://127.0.0.1:54800";
+    await shim.until(() => fetch(url, { proxy: false }));
+    return { ...shim, url };
+  }
+
+  for (const [name, skip, startOne] of [
+    ["our shim", false, () => startShim()],
+    ["Gateway Fabric's shim", !FABRIC, () => startFabricShim()],
+    ["Gateway Fabric's shim, without TLS", !FABRIC, () => startFabricShim("--endpoint-picker-disable-tls")],
+  ]) {
+    describe.skipIf(skip)(name, () => {
+      let shim;
+      let nginx;
+      beforeAll(async () => {
+        shim = await startOne();
+        nginx = await startNginx(shim.url, picker.extProc);
+      });
+      afterAll(() => Promise.all([nginx.stop(), shim.stop()]));
+
+      test("a request reaches the picked pod, and its conversation stays there", async () => {
+        const messages = [user(text(name, 2000))];
+        const picks = () =>
+          Promise.all(
+            pods.map(({ address }) =>
+              picker.metric("epp_endpoint_picks_total", { model_server_pod: address }),
+            ),
+          );
+        const before = await picks();
+        const first = await chat(nginx.url, messages);
+        await settles();
+        const second = await chat(nginx.url, [...messages, first.message, user("go on")]);
+        expect(second.pod).toBe(first.pod);
+        const gained = (await picks()).map((count, index) => count - before[index]);
+        expect(gained).toEqual(["a", "b", "c"].map((pod) => (pod === first.pod ? 2 : 0)));
+        await settles();
+      });
+
+      test("a request without a body is routed, and a client cannot choose its picker or pod", async () => {
+        using decoy = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => new Response() });
+        const headers = { "x-epp-port": `${decoy.port}`, "x-gateway-destination-endpoint": decoy.url.host };
+        const reply = await fetch(`${nginx.url}/v1/models`, { proxy: false, headers });
+        expect([reply.status, reply.headers.get(POD_HEADER)]).toEqual([
+          200,
+          expect.stringMatching(/^[abc]$/),
+        ]);
+      });
+
+      test("a refusal reaches the client", async () => {
+        const reply = await post(nginx.url, '{"messages": [');
+        expect([reply.status, (await reply.json()).error.type]).toEqual([400, "BadRequest"]);
+      });
+    });
+  }
+
+  test("the picker serves a client with the habits of Gateway Fabric's shim", async () => {
+    async function ask(prompt) {
+      const client = extProcClient(picker.extProc, { tls: true });
+      const call = client.open();
+      call.send(
+        { requestHeaders: { headers: { headers: [{ key: "content-type", value: "application/json" }] } } },
+        {
+          requestBody: { body: Buffer.from(JSON.stringify({ messages: [user(prompt)] })), endOfStream: true },
+        },
+      );
+      call.halfClose();
+      const [{ requestHeaders }] = await call.rest().finally(client.close);
+      const { header } = requestHeaders.response.headerMutation.setHeaders.at(-1);
+      return `${header.key}: ${header.rawValue}`;
+    }
+    const answers = await Promise.all(Array.from({ length: 30 }, (_, n) => ask(text(`habits ${n}`))));
+    expect(new Set(answers)).toEqual(
+      new Set(pods.map(({ address }) => `x-gateway-destination-endpoint: ${address}`)),
+    );
+    await settles();
+  });
+});
