@@ -7,7 +7,8 @@ import { parseDuration } from "../lib/duration.ts";
 import { CannotRun } from "../lib/failure.ts";
 import type { KubeClient } from "../lib/kube/client.ts";
 import type { Logger } from "../lib/log.ts";
-import { createPicker, type Picker } from "../lib/picker/picker.ts";
+import type { Picker } from "../lib/picker/contract.ts";
+import { createPicker } from "../lib/picker/picker.ts";
 import { valid } from "../lib/schema/problem.ts";
 import { validate } from "../lib/schema/validate.ts";
 import type { ClusterFlags } from "./cluster.ts";
@@ -17,6 +18,11 @@ export interface PickerFlags extends ClusterFlags {
   poolNamespace?: string;
   endpoints?: string;
   engine?: EngineName;
+  mode?: ProcessConfig["mode"];
+  blockSize?: number;
+  natsUrl?: string;
+  tokenizer?: string;
+  tokenizerPath?: string;
   configFile?: string;
   eppConfig?: string;
 }
@@ -38,26 +44,27 @@ export async function startPicker(flags: PickerFlags, logger: Logger): Promise<R
       "nothing to pick from; pass --pool-name for an InferencePool, or --endpoints IP:PORT,...",
     );
   }
-  const { engine, server, config } = await readSettings(flags, logger);
+  const { server, ...settings } = await readSettings(flags);
   const refreshMs = parseDuration(server.refreshMetricsInterval);
   const endpoints = flags.endpoints?.split(/[\s,]+/).filter(Boolean);
-  const picker = createPicker({ endpoints, engine, config, refreshMs, poolName, logger });
+  const picker = createPicker({ ...settings, endpoints, refreshMs, poolName, logger });
   if (!poolName) return { picker, isReady: () => true, close: picker.close };
 
   // Imported late: a picker with fixed endpoints has no use for the Kubernetes client's memory.
-  const [{ clientFor }, { followPool }] = await Promise.all([
+  const [{ clientFor }, { followPool }, { followPolicies }] = await Promise.all([
     import("./cluster.ts"),
     import("../lib/picker/follow-pool.ts"),
+    import("../lib/picker/follow-policies.ts"),
   ]);
   const client = clientFor(flags);
   const pool = { client, namespace: flags.poolNamespace ?? client.defaultNamespace, name: poolName };
   const stop = new AbortController();
   let ready = false;
+  const access = { ...pool, logger, signal: stop.signal };
+  const knowsPolicies = followPolicies(picker, access);
   followPool({
-    ...pool,
+    ...access,
     metricsPort: server.modelServerMetricsPort,
-    logger,
-    signal: stop.signal,
     onEndpoints(current) {
       ready = current !== undefined;
       picker.setEndpoints(current ?? []);
@@ -66,7 +73,7 @@ export async function startPicker(flags: PickerFlags, logger: Logger): Promise<R
   return {
     picker,
     pool,
-    isReady: () => ready,
+    isReady: () => ready && knowsPolicies(),
     close() {
       stop.abort();
       picker.close();
@@ -74,23 +81,39 @@ export async function startPicker(flags: PickerFlags, logger: Logger): Promise<R
   };
 }
 
-async function readSettings(
-  flags: PickerFlags,
-  logger: Logger,
-): Promise<ProcessConfig & { config?: PoolConfig }> {
-  const settings = flags.eppConfig
+/** The two files, with the flags on top. */
+async function readSettings(flags: PickerFlags): Promise<ProcessConfig & { config?: PoolConfig }> {
+  const file = flags.eppConfig
     ? await readConfigFile(flags.eppConfig, (value) => validate(processConfig, value))
     : processConfig.parse({});
-  const engine = flags.engine ?? settings.engine;
-  if (!flags.configFile) return { ...settings, engine };
+  const {
+    engine = file.engine,
+    mode = file.mode,
+    blockSize = file.blockSize,
+    natsUrl = file.natsURL,
+  } = flags;
+  const settings = {
+    ...file,
+    engine,
+    mode,
+    blockSize,
+    natsURL: natsUrl,
+    tokenizer: pinnedBy(flags) ?? file.tokenizer,
+  };
+  if (!flags.configFile) return settings;
 
   // The picker checks it too, but only here can a problem be given its line.
   const config = await readConfigFile(flags.configFile, (value) => {
     const loaded = loadRouting(value, { engine });
     return loaded.ok ? valid(value as PoolConfig) : loaded;
   });
-  if (config.flowControl || config.featureGates?.includes("flowControl")) {
-    logger.warn({ file: flags.configFile }, "in this version flowControl queues nothing");
-  }
-  return { ...settings, engine, config };
+  return { ...settings, config };
+}
+
+function pinnedBy({
+  tokenizer: name,
+  tokenizerPath: path,
+}: PickerFlags): ProcessConfig["tokenizer"] | undefined {
+  if (path) return { name: name ?? path, source: "local", path };
+  return name ? { name } : undefined;
 }

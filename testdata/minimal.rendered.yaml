@@ -73,7 +73,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 6a295403ba98f863
+    kubectl-epp/digest: c23465bfcc016d0a
 data:
   pool.yaml: |
     apiVersion: inference.networking.x-k8s.io/v1alpha1
@@ -81,6 +81,10 @@ data:
     plugins:
       - name: core-metrics-extractor
         type: core-metrics-extractor
+      - name: token-producer
+        type: token-producer
+      - name: zmq-wire
+        type: zmq-wire
       - name: utilization-detector
         type: utilization-detector
         parameters:
@@ -92,7 +96,7 @@ data:
         type: prefix-cache-scorer
         parameters:
           blockSizeTokens: 16
-          maxPrefixBlocksToMatch: 16384
+          maxPrefixBlocksToMatch: 65536
       - name: queue-scorer
         type: queue-scorer
       - name: kv-cache-utilization-scorer
@@ -117,6 +121,9 @@ data:
   epp.yaml: |
     version: 1
     engine: vllm
+    mode: aggregated
+    blockSize: 16
+    tokenizer: {}
     server:
       modelServerMetricsPort: 8000
       refreshMetricsInterval: 50ms
@@ -157,7 +164,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 91197adb6b6e1822
+    kubectl-epp/digest: d82661fe8da0ea27
 spec:
   replicas: 1
   selector:
@@ -175,7 +182,7 @@ spec:
         app.kubernetes.io/component: endpoint-picker
       annotations:
         kubectl.kubernetes.io/default-container: epp
-        kubectl-epp/config-digest: 8b4e055351fcfa9f
+        kubectl-epp/config-digest: 37f77410d335cf70
     spec:
       serviceAccountName: llama-epp
       enableServiceLinks: false

@@ -4,11 +4,11 @@ import { generatePoolConfig } from "./generate.ts";
 import { loadRouting } from "./load.ts";
 import { mergeConfig } from "./merge.ts";
 
-const GENERATED = generatePoolConfig(50);
+const GENERATED = generatePoolConfig({ engine: "vllm", mode: "aggregated", blockSize: 16, refreshMs: 50 });
 const load = (config) => loadRouting(config, { engine: "vllm" });
 const merge = (override) => mergeConfig(GENERATED, override).value;
 const weightsOf = (config) =>
-  Object.fromEntries(load(config).value.profile.scorers.map(({ name, weight }) => [name, weight]));
+  Object.fromEntries(load(config).value.profiles.main.scorers.map(({ name, weight }) => [name, weight]));
 const inProfile = (...plugins) => ({ schedulingProfiles: [{ name: "default", plugins }] });
 
 test("the generated weights sum to 1", () => {
@@ -28,7 +28,7 @@ describe("an override", () => {
       ).parameters;
     expect(parametersAfter({ parameters: { blockSizeTokens: 64 } })).toEqual({
       blockSizeTokens: 64,
-      maxPrefixBlocksToMatch: 16_384,
+      maxPrefixBlocksToMatch: 65_536,
     });
     expect(parametersAfter({ type: "queue-scorer" })).toBeUndefined();
   });
@@ -36,7 +36,7 @@ describe("an override", () => {
   test("that deletes a plugin takes it out of the profile too", () => {
     const merged = merge({ plugins: [{ name: "prefix-cache", parameters: { $patch: "delete" } }] });
     expect(JSON.stringify(merged)).not.toContain("prefix-cache");
-    expect(Object.keys(weightsOf(merged))).toHaveLength(3);
+    expect(Object.keys(weightsOf(merged))).toHaveLength(Object.keys(weightsOf(GENERATED)).length - 1);
   });
 });
 
@@ -53,14 +53,14 @@ describe("loading", () => {
   test("an endpoint's label chooses its series, and a spec replaces or turns off a figure", () => {
     const engineConfigs = [{ name: "vllm", queuedRequestsSpec: 'depth{tier="a"}', kvUsageSpec: "" }];
     const plugins = [{ type: "core-metrics-extractor", parameters: { engineConfigs } }];
-    const { seriesFor } = load({ plugins }).value.extractor;
+    const { seriesFor } = load({ plugins }).value;
     expect(seriesFor({ labels: {} })).toMatchObject({
       waiting: [{ name: "depth", labels: { tier: "a" } }],
       running: [{ name: "vllm:num_requests_running" }],
       kvUsage: [],
     });
     const labels = { "inference.networking.k8s.io/engine-type": "sglang" };
-    expect(seriesFor({ labels }).waiting).toMatchObject([{ name: "sglang:num_queue_reqs" }]);
+    expect(seriesFor({ labels }).waiting[0].name).toBe("sglang:num_queue_reqs");
   });
 
   test.each([

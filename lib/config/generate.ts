@@ -4,60 +4,113 @@ import { ENGINES } from "../engines/engines.ts";
 import { POOL_CONFIG_API_VERSION, type PoolConfig } from "./pool-config.ts";
 import type { ProcessConfig } from "./process-config.ts";
 
+const LONGEST_PREFIX_TOKENS = 2 ** 20;
+
+type Plugins = PoolConfig["plugins"];
+
+export interface PoolShape extends Pick<F5EPPSpec, "engine" | "mode" | "blockSize"> {
+  refreshMs: number;
+  /** Leaves out the tokenizer and cache events. */
+  textOnly?: boolean;
+}
+
+const WEIGHTS: Record<string, number> = {
+  // Prefix affinity outweighs a queue or a fuller cache, but not a lead in flight: that is
+  // what stops a shared system prompt from drawing every request to one pod.
+  "prefix-cache": 0.35,
+  "queue-scorer": 0.15,
+  "kv-cache-utilization-scorer": 0.1,
+  "in-flight-scorer": 0.4,
+};
+
 /** How old a sample may get before it is distrusted: a few missed scrapes, and never less than a GC pause. */
 export function staleAfterMs(refreshMs: number): number {
   return Math.max(2000, 3 * refreshMs);
 }
 
-export function generatePoolConfig(refreshMs: number, blockSize = 16): PoolConfig {
+export function shapeOf({ engine, mode, blockSize, server }: F5EPPSpec): PoolShape {
+  return { engine, mode, blockSize, refreshMs: parseDuration(server.refreshMetricsInterval) };
+}
+
+export function generatePoolConfig(shape: PoolShape): PoolConfig {
+  const { engine, mode, blockSize, refreshMs, textOnly } = shape;
   const staleness = Math.min(Math.ceil(staleAfterMs(refreshMs) / 1000), parseDuration("24h") / 1000);
+  const isSplit = mode === "disaggregated";
   return {
     apiVersion: POOL_CONFIG_API_VERSION,
     kind: "EndpointPickerConfig",
     plugins: [
-      { name: "core-metrics-extractor", type: "core-metrics-extractor" },
+      plugin("core-metrics-extractor"),
+      ...(textOnly
+        ? []
+        : [plugin("token-producer"), plugin(engine === "dynamo" ? "dynamo-wire" : "zmq-wire")]),
+      plugin("utilization-detector", {
+        queueDepthThreshold: 16,
+        kvCacheUtilThreshold: 0.99,
+        metricsStalenessThreshold: `${staleness}s`,
+        headroom: 0,
+      }),
       {
-        name: "utilization-detector",
-        type: "utilization-detector",
-        parameters: {
-          queueDepthThreshold: 16,
-          kvCacheUtilThreshold: 0.99,
-          metricsStalenessThreshold: `${staleness}s`,
-          headroom: 0,
-        },
-      },
-      {
+        ...plugin("prefix-cache-scorer", {
+          blockSizeTokens: blockSize,
+          maxPrefixBlocksToMatch: Math.ceil(LONGEST_PREFIX_TOKENS / blockSize),
+        }),
         name: "prefix-cache",
-        type: "prefix-cache-scorer",
-        parameters: { blockSizeTokens: blockSize, maxPrefixBlocksToMatch: 16_384 },
       },
-      { name: "queue-scorer", type: "queue-scorer" },
-      { name: "kv-cache-utilization-scorer", type: "kv-cache-utilization-scorer" },
-      { name: "in-flight-scorer", type: "in-flight-scorer" },
-      { name: "max-score-picker", type: "max-score-picker" },
+      ...Object.keys(WEIGHTS).flatMap((name) => (name === "prefix-cache" ? [] : plugin(name))),
+      plugin("max-score-picker"),
+      ...(isSplit ? splitPlugins(shape) : []),
     ],
-    schedulingProfiles: [
-      {
-        name: "default",
-        plugins: [
-          { pluginRef: "utilization-detector" },
-          // Prefix affinity outweighs a queue or a fuller cache, but not a lead in flight: that is
-          // what stops a shared system prompt from drawing every request to one pod.
-          { pluginRef: "prefix-cache", weight: 0.35 },
-          { pluginRef: "queue-scorer", weight: 0.15 },
-          { pluginRef: "kv-cache-utilization-scorer", weight: 0.1 },
-          { pluginRef: "in-flight-scorer", weight: 0.4 },
-          { pluginRef: "max-score-picker" },
-        ],
-      },
+    // The destination's profile is `default` in both modes, so that one override fits either.
+    schedulingProfiles: isSplit
+      ? [profile("default", "decode-filter"), profile("prefill", "prefill-filter")]
+      : [profile("default")],
+  };
+}
+
+function plugin(type: string, parameters?: Record<string, unknown>): Plugins[number] {
+  return { name: type, type, ...(parameters && { parameters }) };
+}
+
+function profile(name: string, ...filters: string[]): NonNullable<PoolConfig["schedulingProfiles"]>[number] {
+  return {
+    name,
+    plugins: [
+      ...[...filters, "utilization-detector"].map((pluginRef) => ({ pluginRef })),
+      ...Object.entries(WEIGHTS).map(([pluginRef, weight]) => ({ pluginRef, weight })),
+      { pluginRef: "max-score-picker" },
     ],
   };
 }
 
-export function generateProcessConfig({ engine, server }: F5EPPSpec): ProcessConfig {
+function splitPlugins({ engine, blockSize }: PoolShape): Plugins {
+  // SGLang's decode servers refuse a request that names no prefill server. For the others, a
+  // prompt that lacks no more than its last block is held: engines always compute that one.
+  const decider =
+    engine === "sglang"
+      ? plugin("always-disagg-pd-decider")
+      : plugin("prefix-based-pd-decider", { nonCachedTokens: blockSize + 1 });
+  return [
+    plugin("decode-filter"),
+    plugin("prefill-filter"),
+    { ...decider, name: "prefill-decider" },
+    plugin("disagg-profile-handler", {
+      profiles: { decode: "default", prefill: "prefill" },
+      deciders: { prefill: "prefill-decider" },
+    }),
+  ];
+}
+
+export function generateProcessConfig(spec: F5EPPSpec): ProcessConfig {
+  const { engine, mode, blockSize, natsURL, tokenizer, server } = spec;
+  const { name, source, path } = tokenizer;
   return {
     version: 1,
     engine,
+    mode,
+    blockSize,
+    ...(natsURL && { natsURL }),
+    tokenizer: name ? { name, ...(source === "local" ? { source, path } : { source: "huggingface" }) } : {},
     server: {
       modelServerMetricsPort: server.modelServerMetricsPort ?? ENGINES[engine].metricsPort,
       refreshMetricsInterval: server.refreshMetricsInterval,

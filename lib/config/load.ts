@@ -1,93 +1,84 @@
-import { ENGINES } from "../engines/engines.ts";
-import type { Extractor, Picker, Plugin, PluginContext } from "../scheduler/plugin.ts";
-import { BUILT_IN_PLUGINS } from "../scheduler/plugins/index.ts";
-import { maxScorePicker } from "../scheduler/plugins/max-score.ts";
-import type { Profile } from "../scheduler/schedule.ts";
-import { type Checked, invalid, type Problem, suggest, under, valid } from "../schema/problem.ts";
+import type { FlowPolicy } from "../admission/flow-control.ts";
+import type { Able, Settings } from "../scheduler/plugin.ts";
+import type { Profiles } from "../scheduler/schedule.ts";
+import { type Checked, invalid, valid } from "../schema/problem.ts";
 import { validate } from "../schema/validate.ts";
-import { type PoolConfig, pluginName, poolConfig } from "./pool-config.ts";
+import { loadFlowPolicy } from "./flow-policy.ts";
+import { type LoadContext, PluginSet } from "./plugin-set.ts";
+import { type PoolConfig, poolConfig } from "./pool-config.ts";
+import { loadProfiles } from "./profiles.ts";
 
 /** A pool.yaml made ready to run. */
 export interface Routing {
-  profile: Profile;
-  extractor: Extractor;
+  profiles: Profiles;
+  saturation: Able<"saturation">["saturation"];
+  admitters: Able<"admits">["admits"][];
+  flowPolicy: FlowPolicy | undefined;
+  seriesFor: Able<"seriesFor">["seriesFor"];
+  settings: Partial<Settings>;
 }
-
-type Plugins = ReadonlyMap<string, Plugin>;
 
 /** The one judge of a pool.yaml: the picker runs what this returns, and the controller ships only what it accepts. */
-export function loadRouting(input: unknown, context: PluginContext): Checked<Routing> {
-  const config = validate(poolConfig, input);
-  if (!config.ok) return config;
-  const plugins = createPlugins(config.value, context);
-  if (!plugins.ok) return plugins;
-  const profile = buildProfile(config.value, plugins.value, context);
-  if (!profile.ok) return profile;
+export function loadRouting(input: unknown, context: LoadContext): Checked<Routing> {
+  const checked = validate(poolConfig, input);
+  if (!checked.ok) return checked;
+  const config = checked.value;
+  const plugins = new PluginSet(config.plugins, context);
+  // A plugin that failed to load would make every reference to it look wrong too.
+  if (plugins.problems.length > 0) return invalid(plugins.problems);
 
-  const extractors = [...plugins.value.values()].filter((plugin) => plugin.role === "extractor");
-  if (extractors.length > 1)
-    return invalid([{ path: ["plugins"], message: "has two metrics extractors; keep one" }]);
-  const extractor = extractors[0] ?? { role: "extractor", seriesFor: () => ENGINES[context.engine].series };
-  return valid({ profile: profile.value, extractor });
-}
+  checkWiring(config, plugins);
+  const profiles = loadProfiles(config, plugins);
+  const detector = loadDetector(config, plugins);
+  const flowPolicy = loadFlowPolicy(config, plugins);
+  const extractor =
+    plugins.sole("seriesFor", "metrics extractors") ??
+    (plugins.create("core-metrics-extractor") as Able<"seriesFor">);
+  if (!profiles || !detector || plugins.problems.length > 0) return invalid(plugins.problems);
 
-function createPlugins(config: PoolConfig, context: PluginContext): Checked<Plugins> {
-  const plugins = new Map<string, Plugin>();
-  const problems = config.plugins.flatMap((entry, index): Problem[] => {
-    const name = pluginName(entry);
-    if (plugins.has(name))
-      return [{ path: ["plugins", index], message: `repeats the name "${name}"; rename one` }];
-    const definition = BUILT_IN_PLUGINS.find(({ type }) => type === entry.type);
-    if (!definition) {
-      const types = BUILT_IN_PLUGINS.map(({ type }) => type);
-      return [
-        { path: ["plugins", index, "type"], message: `unknown plugin type; ${suggest(entry.type, types)}` },
-      ];
-    }
-    const parameters = validate(definition.parameters, entry.parameters ?? {});
-    if (!parameters.ok) return under(["plugins", index, "parameters"], parameters.problems);
-    plugins.set(name, definition.create(parameters.value, context));
-    return [];
-  });
-  return problems.length > 0 ? invalid(problems) : valid(plugins);
-}
-
-function buildProfile(config: PoolConfig, plugins: Plugins, context: PluginContext): Checked<Profile> {
-  const [declared, second] = config.schedulingProfiles ?? [];
-  if (declared && second) {
-    const message = `only one profile can run; put these entries in the profile "${declared.name}"`;
-    return invalid([{ path: ["schedulingProfiles", 1], message }]);
-  }
-
-  const schedulable = [...plugins].filter(([, { role }]) => ["filter", "scorer", "picker"].includes(role));
-  const names = schedulable.map(([name]) => name);
-  const entries: { pluginRef: string; weight?: number }[] = declared
-    ? (declared.plugins ?? [])
-    : names.map((pluginRef) => ({ pluginRef }));
-
-  const filters: Profile["filters"][number][] = [];
-  const scorers: Profile["scorers"][number][] = [];
-  let picker: Picker | undefined;
-  const problems = entries.flatMap(({ pluginRef: name, weight }, index): Problem[] => {
-    const path = declared ? ["schedulingProfiles", 0, "plugins", index] : ["plugins"];
-    const plugin = plugins.get(name);
-    if (plugin?.role === "filter") filters.push({ name, filter: plugin });
-    else if (plugin?.role === "scorer") scorers.push({ name, weight: weight ?? 1, scorer: plugin });
-    else if (plugin?.role === "picker" && !picker) picker = plugin;
-    else if (plugin?.role === "picker") return [{ path, message: `"${name}" is a second picker; keep one` }];
-    else
-      return [
-        {
-          path: [...path, "pluginRef"],
-          message: `names no filter, scorer or picker; ${suggest(name, names)}`,
-        },
-      ];
-    return [];
-  });
-  if (problems.length > 0) return invalid(problems);
   return valid({
-    filters,
-    scorers,
-    picker: picker ?? (maxScorePicker.create({ maxNumOfEndpoints: 1 }, context) as Picker),
+    profiles,
+    saturation: detector.saturation,
+    admitters: plugins.able("admits").map(([, { admits }]) => admits),
+    flowPolicy,
+    seriesFor: extractor.seriesFor,
+    settings: mergedSettings(plugins),
   });
+}
+
+function loadDetector(
+  { saturationDetector }: PoolConfig,
+  plugins: PluginSet,
+): Able<"saturation"> | undefined {
+  const path = ["saturationDetector"];
+  const { pluginRef, ...thresholds } = saturationDetector ?? {};
+  if (pluginRef && pluginRef !== "utilization-detector")
+    return plugins.named(String(pluginRef), [...path, "pluginRef"], "saturation detector", "saturation");
+  const declared = new Map(plugins.able("saturation"));
+  const [first] = declared.values();
+  const detector = declared.get("utilization-detector") ?? (pluginRef ? undefined : first);
+  return detector && Object.keys(thresholds).length === 0
+    ? detector
+    : (plugins.create("utilization-detector", thresholds, path) as Able<"saturation">);
+}
+
+function checkWiring(config: PoolConfig, plugins: PluginSet): void {
+  if (config.parser) plugins.named(config.parser.pluginRef, ["parser", "pluginRef"], "plugin");
+  for (const key of ["data", "dataLayer"] as const) {
+    for (const [index, source] of (config[key]?.sources ?? []).entries()) {
+      for (const { pluginRef } of [source, ...(source.extractors ?? [])])
+        plugins.named(pluginRef, [key, "sources", index], `plugin "${pluginRef}"`);
+    }
+  }
+}
+
+/** Where two plugins give the same setting, the later one wins. */
+function mergedSettings(plugins: PluginSet): Partial<Settings> {
+  const merged: Record<string, object> = {};
+  for (const layer of ["defaults", "settings"] as const) {
+    for (const [, plugin] of plugins.able(layer))
+      for (const [part, values] of Object.entries(plugin[layer]))
+        merged[part] = { ...merged[part], ...values };
+  }
+  return merged;
 }

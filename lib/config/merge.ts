@@ -3,11 +3,18 @@ import { isObject, type JsonObject } from "../json.ts";
 import { type Checked, invalid, type Path, type Problem, suggest, valid } from "../schema/problem.ts";
 import { type PoolConfig, pluginName } from "./pool-config.ts";
 
+const F5_PLUGINS: ReadonlyMap<string, string> = new Map([
+  ["f5-prefix-cache-scorer", "prefix-cache"],
+  ["f5-prefill-load-scorer", "first-token-scorer"],
+  ["f5-predictive-load-scorer", "in-flight-scorer"],
+  ["hcl-picker", "max-score-picker"],
+]);
+
 type PluginOverride = NonNullable<ConfigOverride["plugins"]>[number];
 
 /** The generated pool.yaml with an override on top. Whether the result loads is checked separately. */
 export function mergeConfig(generated: PoolConfig, override: ConfigOverride): Checked<JsonObject> {
-  const { plugins = [], schedulingProfiles = [], ...replacedWhole } = override;
+  const { plugins = [], schedulingProfiles = [], ...replacedWhole } = inOurNames(override);
   const problems = plugins.flatMap((plugin, index) => checkPlugin(plugin, ["plugins", index], generated));
   if (problems.length > 0) return invalid(problems);
 
@@ -35,9 +42,27 @@ export function mergeConfig(generated: PoolConfig, override: ConfigOverride): Ch
   });
 }
 
+/** An override written for F5's generated plugins applies to their counterparts here. */
+function inOurNames(override: ConfigOverride): ConfigOverride {
+  const { plugins, schedulingProfiles } = override;
+  const ours = (name: string): string => F5_PLUGINS.get(name) ?? name;
+  return {
+    ...override,
+    plugins: plugins?.map((plugin) =>
+      F5_PLUGINS.has(pluginName(plugin))
+        ? { name: ours(pluginName(plugin)), parameters: plugin.parameters }
+        : plugin,
+    ),
+    schedulingProfiles: schedulingProfiles?.map((profile) => ({
+      ...profile,
+      plugins: profile.plugins?.map((entry) => ({ ...entry, pluginRef: ours(entry.pluginRef) })),
+    })),
+  };
+}
+
 /** The path in the override that a path in the merged configuration came from, as far as it can be traced. */
 export function pathInOverride(path: Path, merged: JsonObject, override: ConfigOverride): Path {
-  let source: unknown = override;
+  let source: unknown = inOurNames(override);
   let result: unknown = merged;
   const traced: (string | number)[] = [];
   for (const step of path) {

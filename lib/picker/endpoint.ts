@@ -1,7 +1,8 @@
 import type { Load } from "../engines/load.ts";
 import { Invalid } from "../failure.ts";
+import type { Trouble } from "../report/report.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
-import { joinAddress, splitAddress } from "./address.ts";
+import { splitAddress } from "./address.ts";
 
 export interface EndpointSpec {
   /** `IP:PORT`, or `[IPv6]:PORT`. */
@@ -10,6 +11,12 @@ export interface EndpointSpec {
   name?: string;
   /** Defaults to the port of the address. */
   metricsPort?: number;
+  /** Where it publishes cache events over ZeroMQ. Defaults to the ports of `zmq-wire`. */
+  eventsPort?: number;
+  /** The pod that it runs in, from which Dynamo derives a worker's id. Defaults to the name. */
+  podName?: string;
+  /** Which of the pod's engines it is, if the pool has several ports. */
+  rank?: number;
   labels?: Readonly<Record<string, string>>;
 }
 
@@ -18,16 +25,24 @@ export class TrackedEndpoint implements Endpoint {
   readonly name: string;
   readonly address: string;
   readonly ip: string;
-  readonly metricsUrl: string;
+  readonly metricsPort: number;
+  readonly eventsPort: number | undefined;
+  readonly podName: string;
+  readonly rank: number | undefined;
   labels: Readonly<Record<string, string>>;
-  inFlight = 0;
-  picks = 0;
-  load: Load | undefined;
-  loadAt = 0;
-  /** Why the latest scrape failed, if it did. */
-  scrapeError: string | undefined;
 
-  constructor({ address, name = address, metricsPort, labels = {} }: EndpointSpec) {
+  inFlight = 0;
+  inFlightTokens = 0;
+  unaccounted = 0;
+  picks = 0;
+  readonly hits = { promptTokens: 0, cachedTokens: 0 };
+
+  load: Load | undefined;
+  loadAt = Number.NEGATIVE_INFINITY;
+  /** Why the latest scrape failed, if it did. */
+  scrapeTrouble: Trouble | undefined;
+
+  constructor({ address, name = address, podName = name, labels = {}, ...ports }: EndpointSpec) {
     const parts = splitAddress(address);
     if (!parts)
       throw new Invalid(
@@ -36,8 +51,22 @@ export class TrackedEndpoint implements Endpoint {
     this.name = name;
     this.address = address;
     this.ip = parts.ip;
-    this.metricsUrl = `http://${joinAddress(parts.ip, metricsPort ?? parts.port)}/metrics`;
+    this.metricsPort = ports.metricsPort ?? parts.port;
+    this.eventsPort = ports.eventsPort;
+    this.podName = podName;
+    this.rank = ports.rank;
     this.labels = labels;
+  }
+
+  observe(load: Load, at: number): void {
+    this.load = load;
+    this.loadAt = at;
+    this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
+  }
+
+  /** A silent pod's last sample may say "idle", which would draw traffic to it. */
+  distrust(): void {
+    this.load = undefined;
   }
 }
 
@@ -52,7 +81,7 @@ export function track(
     const fresh = new TrackedEndpoint(typeof spec === "string" ? { address: spec } : spec);
     const old = previous.get(fresh.address);
     // A new pod may inherit an address, but not the old pod's cache.
-    const same = old?.name === fresh.name && old.metricsUrl === fresh.metricsUrl;
+    const same = old?.name === fresh.name && old.metricsPort === fresh.metricsPort;
     if (same) old.labels = fresh.labels;
     next.set(fresh.address, same ? old : fresh);
   }

@@ -6,13 +6,16 @@ import type { Logger } from "../log.ts";
 import type { EndpointSpec } from "./endpoint.ts";
 import { poolEndpoints } from "./pool-endpoints.ts";
 
-export interface FollowOptions {
+export interface PoolAccess {
   client: KubeClient;
   namespace: string;
   name: string;
-  metricsPort: number | undefined;
   logger: Logger;
   signal: AbortSignal;
+}
+
+interface FollowOptions extends PoolAccess {
+  metricsPort: number | undefined;
   /** Gets undefined while the pool does not exist. */
   onEndpoints(endpoints: EndpointSpec[] | undefined): void;
 }

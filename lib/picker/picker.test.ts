@@ -1,36 +1,13 @@
 import { afterEach, beforeEach, expect, jest, mock, test } from "bun:test";
-import { sumSeries } from "../../test/harness/binary.ts";
 import { text, user } from "../../test/harness/chat.ts";
+import { A, B, C, D, page, pickerOver, times } from "../../test/harness/picker.ts";
 import { createPicker } from "../index.ts";
 import { SILENT } from "../log.ts";
-
-const [A, B, C, D] = [1, 2, 3, 4].map((host) => `127.0.0.${host}:8000`);
-const page = (waiting = 0, kvUsage = 0) =>
-  `vllm:num_requests_waiting ${waiting}\nvllm:kv_cache_usage_perc ${kvUsage}\n`;
 
 beforeEach(() => jest.useFakeTimers());
 afterEach(() => jest.useRealTimers());
 
-/** A picker whose pods answer scrapes from `pages`, which a test may change. */
-async function pickerOver(pages, options = {}) {
-  const readMetrics = async (url) => pages[new URL(url).host] ?? Promise.reject(new Error("refused"));
-  const picker = createPicker({ endpoints: Object.keys(pages), readMetrics, ...options });
-  await picker.refresh();
-  const start = (messages, fields = {}) => picker.pick({ body: JSON.stringify({ messages, ...fields }) });
-  return {
-    ...picker,
-    start,
-    metric: async (name, labels = {}) => sumSeries(await picker.metrics(), name, labels),
-    async send(messages, fields = {}) {
-      const picked = await start(messages, fields);
-      picked.done();
-      return picked;
-    },
-  };
-}
-
 const prefixScores = ({ decision }) => decision.votes.find(({ scorer }) => scorer === "prefix-cache").scores;
-const times = (count, make) => Promise.all(Array.from({ length: count }, (_, index) => make(index)));
 const tally = (picks) =>
   [...Map.groupBy(picks, ({ address }) => address).values()].map(({ length }) => length);
 

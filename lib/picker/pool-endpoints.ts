@@ -18,11 +18,11 @@ export function poolEndpoints(
     const active = metadata.annotations?.[ACTIVE_PORTS]?.split(",").map(Number);
     return ports.flatMap((port, rank): EndpointSpec[] => {
       if (active && !active.includes(port)) return [];
-      const endpoint = { address: joinAddress(ip, port), labels: metadata.labels };
+      const endpoint = { address: joinAddress(ip, port), podName: metadata.name, labels: metadata.labels };
       // Several ports are several engines in one pod, and each has its own metrics.
       return ports.length === 1
         ? [{ ...endpoint, name: metadata.name, metricsPort }]
-        : [{ ...endpoint, name: `${metadata.name}-rank-${rank}` }];
+        : [{ ...endpoint, name: `${metadata.name}-rank-${rank}`, rank }];
     });
   });
 }

@@ -30,7 +30,7 @@ test("an image counts by its identity, not its size", () => {
 
 test.each([[{ "content-type": "multipart/form-data; boundary=x" }], [{ "content-encoding": "gzip" }]])(
   "a body sent with %j is routed unread",
-  (headers) => expect(readPrompt("\x1f\x8b", headers)).toEqual({ model: "", cacheSalt: "", parts: [] }),
+  (headers) => expect(readPrompt("\x1f\x8b", headers)).toMatchObject({ model: "", cacheSalt: "", parts: [] }),
 );
 
 test.each([
@@ -39,7 +39,7 @@ test.each([
   ['{"model": ["private"]}', 'the field "model" must be a string'],
   [`{"a":${"[".repeat(200)}${"]".repeat(200)}}`, "the request body nests more than 128 levels deep"],
 ])("refuses a malformed body without quoting it (%#)", (body, malformed) =>
-  expect(readPrompt(Buffer.from(body), {})).toEqual({ malformed }),
+  expect(readPrompt(Buffer.from(body), {})).toMatchObject({ malformed, parts: [] }),
 );
 
 test("any JSON in the fields that it reads gives text", () => {

@@ -7,9 +7,14 @@ export interface Prompt {
   model: string;
   cacheSalt: string;
   parts: string[];
+  hasMedia: boolean;
+  /** The body, if it was read. */
+  json: JsonObject | undefined;
+  /** Why no engine could accept the body. */
+  malformed?: string;
 }
 
-const NO_PROMPT: Prompt = { model: "", cacheSalt: "", parts: [] };
+const NO_PROMPT: Prompt = { model: "", cacheSalt: "", parts: [], hasMedia: false, json: undefined };
 const utf8 = new TextDecoder();
 
 /**
@@ -19,7 +24,7 @@ const utf8 = new TextDecoder();
 export function readPrompt(
   body: string | Uint8Array | undefined,
   headers: Readonly<Record<string, string | undefined>>,
-): Prompt | { malformed: string } {
+): Prompt {
   const compressed = (headers["content-encoding"] ?? "identity") !== "identity";
   if (!body?.length || compressed || NOT_JSON.test(headers["content-type"] ?? "")) return NO_PROMPT;
 
@@ -28,15 +33,21 @@ export function readPrompt(
     json = JSON.parse(typeof body === "string" ? body : utf8.decode(body));
   } catch {
     // The parser's own message would quote the prompt.
-    return { malformed: "the request body is not valid JSON" };
+    return { ...NO_PROMPT, malformed: "the request body is not valid JSON" };
   }
-  if (!isObject(json)) return { malformed: "the request body must be a JSON object" };
+  if (!isObject(json)) return { ...NO_PROMPT, malformed: "the request body must be a JSON object" };
   if (nestsDeeperThan(json, MAX_NESTING)) {
-    return { malformed: `the request body nests more than ${MAX_NESTING} levels deep` };
+    return { ...NO_PROMPT, malformed: `the request body nests more than ${MAX_NESTING} levels deep` };
   }
   const model = json.model ?? "";
-  if (typeof model !== "string") return { malformed: 'the field "model" must be a string' };
-  return { model, cacheSalt: plainText(json.cache_salt), parts: partsOf(json) };
+  if (typeof model !== "string") return { ...NO_PROMPT, malformed: 'the field "model" must be a string' };
+  return {
+    model,
+    cacheSalt: plainText(json.cache_salt),
+    parts: partsOf(json),
+    hasMedia: hasMedia(json),
+    json,
+  };
 }
 
 /** The shape is read from the body, because not every gateway passes the path on. */
@@ -47,6 +58,13 @@ function partsOf(body: JsonObject): string[] {
   const turns = Array.isArray(content) && !isTokenIds ? content.map(turnText) : [plainText(content)];
   // Chat templates put these ahead of the first message.
   return [plainText(body.tools), textOf(body.system ?? body.instructions), ...turns];
+}
+
+function hasMedia({ messages, input }: JsonObject): boolean {
+  const listed = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+  return listed(messages ?? input).some(({ content }) =>
+    listed(content).some(({ type }) => /image|audio|video/.test(String(type))),
+  );
 }
 
 function turnText(turn: unknown): string {

@@ -1,10 +1,9 @@
 import type { F5EPPSpec } from "../api/f5epp.ts";
-import { generatePoolConfig, generateProcessConfig } from "../config/generate.ts";
+import { generatePoolConfig, generateProcessConfig, shapeOf } from "../config/generate.ts";
 import { loadRouting } from "../config/load.ts";
 import { mergeConfig, pathInOverride } from "../config/merge.ts";
 import { POOL_CONFIG_FILE } from "../config/pool-config.ts";
 import { PROCESS_CONFIG_FILE } from "../config/process-config.ts";
-import { parseDuration } from "../duration.ts";
 import { toYaml } from "../manifest/yaml.ts";
 import { type Checked, invalid, under, valid } from "../schema/problem.ts";
 
@@ -20,8 +19,9 @@ export function renderConfigFiles(spec: F5EPPSpec): Checked<Record<string, strin
   });
 }
 
-function effectivePoolConfig({ server, blockSize, engine, eppConfig }: F5EPPSpec): Checked<object> {
-  const generated = generatePoolConfig(parseDuration(server.refreshMetricsInterval), blockSize);
+function effectivePoolConfig(spec: F5EPPSpec): Checked<object> {
+  const { engine, eppConfig } = spec;
+  const generated = generatePoolConfig(shapeOf(spec));
   const override = eppConfig?.config;
   if (!override) return valid(generated);
   const merged = mergeConfig(generated, override);

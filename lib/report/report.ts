@@ -8,6 +8,9 @@ export const API_PATHS = {
   decisions: "/api/v1/decisions",
 } as const;
 
+/** How many of its latest decisions a picker remembers. */
+export const DECISIONS_KEPT = 1000;
+
 const counts = z.record(z.string(), z.number());
 
 /** Why something is not working: a stable word for programs, and a sentence for people. */

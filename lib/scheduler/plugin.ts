@@ -1,6 +1,9 @@
 import type { z } from "zod";
 import type { EngineName } from "../api/choices.ts";
+import type { IndexSettings } from "../cache/prefix-index.ts";
+import type { ZmqSettings } from "../cache/zmq/transport.ts";
 import type { Load, LoadSeries } from "../engines/load.ts";
+import type { PrefixLevel } from "../report/report.ts";
 
 /** One model server. The object lives as long as the server is in the pool, so it can key a WeakMap. */
 export interface Endpoint {
@@ -10,19 +13,35 @@ export interface Endpoint {
   readonly labels: Readonly<Record<string, string>>;
   /** Requests that this picker sent there and has not seen end. */
   readonly inFlight: number;
+  /** The prompt tokens of those requests. */
+  readonly inFlightTokens: number;
+  /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. */
+  readonly unaccounted: number;
   /** Undefined before the first scrape, and again once scrapes have failed for too long. */
   readonly load: Load | undefined;
   /** When `load` was read, on the clock of `Request.at`. */
   readonly loadAt: number;
 }
 
+/** What the endpoints are believed to hold of one prompt. */
+export interface Prefix {
+  readonly level: PrefixLevel;
+  /** An estimate at the level `bytes`. */
+  readonly promptTokens: number;
+  cachedTokens(endpoint: Endpoint): number;
+}
+
 export interface Request {
   /** Milliseconds on a monotonic clock. */
   readonly at: number;
+  /** After any rewrite. */
   readonly model: string;
-  readonly cacheSalt: string;
-  /** The prompt in the order that an engine reads it, one part per message. Empty if not understood. */
-  readonly prompt: readonly string[];
+  /** With lower-case names. */
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  readonly priority: number;
+  readonly hasMedia: boolean;
+  /** Undefined if the request has no prompt that the picker understands. */
+  readonly prefix: Prefix | undefined;
 }
 
 /** A scorer's answer when it has nothing to go on. The reason becomes a metric label. */
@@ -30,34 +49,58 @@ export interface Abstention {
   abstained: string;
 }
 
-export interface Scorer {
-  role: "scorer";
-  /** One score from 0 to 1 for each endpoint; higher is better. */
-  score(request: Request, endpoints: readonly Endpoint[]): number[] | Abstention;
-  picked?(request: Request, endpoint: Endpoint): void;
+/** One score from 0 to 1 for each endpoint; higher is better. */
+export type Score = (request: Request, endpoints: readonly Endpoint[]) => number[] | Abstention;
+
+/** A request in the flow-control queue, as a policy sees it. */
+export interface Waiting {
+  readonly enqueuedAt: number;
+  readonly deadline: number;
+  readonly headers: Request["headers"];
 }
 
-export interface Filter {
-  role: "filter";
-  filter<E extends Endpoint>(request: Request, endpoints: readonly E[]): readonly E[];
+/** The work that a request may have done on another endpoint before it reaches its destination. */
+export type Stage = "prefill" | "encode";
+
+/** What a plugin asks of the parts of the picker that do I/O. */
+export interface Settings {
+  index: Partial<IndexSettings>;
+  zmq: Omit<ZmqSettings, "transport">;
+  nats: { topic?: string };
+  tokenizer: { name?: string };
+  scrape: { scheme: "http" | "https"; path: string; insecureSkipVerify: boolean };
 }
 
-export interface Picker {
-  role: "picker";
-  /** The index of the winner. There is at least one total. */
-  pick(totals: readonly number[]): number;
+/** A plugin is whichever of these it can do. None of them does I/O or waits. */
+export interface Plugin {
+  filter?<E extends Endpoint>(request: Request, endpoints: readonly E[]): readonly E[];
+  score?: Score;
+  /** Indexes into `totals`: the winner, then any fallbacks. There is at least one total. */
+  pick?(totals: readonly number[]): number[];
+  /** Told the winner of each profile that lists the plugin. It may return headers for the response. */
+  picked?(request: Request, endpoint: Endpoint): Record<string, string> | undefined;
+
+  /** Names the profile that picks the destination, and those that pick for the other stages. */
+  profiles?: { main?: string; stages: { stage: Stage; profile: string; decider: string }[] };
+  /** Whether a stage is worth an endpoint of its own. */
+  splits?(request: Request, destination: Endpoint): boolean;
+
+  /** 1 or more is saturated. There is at least one endpoint. */
+  saturation?(at: number, endpoints: readonly Endpoint[]): number;
+  admits?(priority: number, endpoints: readonly Endpoint[]): boolean;
+  /** Within a flow, the lowest goes first. */
+  urgency?(request: Waiting): number;
+  /** Between the flows of a band, the lowest goes first. `servedAt` counts up with each release. */
+  turn?(flow: { headUrgency: number; servedAt: number }): number;
+
+  seriesFor?(endpoint: Pick<Endpoint, "labels">): LoadSeries;
+  settings?: Partial<Settings>;
+  /** Settings that give way to those of any other plugin. */
+  defaults?: Partial<Settings>;
 }
 
-export interface Extractor {
-  role: "extractor";
-  seriesFor(endpoint: Endpoint): LoadSeries;
-}
-
-export interface ProfileHandler {
-  role: "profile handler";
-}
-
-export type Plugin = Scorer | Filter | Picker | Extractor | ProfileHandler;
+/** A plugin that is known to do something. */
+export type Able<K extends keyof Plugin> = Plugin & Required<Pick<Plugin, K>>;
 
 export interface PluginContext {
   engine: EngineName;
@@ -65,6 +108,8 @@ export interface PluginContext {
 
 export interface PluginType<S extends z.ZodType = z.ZodType> {
   type: string;
+  /** Other projects' names for the same thing. */
+  aliases?: readonly string[];
   parameters: S;
   /** Does no I/O: a configuration is checked by creating its plugins. */
   create(parameters: z.output<S>, context: PluginContext): Plugin;

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { ENGINES } from "../../engines/engines.ts";
-import type { LoadSeries } from "../../engines/load.ts";
-import { parseSeries, type Series } from "../../engines/metrics-page.ts";
-import { suggest } from "../../schema/problem.ts";
-import { definePlugin } from "../plugin.ts";
+import { ENGINES } from "../../../engines/engines.ts";
+import type { LoadSeries } from "../../../engines/load.ts";
+import { parseSeries, type Series } from "../../../engines/metrics-page.ts";
+import { suggest } from "../../../schema/problem.ts";
+import { definePlugin } from "../../plugin.ts";
 
 const seriesSpec = z
   .string()
@@ -25,6 +25,7 @@ type EngineConfig = z.output<typeof engineConfig>;
 /** Says which series to read from each endpoint, by the engine that its label names. */
 export const coreMetricsExtractor = definePlugin({
   type: "core-metrics-extractor",
+  aliases: ["model-server-protocol-metrics"],
   parameters: z
     .strictObject({
       defaultEngine: z.string().optional(),
@@ -41,7 +42,6 @@ export const coreMetricsExtractor = definePlugin({
     const engines = seriesByEngine(engineConfigs);
     const fallback = engines.get(defaultEngine ?? engine) as LoadSeries;
     return {
-      role: "extractor",
       seriesFor: ({ labels }) => engines.get(labels[engineLabelKey] ?? "") ?? fallback,
     };
   },
@@ -52,6 +52,9 @@ function seriesByEngine(configs: readonly EngineConfig[]): Map<string, LoadSerie
   for (const config of configs) {
     const builtIn = engines.get(config.name);
     engines.set(config.name, {
+      // Where the cache's size is in gauges of its own, an empty spec turns those off too.
+      ...(config.cacheInfoSpec === "" ? {} : builtIn),
+      lora: override(config.loraSpec, builtIn?.lora),
       waiting: override(config.queuedRequestsSpec, builtIn?.waiting),
       running: override(config.runningRequestsSpec, builtIn?.running),
       kvUsage: override(config.kvUsageSpec, builtIn?.kvUsage),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { definePlugin } from "../plugin.ts";
+import { definePlugin } from "../../plugin.ts";
 
 /**
  * Counts requests as they are picked, so a burst spreads before any scrape shows it. The score falls
@@ -8,11 +8,11 @@ import { definePlugin } from "../plugin.ts";
  */
 export const inFlightScorer = definePlugin({
   type: "in-flight-scorer",
+  aliases: ["f5-predictive-load-scorer"],
   parameters: z.strictObject({ tolerance: z.int().min(1).default(8) }),
   create: ({ tolerance }) => ({
-    role: "scorer",
     score(_, endpoints) {
-      const counts = endpoints.map(({ inFlight }) => inFlight);
+      const counts = endpoints.map(({ inFlight, unaccounted }) => inFlight + unaccounted);
       const least = Math.min(...counts);
       const span = Math.max(tolerance, least, Math.max(...counts) - least);
       return counts.map((count) => 1 - (count - least) / span);

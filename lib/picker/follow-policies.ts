@@ -1,0 +1,49 @@
+import type { Rewrite } from "../admission/rewrites.ts";
+import {
+  type Attachment,
+  INFERENCE_MODEL_REWRITE,
+  INFERENCE_OBJECTIVE,
+  type InferenceModelRewrite,
+  type InferenceObjective,
+  verdictOn,
+} from "../api/objectives.ts";
+import { Informer } from "../kube/informer.ts";
+import type { Kind } from "../kube/objects.ts";
+import type { Picker } from "./contract.ts";
+import type { PoolAccess } from "./follow-pool.ts";
+
+/** Keeps the picker's priorities and rewrites current. Returns whether both have been read, or found absent. */
+export function followPolicies(picker: Picker, access: PoolAccess): () => boolean {
+  const { client, namespace, name, logger, signal } = access;
+  function follow<T extends Attachment>(kind: Kind<T>, use: (accepted: T[]) => void): Informer<T> {
+    const onUpdate = (): void => use(acceptedFor(name, informer.list()));
+    const informer = new Informer(client, kind, { namespace }, { logger, optional: true, onUpdate });
+    informer.start(signal);
+    return informer;
+  }
+  const informers = [
+    follow(INFERENCE_OBJECTIVE, (objectives) => picker.setPriorities(prioritiesOf(objectives))),
+    follow(INFERENCE_MODEL_REWRITE, (rewrites) => picker.setRewrites(rewrites.map(rewriteOf))),
+  ];
+  return () => informers.every(({ synced }) => synced);
+}
+
+/** Oldest first. They are judged here, not by their status, which may lag or have no controller to write it. */
+function acceptedFor<T extends Attachment>(pool: string, objects: readonly T[]): T[] {
+  const age = ({ metadata }: T): string => `${metadata.creationTimestamp} ${metadata.name}`;
+  return objects
+    .filter((object) => verdictOn(object, (name) => name === pool).reason === "Accepted")
+    .sort((a, b) => (age(a) < age(b) ? -1 : 1));
+}
+
+function prioritiesOf(objectives: readonly InferenceObjective[]): Record<string, number> {
+  return Object.fromEntries(objectives.map(({ metadata, spec }) => [metadata.name, spec?.priority ?? 0]));
+}
+
+function rewriteOf({ metadata, spec }: InferenceModelRewrite): Rewrite {
+  const rules = (spec?.rules ?? []).map(({ matches = [], targets = [] }) => ({
+    models: matches.flatMap(({ model }) => model?.value ?? []),
+    targets: targets.map(({ modelRewrite, weight }) => ({ model: modelRewrite, weight })),
+  }));
+  return { name: metadata.name, rules };
+}

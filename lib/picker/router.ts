@@ -1,0 +1,215 @@
+import { FlowControl, type Release } from "../admission/flow-control.ts";
+import { Rewriter } from "../admission/rewrites.ts";
+import type { EngineName } from "../api/choices.ts";
+import type { Routing } from "../config/load.ts";
+import type { Logger } from "../log.ts";
+import type { Prefix } from "../scheduler/plugin.ts";
+import type { Picked, PickRequest, Refused } from "./contract.ts";
+import { DecisionLog, type Entry } from "./decision-log.ts";
+import { dispatch, type Flight } from "./dispatch.ts";
+import type { TrackedEndpoint } from "./endpoint.ts";
+import type { Fleet } from "./fleet.ts";
+import { forDynamo, forSidecar, type Target } from "./instructions.ts";
+import { withFields } from "./json-edit.ts";
+import type { Meter, RequestMetrics } from "./metrics/requests.ts";
+import { type Prompt, readPrompt } from "./prompt.ts";
+import { REFUSALS, type Refusal } from "./refusals.ts";
+import type { TokenizerService } from "./tokens.ts";
+
+/** Clients choose request ids and model names, and the decision log keeps them. */
+const MAX_KEPT_LENGTH = 256;
+
+interface RouterOptions {
+  engine: EngineName;
+  routing: Routing;
+  fleet: Fleet;
+  tokenizer: TokenizerService | undefined;
+  metrics: RequestMetrics;
+  /** How long a request takes to show in an engine's own counts. */
+  visibleAfterMs: number;
+  logger: Logger;
+}
+
+/** A request once its body has been read. */
+interface Job extends PickRequest {
+  headers: NonNullable<PickRequest["headers"]>;
+  prompt: Prompt;
+  /** The model after any rewrite. */
+  target: string;
+  priority: number;
+  meter: Meter;
+}
+
+/** Takes a request from its body to its endpoint: rewrite, admit, tokenize, queue, schedule. */
+export class Router {
+  readonly log: DecisionLog = new DecisionLog();
+  readonly queue: FlowControl | undefined;
+  rewriter: Rewriter = new Rewriter([]);
+  priorities: ReadonlyMap<string, number> = new Map();
+  readonly #options: RouterOptions;
+
+  constructor(options: RouterOptions) {
+    const { flowPolicy } = options.routing;
+    this.#options = options;
+    this.queue = flowPolicy && new FlowControl(flowPolicy);
+  }
+
+  async pick(request: PickRequest): Promise<Picked | Refused> {
+    const job = this.#read(request);
+    const refusal = this.#admit(job);
+    if (refusal) return this.#refuse(job, refusal);
+
+    // Most requests wait for neither step, and awaiting a plain value would still cost each a turn.
+    const encoding = job.prompt.json && this.#options.tokenizer?.encode(job.prompt.json);
+    const encoded = encoding instanceof Promise ? await encoding : encoding;
+    const turn = this.#enqueue(job);
+    const release = turn instanceof Promise ? await turn : turn;
+    if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
+
+    return this.#route(job, encoded && "ids" in encoded ? encoded.ids : undefined);
+  }
+
+  #read({ body, headers = {}, subset, signal }: PickRequest): Job {
+    const startedAt = performance.now();
+    const prompt = readPrompt(body, headers);
+    const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
+    const target =
+      rewritten?.model ?? ((prompt.json && headers["x-gateway-model-name-rewrite"]) || prompt.model);
+    const priority = this.priorities.get(headers["x-gateway-inference-objective"] ?? "") ?? 0;
+    const meter = this.#options.metrics.meter(prompt.model, target, startedAt);
+    if (rewritten) meter.rewritten(rewritten.rewrite);
+    return { body, headers, subset, signal, prompt, target, priority, meter };
+  }
+
+  #admit({ prompt, subset, priority }: Job): Refusal | undefined {
+    const { fleet, routing } = this.#options;
+    if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
+    const candidates = fleet.within(subset);
+    if (candidates.length === 0) {
+      // A pool that scales from zero is worth waiting for, but not for ever.
+      const mayWait = fleet.endpoints.length === 0 && Number.isFinite(routing.flowPolicy?.ttlMs);
+      return mayWait ? undefined : this.#nothingEligible();
+    }
+    const isShed =
+      (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
+      routing.admitters.some((admits) => !admits(priority, candidates));
+    return isShed ? REFUSALS.shed : undefined;
+  }
+
+  #enqueue({ body, headers, subset, signal, priority, meter }: Job): Release | Promise<Release> {
+    if (signal?.aborted) return "cancelled";
+    if (!this.queue) return "dispatched";
+    const { fleet, routing } = this.#options;
+    const flow = headers["x-gateway-inference-fairness-id"] || "default-flow";
+    const bytes = Buffer.byteLength(body ?? "");
+    const hasRoom = (): boolean => {
+      const candidates = fleet.within(subset);
+      // With nothing to wait for, it leaves the queue to be refused, and holds up no other.
+      if (candidates.length === 0)
+        return fleet.endpoints.length > 0 || routing.flowPolicy?.ttlMs === Infinity;
+      return routing.saturation(performance.now(), candidates) < 1;
+    };
+    const turn = this.queue.enter({ priority, flow, bytes, headers, signal, hasRoom });
+    meter.queued({ flow, priority, bytes }, turn);
+    return turn;
+  }
+
+  #route(job: Job, tokens: Uint32Array | undefined): Picked | Refused {
+    const { engine, routing, fleet } = this.#options;
+    const { body = "", headers, prompt, target: model, priority, meter } = job;
+    const { cacheSalt, parts, hasMedia } = prompt;
+    const at = performance.now();
+    const lora = fleet.isAdapter(model) ? model : undefined;
+    const prefix = fleet.index.lookup({ at, model, lora, cacheSalt, parts, tokens });
+    const request = { at, model, headers, priority, hasMedia, prefix };
+    const flight = dispatch(routing.profiles, request, fleet.within(job.subset));
+    if (!flight) return this.#refuse(job, this.#nothingEligible());
+
+    const { destination, stages, responseHeaders } = flight;
+    const aim = (endpoint: TrackedEndpoint): Target => ({
+      address: endpoint.address,
+      workerId: engine === "dynamo" ? fleet.workerId(endpoint) : "",
+      rank: prefix?.rankAt(endpoint) ?? endpoint.rank,
+    });
+    const targets = {
+      destination: aim(destination.winner),
+      prefill: stages.prefill && aim(stages.prefill.winner),
+      encode: stages.encode && aim(stages.encode.winner),
+    };
+    const { fields, ...instructed } =
+      engine === "dynamo" ? forDynamo(targets, prompt.json) : forSidecar(targets);
+    if (model !== prompt.model) fields.model = JSON.stringify(model);
+
+    meter.picked(flight, prefix, Buffer.byteLength(body));
+    this.#record(job, { choices: [destination, ...Object.values(stages)], prefix: summary(prefix, flight) });
+    return {
+      ok: true,
+      address: destination.winner.address,
+      fallbacks: destination.fallbacks.map(({ address }) => address),
+      headers: instructed.headers,
+      body: Object.keys(fields).length > 0 ? withFields(Buffer.from(body), fields) : undefined,
+      responseHeaders,
+      decision: destination.decision,
+      ...follow(flight, meter, this.#options.visibleAfterMs),
+    };
+  }
+
+  #nothingEligible(): Refusal {
+    return this.#options.fleet.endpoints.length === 0 ? REFUSALS.emptyPool : REFUSALS.noneEligible;
+  }
+
+  #refuse(job: Job, refused: Refusal): Refused {
+    job.meter.refused(refused);
+    this.#record(job, { choices: [], refused });
+    return { ok: false, ...refused };
+  }
+
+  #record(
+    { headers, prompt, target, priority }: Job,
+    result: Pick<Entry, "choices" | "prefix" | "refused">,
+  ): void {
+    const entry = {
+      id: kept(headers["x-request-id"] || crypto.randomUUID()),
+      time: Date.now(),
+      model: kept(prompt.model),
+      targetModel: kept(target),
+      priority,
+      ...result,
+    };
+    this.log.add(entry);
+    const [{ winner, decision } = {}] = result.choices;
+    this.#options.logger.debug(
+      { requestId: entry.id, endpoint: winner?.name, decision, refused: result.refused },
+      "picked",
+    );
+  }
+}
+
+/** A slice would keep the whole of a long string alive. */
+function kept(text: string): string {
+  return text.length > MAX_KEPT_LENGTH ? Buffer.from(text.slice(0, MAX_KEPT_LENGTH)).toString() : text;
+}
+
+function summary(prefix: Prefix | undefined, { cachedTokens }: Flight): Entry["prefix"] {
+  return prefix && { level: prefix.level, promptTokens: prefix.promptTokens, cachedTokens };
+}
+
+/** Apart from the router, so that a long response keeps neither its body nor its prompt in memory. */
+function follow(flight: Flight, meter: Meter, visibleAfterMs: number): Pick<Picked, "firstByte" | "done"> {
+  let stage: "waiting" | "responding" | "over" = "waiting";
+  return {
+    firstByte() {
+      if (stage !== "waiting") return;
+      stage = "responding";
+      flight.firstByte(performance.now());
+      meter.firstByte();
+    },
+    done(outcome = {}) {
+      if (stage === "over") return;
+      stage = "over";
+      meter.done(outcome);
+      if (outcome.unobserved) setTimeout(() => flight.land(performance.now()), visibleAfterMs).unref();
+      else flight.land(performance.now());
+    },
+  };
+}

@@ -1,0 +1,88 @@
+import type { Routing } from "../config/load.ts";
+import { roleOf } from "../engines/roles.ts";
+import type { EndpointReport, EventsHealth, PickerReport, TokenizerHealth } from "../report/report.ts";
+import { VERSION } from "../version.ts";
+import type { TrackedEndpoint } from "./endpoint.ts";
+import type { Fleet } from "./fleet.ts";
+import type { Totals } from "./metrics/requests.ts";
+import { EXHAUSTED } from "./refusals.ts";
+import type { Router } from "./router.ts";
+import type { TokenizerService } from "./tokens.ts";
+
+const NO_TOKENIZER: TokenizerHealth = { state: "off", pinned: false, skipped: {} };
+const NO_EVENTS: EventsHealth = { state: "off", received: 0, dropped: {} };
+
+export interface Parts extends Pick<PickerReport, "pool" | "engine" | "mode" | "blockSize"> {
+  startedAt: number;
+  routing: Routing;
+  fleet: Fleet;
+  router: Router;
+  tokenizer: TokenizerService | undefined;
+  totals: Totals;
+}
+
+/** A copy of the picker's state at this moment. */
+export function reportOn(parts: Parts): PickerReport {
+  const { pool, engine, mode, blockSize, routing, fleet, router, totals } = parts;
+  const { routed, inFlight, refused, level, promptTokens, cachedTokens, requestsByLevel } = totals;
+  const { main, stages } = routing.profiles;
+  const now = performance.now();
+  const shares = router.log.shares();
+  return {
+    version: VERSION,
+    uptimeMs: now - parts.startedAt,
+    role: "active",
+    pool,
+    engine,
+    mode,
+    blockSize,
+    requests: {
+      routed,
+      inFlight,
+      queued: router.queue?.size ?? 0,
+      shed: refused[EXHAUSTED] ?? 0,
+      refused: { ...refused },
+    },
+    saturation: routing.saturation(now, fleet.endpoints),
+    prefix: { level, promptTokens, cachedTokens, requestsByLevel: { ...requestsByLevel } },
+    tokenizer: parts.tokenizer?.health() ?? NO_TOKENIZER,
+    events: fleet.events?.health() ?? NO_EVENTS,
+    scorers: [main, ...stages.map(({ profile }) => profile)].flatMap(({ name: profile, scorers }) =>
+      scorers.map(({ name, weight }) => ({
+        profile,
+        name,
+        weight,
+        abstained: { ...totals.abstentions.get(profile)?.get(name) },
+      })),
+    ),
+    endpoints: fleet.endpoints.map((endpoint) => ({
+      ...describe(endpoint, now),
+      share: shares.get(endpoint) ?? 0,
+      events: fleet.events?.health(endpoint) ?? NO_EVENTS,
+      indexedBlocks: fleet.index.blocksAt(endpoint),
+    })),
+  };
+}
+
+function describe(
+  endpoint: TrackedEndpoint,
+  now: number,
+): Omit<EndpointReport, "share" | "events" | "indexedBlocks"> {
+  const { name, address, labels, picks, inFlight, hits, load, loadAt, scrapeTrouble } = endpoint;
+  const { waiting, running, kvUsage, model, blockSize, lora } = load ?? {};
+  return {
+    name,
+    address,
+    role: roleOf(labels).label,
+    picks,
+    inFlight,
+    hits: { ...hits },
+    waiting,
+    running,
+    kvUsage,
+    model,
+    blockSize,
+    adapters: lora && [...lora.running, ...lora.waiting],
+    scrape: { ageMs: Number.isFinite(loadAt) ? now - loadAt : undefined, trouble: scrapeTrouble },
+  };
+}

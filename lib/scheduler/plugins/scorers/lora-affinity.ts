@@ -1,0 +1,22 @@
+import { z } from "zod";
+import { abstain, definePlugin, type Endpoint } from "../../plugin.ts";
+
+/** Prefers an endpoint that runs the adapter, then one with a free slot for it, then one that has it queued. */
+export const loraAffinityScorer = definePlugin({
+  type: "lora-affinity-scorer",
+  parameters: z.strictObject({}),
+  create: () => ({
+    score: ({ model }, endpoints) =>
+      endpoints.some(({ load }) => load?.lora)
+        ? endpoints.map((endpoint) => affinity(model, endpoint))
+        : abstain("no-adapters"),
+  }),
+});
+
+function affinity(adapter: string, { load }: Endpoint): number {
+  if (!load?.lora) return 0;
+  const { running, waiting, max } = load.lora;
+  if (running.includes(adapter)) return 1;
+  if (running.length + waiting.length < max) return 0.8;
+  return waiting.includes(adapter) ? 0.6 : 0;
+}

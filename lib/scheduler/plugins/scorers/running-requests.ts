@@ -1,0 +1,9 @@
+import { z } from "zod";
+import { definePlugin } from "../../plugin.ts";
+import { fewestFirst } from "../../ranking.ts";
+
+export const runningRequestsScorer = definePlugin({
+  type: "running-requests-size-scorer",
+  parameters: z.strictObject({}),
+  create: () => ({ score: (_, endpoints) => fewestFirst(endpoints.map(({ load }) => load?.running)) }),
+});

@@ -1,0 +1,12 @@
+import { z } from "zod";
+import { definePlugin } from "../../plugin.ts";
+
+export const metricsDataSource = definePlugin({
+  type: "metrics-data-source",
+  parameters: z.strictObject({
+    scheme: z.enum(["http", "https"]).default("http"),
+    path: z.string().startsWith("/").default("/metrics"),
+    insecureSkipVerify: z.boolean().default(true),
+  }),
+  create: (scrape) => ({ settings: { scrape } }),
+});

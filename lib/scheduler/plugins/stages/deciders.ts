@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { definePlugin } from "../../plugin.ts";
+
+/** Prefill goes elsewhere when the destination lacks this much of the prompt. As in llm-d, 0 means never. */
+export const prefixBasedDecider = definePlugin({
+  type: "prefix-based-pd-decider",
+  parameters: z.strictObject({ nonCachedTokens: z.int().min(0).default(0) }),
+  create: ({ nonCachedTokens }) => ({
+    splits: ({ prefix }, destination) =>
+      nonCachedTokens > 0 &&
+      prefix !== undefined &&
+      prefix.promptTokens - prefix.cachedTokens(destination) >= nonCachedTokens,
+  }),
+});
+
+export const alwaysDecider = definePlugin({
+  type: "always-disagg-pd-decider",
+  parameters: z.strictObject({}),
+  create: () => ({ splits: () => true }),
+});
+
+export const multimodalDecider = definePlugin({
+  type: "always-disagg-multimodal-decider",
+  parameters: z.strictObject({}),
+  create: () => ({ splits: ({ hasMedia }) => hasMedia }),
+});
