@@ -27,3 +27,18 @@ test("knows a message's length from its prefix alone, so that a limit can act be
 test("refuses a compressed message", () => {
   expect(() => new Deframer().push(Buffer.from("010000000100", "hex"))).toThrow(FramingError);
 });
+
+test("garbage is refused or held, and never gives more bytes than came", () => {
+  const chunk = fc.array(fc.constantFrom(0, 0, 0, 0, 1, 3, 255), { maxLength: 12 }).map(Buffer.from);
+  forAll([fc.array(chunk)], (chunks) => {
+    const deframer = new Deframer();
+    let messages;
+    try {
+      messages = chunks.flatMap((bytes) => deframer.push(bytes));
+    } catch (error) {
+      return expect(error).toBeInstanceOf(FramingError);
+    }
+    const all = Buffer.concat(chunks);
+    expect(frame(messages)).toEqual(all.subarray(0, all.length - deframer.buffered));
+  });
+});

@@ -2,11 +2,89 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { freePorts, scratch, start } from "./process.ts";
 
+const DESTINATION = "x-gateway-destination-endpoint";
+
 const typed = (type, fields = {}) => ({ "@type": `type.googleapis.com/envoy.extensions.${type}`, ...fields });
 const socket = (address, port) => ({ socket_address: { address, port_value: Number(port) } });
 
-/** A gateway that asks `picker` (IP:PORT) about each request, and sends it to the address that it gets. */
-export async function startEnvoy(picker, { request = "FULL_DUPLEX_STREAMED", response = request } = {}) {
+const members = (name, addresses) => ({
+  name,
+  load_assignment: {
+    cluster_name: name,
+    endpoints: [
+      { lb_endpoints: addresses.map((at) => ({ endpoint: { address: socket(...at.split(":")) } })) },
+    ],
+  },
+});
+
+/** Sends each request to the one address in the picker's header. */
+const ANY_POD = {
+  name: "pods",
+  type: "ORIGINAL_DST",
+  lb_policy: "CLUSTER_PROVIDED",
+  original_dst_lb_config: { use_http_header: true, http_header_name: DESTINATION },
+};
+
+/** Takes a list of fallbacks from the picker's metadata, and says which of them answered. */
+function knownPods(addresses) {
+  const policy = (name, type, fields = {}) => ({
+    policies: [
+      {
+        typed_extension_config: {
+          name: `envoy.load_balancing_policies.${name}`,
+          typed_config: typed(`load_balancing_policies.${name}.v3.${type}`, fields),
+        },
+      },
+    ],
+  });
+  const metadata = (key) => ({ key: "envoy.lb", path: [{ key }] });
+  return {
+    ...members("pods", addresses),
+    load_balancing_policy: policy("override_host", "OverrideHost", {
+      override_host_sources: [{ metadata: metadata(DESTINATION) }],
+      selected_host_key: metadata(`${DESTINATION}-served`),
+      fallback_policy: policy("round_robin", "RoundRobin"),
+    }),
+  };
+}
+
+function pickerCluster(addresses, healthTimeout) {
+  const check = {
+    grpc_health_check: { service_name: "readiness" },
+    timeout: healthTimeout,
+    interval: "0.25s",
+    no_traffic_interval: "0.25s",
+    healthy_threshold: 1,
+    unhealthy_threshold: 1,
+  };
+  return {
+    ...members("picker", addresses),
+    ...(addresses.length > 1 && {
+      health_checks: [check],
+      common_lb_config: { healthy_panic_threshold: {} },
+    }),
+    circuit_breakers: { thresholds: [{ max_requests: 40_000, max_pending_requests: 40_000 }] },
+    typed_extension_protocol_options: {
+      "envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed(
+        "upstreams.http.v3.HttpProtocolOptions",
+        {
+          explicit_http_config: { http2_protocol_options: {} },
+        },
+      ),
+    },
+  };
+}
+
+const TLS = {
+  transport_socket: { name: "tls", typed_config: typed("transport_sockets.tls.v3.UpstreamTlsContext") },
+};
+
+/**
+ * A gateway that asks `picker` (IP:PORT) about each request, and sends it to the address that it gets.
+ * Several pickers are health-checked and take turns. Given its `pods`, it tries the picker's fallbacks too.
+ */
+export async function startEnvoy(picker, options = {}) {
+  const { request = "FULL_DUPLEX_STREAMED", response = request, pods, tls, healthTimeout = "5s" } = options;
   const [port, adminPort] = freePorts(2);
   const extProc = typed("filters.http.ext_proc.v3.ExternalProcessor", {
     grpc_service: { envoy_grpc: { cluster_name: "picker" } },
@@ -19,11 +97,14 @@ export async function startEnvoy(picker, { request = "FULL_DUPLEX_STREAMED", res
       request_trailer_mode: "SEND",
       response_trailer_mode: "SEND",
     },
-    metadata_options: { receiving_namespaces: { untyped: ["envoy.lb"] } },
+    metadata_options: {
+      receiving_namespaces: { untyped: ["envoy.lb"] },
+      forwarding_namespaces: { untyped: ["envoy.lb"] },
+    },
   });
   const route = {
     match: { prefix: "/" },
-    route: { cluster: "pods", timeout: "0s" },
+    route: { cluster: "pods", timeout: "0s", ...(pods && { retry_policy: { retry_on: "connect-failure" } }) },
     // Shows the tests what Envoy took from the reply's metadata.
     response_headers_to_add: [
       {
@@ -36,6 +117,7 @@ export async function startEnvoy(picker, { request = "FULL_DUPLEX_STREAMED", res
   };
   const http = typed("filters.network.http_connection_manager.v3.HttpConnectionManager", {
     stat_prefix: "gateway",
+    http_protocol_options: { enable_trailers: true },
     route_config: { virtual_hosts: [{ name: "all", domains: ["*"], routes: [route] }] },
     http_filters: [
       { name: "ext_proc", typed_config: extProc },
@@ -53,30 +135,8 @@ export async function startEnvoy(picker, { request = "FULL_DUPLEX_STREAMED", res
         },
       ],
       clusters: [
-        {
-          name: "pods",
-          type: "ORIGINAL_DST",
-          lb_policy: "CLUSTER_PROVIDED",
-          original_dst_lb_config: {
-            use_http_header: true,
-            http_header_name: "x-gateway-destination-endpoint",
-          },
-        },
-        {
-          name: "picker",
-          load_assignment: {
-            cluster_name: "picker",
-            endpoints: [{ lb_endpoints: [{ endpoint: { address: socket(...picker.split(":")) } }] }],
-          },
-          typed_extension_protocol_options: {
-            "envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed(
-              "upstreams.http.v3.HttpProtocolOptions",
-              {
-                explicit_http_config: { http2_protocol_options: {} },
-              },
-            ),
-          },
-        },
+        pods ? knownPods(pods) : ANY_POD,
+        { ...pickerCluster([picker].flat(), healthTimeout), ...(tls && TLS) },
       ],
     },
   };
