@@ -101,6 +101,13 @@ describe("serve", () => {
     call.cancel();
   });
 
+  test("explains a request on the read-only API", async () => {
+    await exchange(requestHeaders({ "x-request-id": "asked-for" }), requestBody(BODY));
+    const get = async (path) => (await fetch(`http://${serve.http}/api/v1/${path}`, { proxy: false })).json();
+    expect(await get("decisions/asked-for")).toMatchObject({ runs: [{ winner: pod.address }] });
+    expect(await get("state")).toMatchObject({ role: "active", endpoints: [{ address: pod.address }] });
+  });
+
   test("keeps to the gateway's subset", async () => {
     const within = async (...addresses) => {
       const fields = {

@@ -100,6 +100,7 @@ suite("a pick, through Envoy", ["envoy"], () => {
     test("the status, size and usage of a JSON response are reported", async () => {
       const { length } = await (await send("/usage")).bytes();
       expect(await outcome()).toMatchObject({ status: 201, usage: COUNTS, responseBytes: length });
+      expect(picker.picks[0].firstBytes).toBe(0);
     });
 
     test("the first byte is reported at once, and usage is read across chunks", async () => {

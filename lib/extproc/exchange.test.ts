@@ -31,7 +31,7 @@ function open(budget = new Budget(10_000)) {
     replies: () => replies.map(({ phase, immediateResponse }) => immediateResponse?.status.code ?? phase),
     async finishPick(error = undefined) {
       if (error) pick.reject(error);
-      else pick.resolve({ ok: true, address: "127.0.0.1:8000", done });
+      else pick.resolve({ ok: true, address: "127.0.0.1:8000", fallbacks: [], responseHeaders: {}, done });
       await pick.promise.catch(() => {});
     },
   };
@@ -53,6 +53,23 @@ test("a stream cancelled during its pick gives the endpoint back", async () => {
   exchange.closed();
   await finishPick();
   expect([replies(), done.mock.calls.length]).toEqual([[], 1]);
+});
+
+test.each([
+  ["a gateway that shows responses", requestHeaders(), { cancelled: true }],
+  ["a shim that sends no pseudo-headers", { requestHeaders: {} }, { unobserved: true }],
+  [
+    "a gateway that announces no response",
+    { ...requestHeaders(), protocolConfig: { requestBodyMode: "BUFFERED" } },
+    { unobserved: true },
+  ],
+])("when %s leaves before any response, the pick is told what that means", async (_, headers, outcome) => {
+  const { exchange, done, send, finishPick } = open();
+  send(headers, requestBody("{}"));
+  exchange.halfClosed();
+  await finishPick();
+  exchange.closed();
+  expect(done.mock.calls).toEqual([[outcome]]);
 });
 
 test("a pick that throws ends only its own stream, without the error's text", async () => {

@@ -42,7 +42,7 @@ export class Exchange implements CallHandler {
   /** What arrived during the pick. Replies must keep the order of the messages. */
   #deferred: (ProcessingRequest | "halfClosed")[] = [];
   #picking: AbortController | undefined;
-  #responseHeaders: Destination["responseHeaders"];
+  #responseHeaders: Destination["responseHeaders"] = {};
   #observer: Observer | undefined;
 
   constructor(call: Call, options: ExchangeOptions) {
@@ -157,7 +157,7 @@ export class Exchange implements CallHandler {
     const body = last === "requestHeaders" ? undefined : answer.body;
     const set = { ...answer.headers, ...(body && { "content-length": String(body.length) }) };
     const routing = {
-      destination: [answer.address, ...(answer.fallbacks ?? [])].join(","),
+      destination: [answer.address, ...answer.fallbacks].join(","),
       set,
       remove: ROUTING_HEADERS.filter((name) => name in this.#headers && !(name in set)),
     };
@@ -179,7 +179,7 @@ export class Exchange implements CallHandler {
     if (!phase) this.#end(Status.INVALID_ARGUMENT, "unknown kind of message");
     else if (phase === "responseBody" && this.#responseMode === "FULL_DUPLEX_STREAMED")
       this.#call.sendFramed(echo(phase, message.body, message.endOfStream));
-    else if (phase === "responseHeaders" && this.#responseHeaders)
+    else if (phase === "responseHeaders" && Object.keys(this.#responseHeaders).length > 0)
       this.#call.send(addResponseHeaders(this.#responseHeaders));
     else this.#call.send(proceed(phase));
     this.#observer?.see(message);

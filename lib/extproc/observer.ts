@@ -7,6 +7,7 @@ export class Observer {
   readonly #destination: Destination;
   readonly #scanner = new UsageScanner();
   #responded = false;
+  #isStream = false;
   #status: number | undefined;
   #servedBy: string | undefined;
   #bytes: number | undefined;
@@ -19,11 +20,13 @@ export class Observer {
   see({ phase, headers, body, servedBy, endOfStream }: ProcessingRequest): void {
     if (this.#finished) return;
     if (phase === "responseBody") {
-      if (!this.#bytes && body.length > 0) this.#destination.firstByte?.();
+      // A whole response in one chunk says nothing of when its first token came.
+      if (this.#isStream && !this.#bytes && body.length > 0 && !endOfStream) this.#destination.firstByte();
       this.#bytes = (this.#bytes ?? 0) + body.length;
       this.#scanner.push(body);
     } else if (phase === "responseHeaders") {
       this.#status = Number(headers?.[":status"]) || undefined;
+      this.#isStream = headers?.["content-type"]?.includes("text/event-stream") ?? false;
       this.#servedBy = servedBy;
     } else if (phase !== "responseTrailers") return;
     this.#responded = true;

@@ -27,12 +27,12 @@ export interface Outcome {
 export interface Destination {
   ok: true;
   address: string;
-  fallbacks?: readonly string[];
-  headers?: Readonly<Record<string, string>>;
-  responseHeaders?: Readonly<Record<string, string>>;
+  fallbacks: readonly string[];
+  headers: Readonly<Record<string, string>>;
+  responseHeaders: Readonly<Record<string, string>>;
   /** Only when it differs from the request's. */
   body?: Uint8Array;
-  firstByte?(): void;
+  firstByte(): void;
   done(outcome: Outcome): void;
 }
 

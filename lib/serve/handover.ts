@@ -108,7 +108,7 @@ export function takeOver(call: Call, pick: Pick, budget: Budget): CallHandler {
         return;
       }
       const [{ outcome }] = unpack(progress, bytes);
-      if (!outcome) return destination?.firstByte?.();
+      if (!outcome) return destination?.firstByte();
       destination?.done(outcome);
       destination = undefined;
     },

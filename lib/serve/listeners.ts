@@ -7,7 +7,9 @@ import { healthMethods } from "../extproc/health.ts";
 import { PROCESS_METHOD } from "../extproc/names.ts";
 import type { BodyMode } from "../extproc/requests.ts";
 import type { Logger } from "../log.ts";
-import type { Picker } from "../picker/picker.ts";
+import type { Picker } from "../picker/contract.ts";
+import { apiRoutes } from "../picker/http-api.ts";
+import { API_PATHS } from "../report/report.ts";
 import type { KeyPairSource } from "./certificate.ts";
 import { HANDOVER_METHOD, takeOver } from "./handover.ts";
 import { MAX_BODY_BYTES, MAX_BUFFERED_BYTES, MAX_MESSAGE_BYTES } from "./limits.ts";
@@ -97,11 +99,8 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
     Bun.serve({
       hostname: host,
       port,
-      routes: {
-        "/metrics": async () =>
-          new Response(await allMetrics(), { headers: { "content-type": "text/plain; version=0.0.4" } }),
-      },
-      fetch: () => new Response("not found; try /metrics\n", { status: 404 }),
+      routes: apiRoutes({ ...picker, metrics: allMetrics }, () => replica.role),
+      fetch: () => new Response(`not found; try /metrics or ${API_PATHS.state}\n`, { status: 404 }),
     }),
   );
 

@@ -87,7 +87,7 @@ test("all of the leader's pick reaches the gateway, and all of the outcome reach
   expect(`${(await call.next()).requestBody.response.bodyMutation.streamedResponse.body}`).toBe(
     "changed\nbody",
   );
-  call.send(responseHeaders(), responseBody('{"usage":{"prompt_tokens":2}}', true));
+  call.send(responseHeaders(), responseBody('{"usage":{"prompt_tokens":2}}'), responseBody("", true));
   expect(headersSetBy(await call.next())).toEqual({ "x-session-token": "s" });
   await eventually(() =>
     expect(leader.picks.at(-1)).toMatchObject({

@@ -73,8 +73,12 @@ export function requestHeaders(headers = {}, endOfStream = false) {
   return { requestHeaders: { headers: { headers: list }, endOfStream } };
 }
 
-export function responseHeaders(status = 200) {
-  return { responseHeaders: { headers: { headers: headerList({ ":status": String(status) }) } } };
+export function responseHeaders() {
+  return {
+    responseHeaders: {
+      headers: { headers: headerList({ ":status": "200", "content-type": "text/event-stream" }) },
+    },
+  };
 }
 
 export function responseBody(body, endOfStream = false) {
