@@ -3,6 +3,8 @@ import type { Batch, Replay } from "./replay.ts";
 
 const MAX_HELD_BYTES = 2 * MAX_MESSAGE_MIB * 2 ** 20;
 const MAX_HELD_BATCHES = 10_000;
+/** An engine keeps 10,000 batches, and its socket may overflow after each 1,000. */
+const MAX_REPLAYS = 16;
 
 export interface OrderedSink {
   batch(payload: Buffer): void;
@@ -31,7 +33,9 @@ export class Sequencer {
   connected(replay: Replay): void {
     this.#replay = replay;
     this.#floor = this.#next ?? 0;
-    if (!this.#held) void this.#catchUp([]);
+    // What the old connection left waiting would look like a step back.
+    if (this.#held) this.#held.length = 0;
+    else void this.#catchUp([]);
   }
 
   receive(batch: Batch): void {
@@ -49,7 +53,7 @@ export class Sequencer {
   async #catchUp(held: Batch[]): Promise<void> {
     this.#held = held;
     this.#heldBytes = 0;
-    while (await this.#replayOnce());
+    for (let round = 0; round < MAX_REPLAYS; round++) if (!(await this.#replayOnce())) break;
     this.#held = undefined;
     // A replay has been tried for these, so a gap among them is final.
     for (const batch of held) {
