@@ -1,12 +1,28 @@
+import type { Survey } from "../snapshot/gathered.ts";
 import type { Check } from "./check.ts";
+import { CONDITION_CHECKS } from "./checks/conditions/checks.ts";
+import { CONFIGURATION_CHECKS } from "./checks/configuration/checks.ts";
+import { CONTROLLER_CHECKS, INSTALLATION_CHECKS } from "./checks/controller/checks.ts";
+import { poolFound } from "./checks/objectives/accepted.ts";
+import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
 import { WIRING_CHECKS } from "./checks/wiring/checks.ts";
 
 export type Described = Omit<Check, "run">;
 
-export const PICKER_CHECKS: readonly Check[] = [...WIRING_CHECKS];
+export const PICKER_CHECKS: readonly Check[] = [
+  ...CONTROLLER_CHECKS,
+  ...CONDITION_CHECKS,
+  ...WIRING_CHECKS,
+  ...CONFIGURATION_CHECKS,
+  ...OBJECTIVE_CHECKS,
+];
+
+export const SURVEY_CHECKS: readonly Check<Survey>[] = [...INSTALLATION_CHECKS, poolFound];
 
 /** Every code, in order. */
-export const CODES: readonly Described[] = PICKER_CHECKS.toSorted((a, b) => a.code.localeCompare(b.code));
+export const CODES: readonly Described[] = [...PICKER_CHECKS, ...SURVEY_CHECKS].sort((a, b) =>
+  a.code.localeCompare(b.code),
+);
 
 /** By the first digit of a code. */
 const AREAS: Readonly<Record<string, string>> = {

@@ -1,4 +1,5 @@
 import { displayName, type KubeObject } from "../kube/objects.ts";
+import type { Path } from "../schema/problem.ts";
 
 /** Shell text in which every value is quoted. It is finished with the flags that choose the cluster. */
 export type Shell = (connection: readonly string[]) => string;
@@ -39,6 +40,11 @@ export function kubectlEpp(namespace?: string): Shell {
   return aimed(["kubectl", "epp"], namespace);
 }
 
+export function helm(namespace?: string): Shell {
+  return (connection) =>
+    aimed(["helm"], namespace)(connection.map((word) => (word === "--context" ? "--kube-context" : word)));
+}
+
 function aimed(program: string[], namespace: string | undefined): Shell {
   return (connection) =>
     [...program, ...connection, ...(namespace ? ["-n", namespace] : [])].map(quote).join(" ");
@@ -58,12 +64,15 @@ export function patch(
   return sh`${on(object, "patch")} --type=${type} -p ${JSON.stringify(change)}`;
 }
 
+export function pointerTo(path: Path): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
 /** Sets one field, which may be inside a list. */
-export function setField(object: KubeObject, path: readonly (string | number)[], value: unknown): Shell {
-  const pointer = path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+export function setField(object: KubeObject, path: Path, value: unknown): Shell {
   return patch(
     object,
-    [{ op: typeof path.at(-1) === "number" ? "replace" : "add", path: pointer, value }],
+    [{ op: typeof path.at(-1) === "number" ? "replace" : "add", path: pointerTo(path), value }],
     "json",
   );
 }

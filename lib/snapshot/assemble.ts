@@ -1,11 +1,14 @@
 import { isOurCrd } from "../api/crd.ts";
 import { F5EPP_KIND, INFERENCE_POOL, type StoredF5EPP } from "../api/kinds.ts";
 import { configMapName, MANAGED_BY, MANAGER, pickerName } from "../api/names.ts";
+import { type Attachment, INFERENCE_MODEL_REWRITE, INFERENCE_OBJECTIVE } from "../api/objectives.ts";
 import {
   CONFIG_MAP,
   DEPLOYMENT,
   type Deployment,
+  EVENT,
   type Kind,
+  type KubeEvent,
   type KubeObject,
   keyOf,
   SERVICE,
@@ -25,21 +28,18 @@ import {
 } from "./inventory.ts";
 import {
   CLAIM,
-  EVENT,
+  DESTINATION_RULE,
   GATEWAY,
   GATEWAY_CLASS,
   HTTP_ROUTE,
   type HttpRoute,
-  type KubeEvent,
   NETWORK_POLICY,
-  OBJECTIVE,
-  type PoolAttachment,
   REFERENCE_GRANT,
-  REWRITE,
 } from "./kinds.ts";
 import { noObservations, type Observations, pageKey } from "./observations.ts";
 import { activeReport, NOT_READ, pickerPod } from "./picker-pods.ts";
 import { platformOf } from "./platform.ts";
+import { backendsOf } from "./routes.ts";
 import { salvageSpec } from "./salvage.ts";
 import { nearMiss, podsMatching, scrapePort, workloadOf, workloadsMatching } from "./servers.ts";
 import type { Read } from "./snapshot.ts";
@@ -48,23 +48,19 @@ const byNamespace = <T extends KubeObject>(kind: Kind<T>): Index<T> => ({
   kind,
   keys: ({ metadata }) => [metadata.namespace ?? ""],
 });
-const byPool = <T extends PoolAttachment>(kind: Kind<T>): Index<T> => ({
+const byPool = <T extends KubeObject & Pick<Attachment, "spec">>(kind: Kind<T>): Index<T> => ({
   kind,
   keys: ({ metadata, spec }) => [keyOf({ namespace: metadata.namespace, name: spec?.poolRef?.name ?? "" })],
 });
 
-const CLAIMANTS = byPool(F5EPP_KIND);
-const OBJECTIVES = byPool(OBJECTIVE);
-const REWRITES = byPool(REWRITE);
+export const CLAIMANTS = byPool(F5EPP_KIND);
+const OBJECTIVES = byPool(INFERENCE_OBJECTIVE);
+const REWRITES = byPool(INFERENCE_MODEL_REWRITE);
+const POOLS = byNamespace(INFERENCE_POOL);
 const POLICIES = byNamespace(NETWORK_POLICY);
+const DESTINATION_RULES = byNamespace(DESTINATION_RULE);
 const GRANTS = byNamespace(REFERENCE_GRANT);
-const ROUTES: Index<HttpRoute> = {
-  kind: HTTP_ROUTE,
-  keys: ({ metadata, spec }) =>
-    (spec?.rules ?? [])
-      .flatMap(({ backendRefs = [] }) => backendRefs)
-      .map(({ namespace = metadata.namespace, name }) => keyOf({ namespace, name })),
-};
+const ROUTES: Index<HttpRoute> = { kind: HTTP_ROUTE, keys: (route) => backendsOf(route).map(keyOf) };
 const WARNINGS: Index<KubeEvent> = {
   kind: EVENT,
   keys: ({ type, metadata, involvedObject }) =>
@@ -75,6 +71,17 @@ const WARNINGS: Index<KubeEvent> = {
 export class Assembler {
   readonly catalog: Catalog;
   readonly platform: Platform;
+  readonly #strayRoutes: Index<HttpRoute> = {
+    kind: HTTP_ROUTE,
+    keys: (route) =>
+      backendsOf(route)
+        .filter(
+          (backend) =>
+            backend.kind === INFERENCE_POOL.kind &&
+            this.catalog.get(INFERENCE_POOL, backend).state !== "found",
+        )
+        .map(({ namespace }) => namespace),
+  };
 
   constructor(inventory: Inventory, now: Date) {
     this.catalog = new Catalog(inventory);
@@ -114,6 +121,8 @@ export class Assembler {
       report: activeReport(pickerPods),
       ...this.#servers(pool, scrapePort(spec), observations),
       routes: mapRead(catalog.lookUp(ROUTES, poolKey), (routes) => routes.map((route) => this.#route(route))),
+      strayRoutes: catalog.filed(this.#strayRoutes, namespace),
+      destinationRules: catalog.lookUp(DESTINATION_RULES, namespace, namespace),
       grants: catalog.lookUp(GRANTS, namespace, namespace),
       networkPolicies: catalog.lookUp(POLICIES, namespace, namespace),
       objectives: catalog.lookUp(OBJECTIVES, poolKey, namespace),
@@ -125,12 +134,17 @@ export class Assembler {
       claim: (name) => get(CLAIM, name),
       serviceNamed: (name) => get(SERVICE, name),
       poolNamed: (name) => get(INFERENCE_POOL, name),
+      unclaimedPools: () =>
+        catalog
+          .filed(POOLS, namespace)
+          .filter(({ metadata }) => catalog.filed(CLAIMANTS, keyOf(metadata)).length === 0)
+          .map(({ metadata }) => metadata.name),
       eventsOf: ({ kind, metadata }) =>
         catalog
           .filed(WARNINGS, `${kind}/${keyOf(metadata)}`)
           // A StatefulSet's pod, or a claim, may have had a predecessor of the same name.
           .filter(({ involvedObject }) => (involvedObject?.uid ?? metadata.uid) === metadata.uid)
-          .sort((a, b) => (a.lastTimestamp ?? "").localeCompare(b.lastTimestamp ?? "")),
+          .sort((a, b) => timeOf(a).localeCompare(timeOf(b))),
     };
   }
 
@@ -192,4 +206,8 @@ function vendorOf(
   if (writer) return "f5";
   if (itemsOf(platform.controllers).length > 0) return "kubectl-epp";
   return itemsOf(platform.cneInstances).length > 0 ? "f5" : "unknown";
+}
+
+function timeOf({ lastTimestamp, eventTime }: KubeEvent): string {
+  return lastTimestamp ?? eventTime ?? "";
 }

@@ -1,20 +1,27 @@
 import type { F5EPPSpec } from "../api/f5epp.ts";
-import type { InferencePool, StoredF5EPP } from "../api/kinds.ts";
-import type { ConfigMap, Deployment, Kind, KubeObject, PodTemplate, Service } from "../kube/objects.ts";
+import type { CNEInstance, InferencePool, StoredF5EPP } from "../api/kinds.ts";
+import type { Attachment, InferenceModelRewrite, InferenceObjective } from "../api/objectives.ts";
+import type {
+  ConfigMap,
+  Deployment,
+  Kind,
+  KubeEvent,
+  KubeObject,
+  PodTemplate,
+  Service,
+} from "../kube/objects.ts";
 import type { SecretFacts } from "../probe/secret-facts.ts";
 import type { PickerReport } from "../report/report.ts";
 import type { Path, Problem } from "../schema/problem.ts";
-import type { Inventory } from "./inventory.ts";
+import type { Inventory, Rejected } from "./inventory.ts";
 import type {
   Claim,
-  CneInstance,
+  DestinationRule,
   Gateway,
   GatewayClass,
   HttpRoute,
-  KubeEvent,
   NetworkPolicy,
   Pod,
-  PoolAttachment,
   Reference,
   ReferenceGrant,
 } from "./kinds.ts";
@@ -66,9 +73,13 @@ export interface Platform {
   source: Inventory["source"];
   now: Date;
   crd(kind: Kind): Read<KubeObject>;
-  cneInstances: Read<readonly CneInstance[]>;
+  /** Those of every F5EPP that was read. */
+  namespacesInUse: readonly string[];
+  cneInstances: Read<readonly CNEInstance[]>;
   /** Deployments that run `kubectl-epp watch`. */
   controllers: Read<readonly Deployment[]>;
+  /** Deployments named like BNK's controller. */
+  f5Controllers: Read<readonly Deployment[]>;
   /** Deployments that run NGINX Gateway Fabric's controller. */
   nginxControllers: Read<readonly Deployment[]>;
   /** Deployments named like f5-cert-manager. */
@@ -103,10 +114,13 @@ export interface Gathered extends Snapshot, Platform {
 
   /** Routes with a backend of the pool's name, whatever group and kind they give it. */
   routes: Read<readonly Route[]>;
+  /** Routes to a pool that this namespace does not have. */
+  strayRoutes: readonly HttpRoute[];
   grants: Read<readonly ReferenceGrant[]>;
   networkPolicies: Read<readonly NetworkPolicy[]>;
-  objectives: Read<readonly PoolAttachment[]>;
-  rewrites: Read<readonly PoolAttachment[]>;
+  destinationRules: Read<readonly DestinationRule[]>;
+  objectives: Read<readonly InferenceObjective[]>;
+  rewrites: Read<readonly InferenceModelRewrite[]>;
 
   /** These look in the F5EPP's namespace. Only Secrets that the spec or the picker's pod names are read. */
   secret(name: string): Read<SecretFacts>;
@@ -114,6 +128,19 @@ export interface Gathered extends Snapshot, Platform {
   claim(name: string): Read<Claim>;
   serviceNamed(name: string): Read<Service>;
   poolNamed(name: string): Read<InferencePool>;
+  /** Names of the pools that no F5EPP names. */
+  unclaimedPools(): string[];
   /** Warnings, oldest first. */
   eventsOf(object: KubeObject): readonly KubeEvent[];
+}
+
+/** What lies around the chosen pickers and belongs to none of them. */
+export interface Survey extends Platform {
+  /** Missing where the cluster does not serve the kind. */
+  epps: Read<readonly StoredF5EPP[]>;
+  /** Pools that no F5EPP names, each with the Service that it takes for its picker. */
+  unclaimedPools: readonly { pool: InferencePool; service: Read<Service> }[];
+  /** Objectives and rewrites that name neither a pool nor an F5EPP's pool, and the pool that they may mean. */
+  orphans: Read<readonly { object: Attachment; meant: string | undefined }[]>;
+  rejected: readonly Rejected[];
 }

@@ -1,4 +1,5 @@
 import { groupOf, type Kind, type KubeObject, keyOf, type ObjectMeta } from "../kube/objects.ts";
+import type { Path, Problem } from "../schema/problem.ts";
 import type { Read } from "./snapshot.ts";
 
 type Ref = Pick<ObjectMeta, "name" | "namespace">;
@@ -14,17 +15,24 @@ export interface Listing {
   complete?: readonly string[];
 }
 
+/** A manifest that the API server would refuse. It is in no listing. */
+export interface Rejected {
+  object: KubeObject;
+  problems: readonly Problem[];
+}
+
 /** Objects from a cluster, a cache, files or a bundle. */
 export interface Inventory {
   source: "cluster" | "files";
   /** By the name of the kind. One that is left out was not read. */
   listings: Readonly<Record<string, Listing>>;
+  rejected?: readonly Rejected[];
   /** For objects from files: `file:line:column` of a field. */
-  locate?(object: KubeObject, path: readonly (string | number)[]): string | undefined;
+  locate?(object: KubeObject, path: Path): string | undefined;
 }
 
 /** The reason of every read that failed only because files never hold a whole cluster. */
-export const NOT_IN_FILES = "not in the files";
+export const NOT_IN_FILES = "the files do not hold it";
 
 /** Sorts objects by kind. From a cluster they are taken as all that exists; from files, as only a part. */
 export function inventoryOf(

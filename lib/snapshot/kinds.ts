@@ -1,9 +1,11 @@
 // The kinds around a picker, with the fields that doctor and explain read.
-import { F5EPP_KIND, INFERENCE_POOL } from "../api/kinds.ts";
+import { CNE_INSTANCE, F5EPP_KIND, INFERENCE_POOL } from "../api/kinds.ts";
+import { ATTACHMENT_KINDS } from "../api/objectives.ts";
 import {
   CONFIG_MAP,
   CRD,
   DEPLOYMENT,
+  EVENT,
   type Kind,
   type KubeObject,
   type Pod as PlainPod,
@@ -15,6 +17,7 @@ import {
   SERVICE_ACCOUNT,
 } from "../kube/objects.ts";
 import type { LabelSelector } from "../labels.ts";
+import type { SecretObject } from "../probe/secret-facts.ts";
 
 export interface Condition {
   type: string;
@@ -121,21 +124,8 @@ export interface Claim extends KubeObject {
   status?: { phase?: string };
 }
 
-export interface KubeEvent extends KubeObject {
-  involvedObject?: { kind?: string; name?: string; uid?: string };
-  type?: string;
-  reason?: string;
-  message?: string;
-  lastTimestamp?: string;
-}
-
-export interface CneInstance extends KubeObject {
-  spec?: { eppNamespaces?: string[] };
-}
-
-/** An InferenceObjective or an InferenceModelRewrite. */
-export interface PoolAttachment extends KubeObject {
-  spec?: { poolRef?: { name?: string } };
+export interface DestinationRule extends KubeObject {
+  spec?: { host?: string; trafficPolicy?: { tls?: { mode?: string; insecureSkipVerify?: boolean } } };
 }
 
 function kind<T extends KubeObject>(apiVersion: string, name: string, plural: string): Kind<T> {
@@ -143,7 +133,6 @@ function kind<T extends KubeObject>(apiVersion: string, name: string, plural: st
 }
 
 const GATEWAY_API = "gateway.networking.k8s.io";
-const EXTENSION = "inference.networking.x-k8s.io/v1alpha2";
 
 export const HTTP_ROUTE: Kind<HttpRoute> = kind(`${GATEWAY_API}/v1`, "HTTPRoute", "httproutes");
 export const GATEWAY: Kind<Gateway> = kind(`${GATEWAY_API}/v1`, "Gateway", "gateways");
@@ -159,15 +148,14 @@ export const NETWORK_POLICY: Kind<NetworkPolicy> = kind(
   "networkpolicies",
 );
 export const CLAIM: Kind<Claim> = kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims");
-export const EVENT: Kind<KubeEvent> = kind("v1", "Event", "events");
-export const SECRET: Kind = kind("v1", "Secret", "secrets");
-export const CNE_INSTANCE: Kind<CneInstance> = kind("k8s.f5.com/v1", "CNEInstance", "cneinstances");
-export const OBJECTIVE: Kind<PoolAttachment> = kind(EXTENSION, "InferenceObjective", "inferenceobjectives");
-export const REWRITE: Kind<PoolAttachment> = kind(
-  EXTENSION,
-  "InferenceModelRewrite",
-  "inferencemodelrewrites",
+export const SECRET: Kind<SecretObject> = kind("v1", "Secret", "secrets");
+export const DESTINATION_RULE: Kind<DestinationRule> = kind(
+  "networking.istio.io/v1",
+  "DestinationRule",
+  "destinationrules",
 );
+/** Before v1.0.0 of the Inference Extension, pools were in another group. */
+export const ALPHA_POOL: Kind = { ...INFERENCE_POOL, apiVersion: "inference.networking.x-k8s.io/v1alpha2" };
 
 export const WORKLOAD_KINDS: readonly Kind<Templated>[] = [
   DEPLOYMENT,
@@ -180,8 +168,7 @@ export const WORKLOAD_KINDS: readonly Kind<Templated>[] = [
 export const LOCAL_KINDS: readonly Kind[] = [
   F5EPP_KIND,
   INFERENCE_POOL,
-  OBJECTIVE,
-  REWRITE,
+  ...ATTACHMENT_KINDS,
   POD,
   SERVICE,
   CONFIG_MAP,
@@ -191,6 +178,7 @@ export const LOCAL_KINDS: readonly Kind[] = [
   CLAIM,
   NETWORK_POLICY,
   REFERENCE_GRANT,
+  DESTINATION_RULE,
   EVENT,
   ...WORKLOAD_KINDS.filter((workload) => workload !== DEPLOYMENT),
 ];
@@ -205,3 +193,8 @@ export const CLUSTER_WIDE_KINDS: readonly Kind[] = [
 ];
 
 export const ALL_KINDS: readonly Kind[] = [...LOCAL_KINDS, ...CLUSTER_WIDE_KINDS, CRD];
+
+/** The CRDs that are read, each by name: a list of all would be large. */
+export const DEFINED_KINDS: readonly Kind[] = [F5EPP_KIND, INFERENCE_POOL, ALPHA_POOL, ...ATTACHMENT_KINDS];
+
+export const UNNAMESPACED_KINDS: readonly Kind[] = [GATEWAY_CLASS, CRD];

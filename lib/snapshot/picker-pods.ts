@@ -62,3 +62,8 @@ export function activeReport(pods: Read<readonly PickerPod[]>): Answer<PickerRep
     reports[0] ?? { state: "unreadable", reason: "no picker pod is running" }
   );
 }
+
+/** When the picker's container last started, in ms; NaN unless it is running. */
+export function startedAt(pod: Pod): number {
+  return Date.parse(statusOf(pod, pickerContainer(pod.spec))?.state?.running?.startedAt ?? "");
+}

@@ -1,7 +1,7 @@
+import { CNE_INSTANCE, F5EPP_KIND } from "../api/kinds.ts";
 import { CRD, crdNameOf, DEPLOYMENT, type Deployment } from "../kube/objects.ts";
 import type { Platform } from "./gathered.ts";
 import { type Catalog, type Inventory, itemsOf } from "./inventory.ts";
-import { CNE_INSTANCE } from "./kinds.ts";
 import type { Read } from "./snapshot.ts";
 
 export function platformOf(catalog: Catalog, { source, locate }: Inventory, now: Date): Platform {
@@ -12,8 +12,12 @@ export function platformOf(catalog: Catalog, { source, locate }: Inventory, now:
     now,
     locate,
     crd: (kind) => catalog.get(CRD, { name: crdNameOf(kind) }),
+    namespacesInUse: [
+      ...new Set(itemsOf(catalog.all(F5EPP_KIND)).map(({ metadata }) => metadata.namespace ?? "")),
+    ],
     cneInstances: catalog.all(CNE_INSTANCE),
     controllers: deployments((deployment) => controllerWords(deployment) !== undefined),
+    f5Controllers: deployments(({ metadata }) => metadata.name.includes("f5-cne-controller")),
     nginxControllers: deployments((deployment) => nginxWords(deployment) !== undefined),
     f5CertManagers: deployments(({ metadata }) => metadata.name.includes("f5-cert-manager")),
   };

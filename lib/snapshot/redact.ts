@@ -1,12 +1,55 @@
-export const REDACTED = "REDACTED";
+// Credentials also turn up outside Secrets: in a pod's environment, a flag, a URL or a log.
+import { isObject } from "../json.ts";
 
-const CREDENTIALS: readonly [pattern: RegExp, replacement: string][] = [
+const REDACTED = "REDACTED";
+
+/** The end of a name that holds a credential: HF_TOKEN and --api-key, but not --max-tokens or --tokenizer. */
+const SENSITIVE =
+  "(?:(?<!(?:eos|bos|pad|per)[-_])token|secret|passw(?:or)?d|credentials?|(?:api|access|secret|private|shared)[-_]?key)";
+const SENSITIVE_NAME = new RegExp(`${SENSITIVE}$`, "i");
+const VALUE = `(?!["']?\\$)(?:"[^"\\n]*"|'[^'\\n]*'|[^\\s"',;|]+)`;
+
+const BY_SHAPE: readonly [pattern: RegExp, replacement: string][] = [
   [/\bhf_[A-Za-z0-9]{16,}/g, REDACTED],
   [/\b(Bearer|Basic) [\w.~+/=-]{16,}/g, `$1 ${REDACTED}`],
-  [/(:\/\/)[^\s/@"']{1,1024}@/g, `$1${REDACTED}@`],
+  [/(:\/\/)[^\s/"']{1,1024}@/g, `$1${REDACTED}@`],
+  [/-----BEGIN [A-Z ]{0,32}PRIVATE KEY-----[^-]*/g, REDACTED],
 ];
+
+const ASSIGNMENT = new RegExp(`(${SENSITIVE}"?(?:=|: ?)|--[\\w-]{0,32}${SENSITIVE} +(?!-))${VALUE}`, "gi");
 
 /** Text without the credentials that can be told by their shape. */
 export function redact(text: string): string {
-  return CREDENTIALS.reduce((result, [pattern, replacement]) => result.replace(pattern, replacement), text);
+  return BY_SHAPE.reduce((result, [pattern, replacement]) => result.replace(pattern, replacement), text);
+}
+
+/** A picker may log request bodies at its debug level. */
+export function redactLog(log: string): string {
+  return redact(log.replace(/("(?:prompt|messages|content|input|body)\\?"\s?[:=]).*/gi, `$1${REDACTED}`));
+}
+
+/** A copy of an object that is fit to leave the cluster. */
+export function redactObject<T>(value: T): T {
+  if (typeof value === "string") return redact(value).replace(ASSIGNMENT, `$1${REDACTED}`) as T;
+  if (Array.isArray(value)) {
+    const followsFlag = (index: number): boolean =>
+      /^--/.test(value[index - 1]) && isCredential(value[index - 1], value[index]);
+    return value.map((item, index) => (followsFlag(index) ? REDACTED : redactObject(item))) as T;
+  }
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value).map(([key, child]) => [
+    key,
+    isCredential(key === "value" ? value.name : key, child) ? REDACTED : redactObject(child),
+  ]);
+  return Object.fromEntries(entries);
+}
+
+/** A value such as `$(HF_TOKEN)` only refers to one. */
+function isCredential(name: unknown, value: unknown): boolean {
+  return (
+    typeof name === "string" &&
+    typeof value === "string" &&
+    SENSITIVE_NAME.test(name) &&
+    /^(?!\$|--)./.test(value)
+  );
 }

@@ -1,0 +1,108 @@
+import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
+import { CannotRun, Invalid } from "../lib/failure.ts";
+import { keyOf } from "../lib/kube/objects.ts";
+import { readManifests } from "../lib/manifest/files.ts";
+import { suggest } from "../lib/schema/problem.ts";
+import { Assembler } from "../lib/snapshot/assemble.ts";
+import { type Evidence, fromBundle, isBundle } from "../lib/snapshot/bundle.ts";
+import { readBundle } from "../lib/snapshot/bundle-file.ts";
+import { readInventory } from "../lib/snapshot/cluster.ts";
+import { fromManifests } from "../lib/snapshot/files.ts";
+import type { Gathered } from "../lib/snapshot/gathered.ts";
+import { itemsOf } from "../lib/snapshot/inventory.ts";
+import { observe } from "../lib/snapshot/observe.ts";
+import { type ClusterFlags, clientFor, describeScope, scopeFor } from "./cluster.ts";
+import { note } from "./output.ts";
+import { type SelectFlags, selectObjects } from "./select.ts";
+
+export interface SourceFlags extends ClusterFlags, SelectFlags {
+  filename?: string[];
+  recursive?: boolean;
+}
+
+export interface Examined {
+  evidence: Evidence;
+  assembler: Assembler;
+  pickers: Gathered[];
+}
+
+/** The flags that aim a fix at this cluster. It runs with the user's own rights, so --as is left out. */
+export function connectionOf({ kubeconfig, context }: ClusterFlags): string[] {
+  return [...(kubeconfig ? ["--kubeconfig", kubeconfig] : []), ...(context ? ["--context", context] : [])];
+}
+
+export async function examineCluster(name: string | undefined, flags: SourceFlags): Promise<Examined> {
+  const client = clientFor(flags);
+  const scope = scopeFor(client, flags);
+  const inventory = await readInventory(client, scope.namespace);
+  const now = new Date();
+  const assembler = new Assembler(inventory, now);
+
+  const all = assembler.catalog.all(F5EPP_KIND);
+  const isNarrowed = all.state === "found" && (name || flags.selector);
+  const chosen = isNarrowed
+    ? (await selectObjects(client, F5EPP_KIND, name, flags)).objects.map(({ metadata }) => keyOf(metadata))
+    : undefined;
+  const epps = among(itemsOf(all), chosen);
+  if (all.state === "found" && epps.length === 0)
+    note(
+      `No F5EPP in ${describeScope(scope)}${flags.selector ? " has those labels" : ""}. ${scope.namespace ? "Try -A, or make" : "Make"} one with "kubectl epp create".`,
+    );
+
+  const observations = await observe(
+    client,
+    epps.map((epp) => assembler.gather(epp)),
+  );
+  const pickers = epps.map((epp) => assembler.gather(epp, observations));
+  return { evidence: { inventory, observations, now, chosen }, assembler, pickers };
+}
+
+export async function examineFiles(
+  name: string | undefined,
+  paths: readonly string[],
+  flags: SourceFlags,
+): Promise<Examined> {
+  if (flags.selector) throw new CannotRun("-l needs a cluster; with -f, name one F5EPP or check them all");
+  const evidence = await readEvidence(paths, flags);
+  const assembler = new Assembler(evidence.inventory, evidence.now);
+  const all = among(itemsOf(assembler.catalog.all(F5EPP_KIND)), evidence.chosen);
+  const epps = name ? all.filter(({ metadata }) => metadata.name === name) : all;
+  if (name && epps.length === 0)
+    throw new Invalid(
+      `no F5EPP "${name}" in the files; ${suggest(
+        name,
+        all.slice(0, 20).map(({ metadata }) => metadata.name),
+      )}`,
+    );
+  if (epps.length === 0 && !evidence.inventory.rejected?.length)
+    note("No F5EPP in the files. Folders inside a folder are read only with -R.");
+
+  const chosen = name ? epps.map(({ metadata }) => keyOf(metadata)) : evidence.chosen;
+  const pickers = epps.map((epp) => assembler.gather(epp, evidence.observations));
+  return { evidence: { ...evidence, chosen }, assembler, pickers };
+}
+
+async function readEvidence(
+  paths: readonly string[],
+  { recursive, namespace }: SourceFlags,
+): Promise<Evidence> {
+  const [first = ""] = paths;
+  const saved = paths.length === 1 && (await readBundle(first));
+  if (saved) return saved;
+
+  const documents = await readManifests(paths, recursive);
+  const bundle = documents.find(({ value }) => isBundle(value));
+  if (bundle && isBundle(bundle.value) && documents.length === 1)
+    return fromBundle(bundle.value, bundle.locate([]));
+  if (bundle)
+    note(`warning: ${bundle.locate([])}: a bundle among manifests is left out; give it to -f alone`);
+
+  const { warnings, ...manifests } = fromManifests(documents, namespace);
+  for (const warning of warnings) note(`warning: ${warning}`);
+  return { ...manifests, now: new Date() };
+}
+
+function among(epps: readonly StoredF5EPP[], chosen: readonly string[] | undefined): readonly StoredF5EPP[] {
+  const keys = chosen && new Set(chosen);
+  return keys ? epps.filter(({ metadata }) => keys.has(keyOf(metadata))) : epps;
+}
