@@ -1,0 +1,80 @@
+import { Command, InvalidArgumentError, Option } from "@commander-js/extra-typings";
+import { integer } from "../../cmd/flags.ts";
+import { table } from "../../lib/print/text.ts";
+import { capacityOf } from "./capacity.ts";
+import { ENGINE_MODEL } from "./engine-model.ts";
+import { POLICIES } from "./policies.ts";
+import { type Result, replay, type Setting } from "./replay.ts";
+import { type Arrival, readTrace } from "./trace.ts";
+import { WORKLOADS } from "./workloads.ts";
+
+const LOADS = [0.5, 0.8, 0.95];
+
+interface Run {
+  workload: string;
+  /** The share of capacity. */
+  load: number;
+  speed: number;
+  policies: ({ name: string } & Result)[];
+}
+
+function shares(text: string): number[] {
+  const loads = text
+    .split(",")
+    .map((each) => (each.endsWith("%") || Number(each) > 5 ? Number.parseFloat(each) / 100 : Number(each)));
+  if (loads.every((load) => load >= 0.01 && load <= 5)) return loads;
+  throw new InvalidArgumentError("Give shares of capacity, such as 0.8 or 50%,80%,95%.");
+}
+
+/** With no loads, at the recorded speed. */
+function compare(
+  workload: string,
+  arrivals: Arrival[],
+  loads: number[] | undefined,
+  setting: Omit<Setting, "speed">,
+): Run[] {
+  const capacity = capacityOf(arrivals, setting);
+  return (loads ?? [1 / capacity]).map((load) => {
+    const speed = loads ? load * capacity : 1;
+    const policies = Object.entries(POLICIES).map(([name, config]) => ({
+      name,
+      ...replay(arrivals, config, { ...setting, speed }),
+    }));
+    return { workload, load, speed, policies };
+  });
+}
+
+function describe({ workload, load, policies }: Run): string {
+  const rows = policies.map(({ name, hitRate, ttftP50, ttftP90, ttftP99 }) => [
+    name,
+    `${(100 * hitRate).toFixed(1)}%`,
+    ...[ttftP50, ttftP90, ttftP99].map((ms) => `${Math.round(ms)} ms`),
+  ]);
+  const heading = `${workload} at ${Math.round(100 * load)}% of capacity (simulated)`;
+  return `${heading}\n${table([["POLICY", "HIT RATE", "TTFT P50", "TTFT P90", "TTFT P99"], ...rows])}\n`;
+}
+
+export const routing = new Command("routing")
+  .description("replay requests through the scheduler, on simulated engines in virtual time")
+  .option("--trace <file>", "requests in Mooncake's format (default: generated workloads)")
+  .addOption(
+    new Option("--workload <name>", "only this generated workload")
+      .choices(Object.keys(WORKLOADS))
+      .conflicts("trace"),
+  )
+  .option("--load <shares>", "of capacity (default: a trace's recorded speed, or 50%,80%,95%)", shares)
+  .option("--pods <count>", "simulated pods", integer(1, 1000), 16)
+  .option("--cache-tokens <count>", "in each pod's cache", integer(4096, 1e8), ENGINE_MODEL.cacheTokens)
+  .option("--seed <text>", "for generated workloads", "1")
+  .option("--no-streamed", "show the picker only the end of each response")
+  .addOption(new Option("-o, --output <format>").choices(["json"]))
+  .action(async ({ trace, workload, load, pods, cacheTokens, seed, streamed, output }) => {
+    const setting = { pods, model: { ...ENGINE_MODEL, cacheTokens }, streamed };
+    const runs = trace
+      ? compare(trace, await readTrace(trace), load, setting)
+      : Object.entries(WORKLOADS)
+          .filter(([name]) => name === (workload ?? name))
+          .flatMap(([name, generate]) => compare(name, generate(seed), load ?? LOADS, setting));
+    // `policies` is there for any number of runs: it repeats the first.
+    console.log(output ? JSON.stringify({ ...runs[0], runs }, null, 2) : runs.map(describe).join("\n"));
+  });

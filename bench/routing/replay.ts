@@ -1,0 +1,117 @@
+import { PrefixIndex } from "../../lib/cache/prefix-index.ts";
+import type { PoolConfig } from "../../lib/config/pool-config.ts";
+import { percentile } from "../../lib/percentile.ts";
+import { dispatch, type Flight } from "../../lib/picker/dispatch.ts";
+import { TrackedEndpoint } from "../../lib/picker/endpoint.ts";
+import { settle } from "../../lib/picker/setup.ts";
+import type { Score } from "../../lib/scheduler/plugin.ts";
+import { Engine, type EngineModel, type Job } from "../../lib/simulator/engine.ts";
+import { seeded } from "../../lib/simulator/text.ts";
+import { DELAYS } from "./engine-model.ts";
+import { COIN } from "./policies.ts";
+import { Timeline } from "./timeline.ts";
+import { type Arrival, tokensOf } from "./trace.ts";
+
+export interface Setting {
+  pods: number;
+  model: EngineModel;
+  /** 2 replays in half the recorded time. */
+  speed: number;
+  /** Without streaming, the picker sees nothing of a response until it ends. */
+  streamed: boolean;
+}
+
+export interface Result {
+  /** The share of prompt tokens that the engines found in cache. */
+  hitRate: number;
+  /** Milliseconds to the first token. */
+  ttftP50: number;
+  ttftP90: number;
+  ttftP99: number;
+}
+
+interface Pod {
+  engine: Engine;
+  submit(job: Job): void;
+}
+
+/** Runs the picker's own scheduler and index over simulated engines, in virtual time. */
+export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting: Setting): Result {
+  const { model, speed, streamed } = setting;
+  const random = seeded("ties");
+  const coin: Score = (_, endpoints) => endpoints.map(random);
+  const picker = settle({ config, blockSize: model.blockSize, scorers: { [COIN]: coin } });
+  const index = new PrefixIndex(picker.index);
+  const time = new Timeline();
+  const endpoints = Array.from(
+    { length: setting.pods },
+    (_, pod) => new TrackedEndpoint({ address: `127.0.0.1:${pod + 1}` }),
+  );
+  index.setEndpoints(endpoints);
+
+  function startPod(endpoint: TrackedEndpoint): Pod {
+    if (picker.events) index.apply(endpoint, [{ type: "started" }], 0);
+    const engine = new Engine(
+      model,
+      picker.events && ((events) => time.after(DELAYS.event, () => index.apply(endpoint, events, time.now))),
+    );
+    let isBusy = false;
+    function step(): void {
+      const batch = engine.step();
+      isBusy = batch !== undefined;
+      if (batch) time.after(batch.durationMs, () => [batch.finish(), step()]);
+    }
+    return {
+      engine,
+      submit(job) {
+        engine.submit(job);
+        if (!isBusy) step();
+      },
+    };
+  }
+  const pods = new Map(endpoints.map((endpoint) => [endpoint, startPod(endpoint)]));
+
+  function scrape(): void {
+    const loads = [...pods].map(([endpoint, { engine }]) => ({ endpoint, load: engine.load }));
+    time.after(DELAYS.scrape, () => {
+      for (const { endpoint, load } of loads)
+        endpoint.observe({ ...load, cacheTokens: model.cacheTokens }, time.now);
+    });
+    time.after(DELAYS.scrapePeriod, scrape);
+  }
+  scrape();
+  time.runUntil(DELAYS.scrapePeriod);
+
+  const waits: number[] = [];
+  function send(arrival: Arrival, serial: number): void {
+    const at = time.now;
+    const prompt = tokensOf(arrival, serial).subarray(0, model.cacheTokens / 2);
+    const reply = new Uint32Array(Math.min(Math.max(1, arrival.output_length), model.cacheTokens / 2)).fill(
+      serial + 1,
+    );
+    const prefix = index.lookup({ at, model: "", cacheSalt: "", parts: [], tokens: prompt });
+    const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, prefix };
+    const flight = dispatch(picker.routing.profiles, request, endpoints) as Flight;
+    pods.get(flight.destination.winner)?.submit({
+      prompt,
+      reply,
+      onToken(token) {
+        if (token === 0) waits.push(time.now - at);
+        if (token === 0 && streamed) time.after(DELAYS.response, () => flight.firstByte(time.now));
+        if (token === reply.length - 1) time.after(DELAYS.response, () => flight.land(time.now));
+      },
+    });
+  }
+
+  const [start, first] = [time.now, arrivals[0]?.timestamp ?? 0];
+  for (const [serial, arrival] of arrivals.entries()) {
+    time.runUntil(start + (arrival.timestamp - first) / speed);
+    send(arrival, serial);
+  }
+  while (waits.length < arrivals.length) time.runUntil(time.now + 1000);
+
+  const total = (figure: "promptTokens" | "cachedTokens"): number =>
+    pods.values().reduce((sum, { engine }) => sum + engine.totals[figure], 0);
+  const [ttftP50 = 0, ttftP90 = 0, ttftP99 = 0] = [50, 90, 99].map((rank) => percentile(waits, rank));
+  return { hitRate: total("cachedTokens") / total("promptTokens"), ttftP50, ttftP90, ttftP99 };
+}
