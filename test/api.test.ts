@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { rootSchemas } from "../lib/api/crd.ts";
 import { parseF5EPP } from "../lib/api/f5epp.ts";
 import { renderF5EPP } from "../lib/render/children.ts";
 import { formatPath } from "../lib/schema/problem.ts";
@@ -6,6 +7,8 @@ import { startCluster } from "./harness/cluster.ts";
 import { f5epp } from "./harness/fixtures.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
 import { BEYOND_CEL, INVALID, VALID } from "./spec-cases.ts";
+
+const LIMITS = ["enum", "pattern", "minimum", "maximum", "minLength", "maxLength", "maxItems"];
 
 const manifest = (spec, name = "chat") => JSON.parse(JSON.stringify(f5epp("default", name, spec)));
 const blamed = (spec) =>
@@ -19,6 +22,27 @@ describe("validation offline", () => {
   test.each(BEYOND_CEL)("refuses %s once merged (%#)", (field, spec) =>
     expect(blamed(spec)).toContain(field),
   );
+
+  test("the table breaks every rule, and every limit of every field", () => {
+    const problems = INVALID.flatMap(([, spec]) => parseF5EPP(manifest(spec)).problems);
+    const refused = new Set(
+      problems.map(({ path }) => path.filter((step) => typeof step === "string").join(".")),
+    );
+    const said = new Set(problems.map(({ message }) => message));
+    const untested = (schema, path) => [
+      ...(LIMITS.some((limit) => limit in schema) && !refused.has(path) ? [path] : []),
+      ...(schema.required ?? []).map((name) => `${path}.${name}`).filter((field) => !refused.has(field)),
+      ...(schema["x-kubernetes-validations"] ?? [])
+        .map(({ message }) => message)
+        .filter((message) => !said.has(message)),
+      ...Object.entries(schema.properties ?? {}).flatMap(([name, child]) =>
+        untested(child, `${path}.${name}`),
+      ),
+      ...(schema.items ? untested(schema.items, path) : []),
+    ];
+    // No single spec can break a rule about updates. It has a test of its own below.
+    expect(untested(rootSchemas().spec, "spec")).toEqual([expect.stringContaining("poolRef is immutable")]);
+  });
 
   test("fills in the documented defaults", () => {
     const { value } = parseF5EPP(

@@ -65,9 +65,9 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
       .filter((request) => request.user.username === `system:serviceaccount:${namespace}:llama-epp`)
       .map(({ verb, objectRef }) => `${verb} ${objectRef.resource}`);
     const { rules } = await get("role/llama-epp");
-    const granted = rules
-      .filter(({ apiGroups }) => !apiGroups[0].includes("x-k8s"))
-      .flatMap(({ verbs, resources }) => verbs.map((verb) => `${verb} ${resources}`));
+    const granted = rules.flatMap(({ verbs, resources }) =>
+      resources.flatMap((resource) => verbs.map((verb) => `${verb} ${resource}`)),
+    );
     expect(new Set(ownRequests)).toEqual(new Set(granted));
 
     // The gateway finds the picker as a real one does: through the Service that the pool names.

@@ -6,7 +6,74 @@ const sidecar = (fields) => ({ fluentBit: { enabled: true, ...fields } });
 const fluentd = (fields) => sidecar({ output: { fluentd: { enabled: true, ...fields } } });
 const deletion = { $patch: "delete" };
 
+const dynamo = {
+  engine: "dynamo",
+  natsURL: "nats://dynamo-platform-nats.dynamo-system.svc.cluster.local:4222",
+};
+const series = (name) => `${name}{dynamo_component="backend"}`;
+
+/** Overrides of the kinds that users of F5's controller have published. */
+export const FROM_THE_FIELD = {
+  "fractional weights": config({
+    schedulingProfiles: [
+      {
+        name: "default",
+        plugins: [
+          { pluginRef: "prefix-cache", weight: 0.2 },
+          { pluginRef: "queue-scorer", weight: 0.45 },
+        ],
+      },
+    ],
+  }),
+  "no cache events": config({ plugins: [{ name: "zmq-wire", parameters: deletion }] }),
+  "looser saturation": config({
+    plugins: [
+      {
+        name: "utilization-detector",
+        parameters: {
+          queueDepthThreshold: 200000,
+          kvCacheUtilThreshold: 0.99,
+          metricsStalenessThreshold: "30s",
+          headroom: 20,
+        },
+      },
+    ],
+  }),
+  "Dynamo's subjects and series": {
+    ...dynamo,
+    ...config({
+      plugins: [
+        {
+          name: "dynamo-wire",
+          parameters: {
+            kv_events_topic: "component.backend.endpoint.generate.kv-events",
+            kv_metrics_topic: "component.backend.endpoint.generate.kv_metrics",
+          },
+        },
+        {
+          name: "core-metrics-extractor",
+          parameters: {
+            defaultEngine: "dynamo",
+            engineLabelKey: "inference.networking.k8s.io/engine-type",
+            engineConfigs: [
+              {
+                name: "dynamo",
+                queuedRequestsSpec: series("dynamo_component_inflight_requests"),
+                runningRequestsSpec: series("dynamo_component_inflight_requests"),
+                kvUsageSpec: series("dynamo_component_gpu_cache_usage_percent"),
+                cacheInfoSpec: "",
+                loraSpec: "",
+              },
+            ],
+          },
+        },
+      ],
+    }),
+  },
+};
+
 export const VALID = {
+  ...FROM_THE_FIELD,
   "the minimum": {},
   "fields left blank": {
     mode: null,
@@ -120,6 +187,26 @@ export const INVALID = [
       schedulingProfiles: [{ name: "default", plugins: [{ pluginRef: "prefix-cache", weight: -1 }] }],
     }),
   ],
+  ["spec.eppConfig.config.featureGates[0]", config({ featureGates: [""] })],
+  ["spec.eppConfig.config.plugins[0].name", config({ plugins: [{ name: long(129) }] })],
+  ["spec.eppConfig.config.plugins[0].type", config({ plugins: [{ type: long(129) }] })],
+  ["spec.eppConfig.config.schedulingProfiles", config({ schedulingProfiles: Array(65).fill({ name: "a" }) })],
+  ["spec.eppConfig.config.schedulingProfiles[0].name", config({ schedulingProfiles: [{}] })],
+  [
+    "spec.eppConfig.config.schedulingProfiles[0].plugins",
+    config({ schedulingProfiles: [{ name: "a", plugins: Array(65).fill({ pluginRef: "a" }) }] }),
+  ],
+  [
+    "spec.eppConfig.config.schedulingProfiles[0].plugins[0].pluginRef",
+    config({ schedulingProfiles: [{ name: "default", plugins: [{ weight: 1 }] }] }),
+  ],
+  ["spec.podTemplate.spec.containers", { podTemplate: { spec: { containers: Array(33).fill({}) } } }],
+  ["spec.podTemplate.spec.volumes", { podTemplate: { spec: { volumes: Array(257).fill({}) } } }],
+  ["spec.podTemplate.spec.containers[0].name", container({ name: long(254) })],
+  ["spec.podTemplate.spec.containers[0].env", container({ env: Array(513).fill({}) })],
+  ["spec.podTemplate.spec.containers[0].volumeMounts", container({ volumeMounts: Array(257).fill({}) })],
+  ["spec.fluentBit.image", sidecar({ image: "fluent bit" })],
+  ["spec.fluentBit.fluentbit.input.intervalNsec", sidecar({ fluentbit: { input: { intervalNsec: -1 } } })],
   ["spec.fluentBit.enabled", { fluentBit: {} }],
   ["spec.fluentBit.resources.limits.cpu", sidecar({ resources: { limits: { cpu: "one" } } })],
   ["spec.fluentBit.fluentbit.logLevel", sidecar({ fluentbit: { logLevel: "loud" } })],
@@ -149,6 +236,20 @@ export const BEYOND_CEL = [
     "spec.podTemplate.spec.volumes.epp-config",
     { podTemplate: { spec: { volumes: [{ $patch: "replace" }] } } },
   ],
+  [
+    "spec.podTemplate.spec.containers.epp.volumeMounts.epp-config",
+    container({ volumeMounts: [{ name: "x", mountPath: "/etc//epp/pool.yaml" }] }),
+  ],
+  [
+    "spec.podTemplate.spec.containers.epp.volumeMounts.epp-config",
+    container({ volumeMounts: [{ $patch: "replace" }] }),
+  ],
+  [
+    "spec.podTemplate.spec.containers.epp.readinessProbe",
+    { podTemplate: { spec: { containers: [{ $patch: "replace" }, { name: "epp" }] } } },
+  ],
+  ["spec.podTemplate.metadata.labels.app", { podTemplate: { metadata: { labels: { app: null } } } }],
+  ["spec.podTemplate.metadata.labels.app", { podTemplate: { $patch: "replace" } }],
   ["spec.podTemplate.spec.containers[0]", container({ name: undefined, image: "x" })],
   ["spec.eppConfig.config.plugins[0].type", config({ plugins: [{ type: "queue-scorrer" }] })],
   ["spec.eppConfig.config.plugins[0].name", config({ plugins: [{ name: "prefix-cach", parameters: {} }] })],
