@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
 import { parseDuration } from "../lib/duration.ts";
-import { RENDER_FLAGS, type RenderOptions, uselessOptions } from "../lib/render/options.ts";
+import { IMAGE_PATTERN, RENDER_FLAGS, type RenderOptions, uselessOptions } from "../lib/render/options.ts";
 import { type ConnectionFlags, connectionFrom } from "../lib/shim/connection.ts";
 import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
 import { boolean, withConnectionFlags } from "./usage/connection.ts";
@@ -21,17 +21,15 @@ export const dryRun = () =>
     .preset("client" as const)
     .default("none" as const);
 
-export const pickerImage = () =>
-  new Option("--picker-image <image>", "the image that picker pods run").default(DEFAULT_PICKER_IMAGE);
-
 /** Adds every flag that shapes an F5EPP's children. */
 export function withRenderFlags<A extends unknown[], O extends OptionValues, G extends OptionValues>(
   command: Command<A, O, G>,
+  defaultImage = DEFAULT_PICKER_IMAGE,
 ) {
   const { pickerImage, pickerTlsSecret, pickerShim, fluentBitImage, fluentBitTlsSecret } = RENDER_FLAGS;
   return withConnectionFlags(
     command
-      .option(`${pickerImage} <image>`, `what pickers run (default: ${DEFAULT_PICKER_IMAGE})`, image)
+      .option(`${pickerImage} <image>`, `what pickers run (default: ${defaultImage})`, image)
       .option(`${fluentBitImage} <image>`, "the log sidecar's image, where an F5EPP names none", image)
       .option(`${fluentBitTlsSecret} <name>`, "its client certificate, where an F5EPP names none", objectName)
       .option(`${pickerTlsSecret} <name>`, "pickers' certificate (default: self-signed)", objectName)
@@ -86,11 +84,11 @@ export function duration(text: string): number {
 }
 
 export function image(text: string): string {
-  if (/^\w[-\w.:/@[\]]{0,1023}$/.test(text)) return text;
+  if (IMAGE_PATTERN.test(text)) return text;
   throw new InvalidArgumentError("Use an image reference, such as registry.example.com/name:tag.");
 }
 
-function objectName(text: string): string {
+export function objectName(text: string): string {
   if (/^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError("Use a name of lower-case letters, digits, '-' and '.', with no namespace.");
 }

@@ -1,56 +1,116 @@
-import { CRD_NAME, f5eppCrd, isOurCrd } from "../lib/api/crd.ts";
+import { CRD_NAME } from "../lib/api/crd.ts";
 import { INFERENCE_POOL } from "../lib/api/kinds.ts";
 import { CannotRun } from "../lib/failure.ts";
+import { CONTROLLER_NAME, DEFAULT_CONTROLLER_NAMESPACE } from "../lib/install/names.ts";
+import { controllerObjects, crdsOf, type Installation, namespaceObject } from "../lib/install/objects.ts";
+import { perform } from "../lib/install/perform.ts";
+import { planCrds, planInstall, planUninstall, type Step } from "../lib/install/plan.ts";
 import type { KubeClient } from "../lib/kube/client.ts";
 import { hasCode, missingKindMessage } from "../lib/kube/errors.ts";
-import { CRD, crdNameOf, displayName, isTrue } from "../lib/kube/objects.ts";
-import { formatObject, type ObjectFormat } from "../lib/print/objects.ts";
+import { CRD, crdNameOf, displayName, type KubeObject } from "../lib/kube/objects.ts";
+import { formatManifests, formatObject, type ObjectFormat } from "../lib/print/objects.ts";
+import type { ControllerName } from "../lib/reconcile/choices.ts";
+import { namespaceName } from "../lib/schema/fields.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
+import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
 
-const ESTABLISH_TIMEOUT_MS = 30_000;
-
-interface InstallFlags extends ClusterFlags {
+interface CommonFlags extends ClusterFlags {
   dryRun: "none" | "client" | "server";
   output?: ObjectFormat;
 }
 
-export async function install(flags: InstallFlags): Promise<void> {
-  if (flags.dryRun === "client") return print(formatObject(f5eppCrd(), flags.output ?? "yaml"));
-
-  const client = clientFor(flags);
-  const before = await client.find(CRD, { name: CRD_NAME });
-  const dryRun = flags.dryRun === "server";
-  const foreign = before && !isOurCrd(before);
-  const crd = foreign ? before : await client.apply(CRD, f5eppCrd(), { dryRun });
-  if (!dryRun) await established(client);
-
-  const verb = !before
-    ? "created"
-    : before.metadata.generation === crd.metadata.generation
-      ? "unchanged"
-      : "configured";
-  print(
-    flags.output
-      ? formatObject(crd, flags.output)
-      : `${displayName(crd)} ${verb}${dryRun ? " (server dry run)" : ""}`,
-  );
-  if (foreign)
-    note(
-      "warning: kubectl-epp did not install this CRD, so it was left alone; F5's controller is probably in charge",
-    );
-  if (await lacksPoolCrd(client)) note(`warning: ${missingKindMessage(INFERENCE_POOL)}`);
+interface InstallFlags extends CommonFlags, RenderFlags {
+  image?: string;
+  crdsOnly?: boolean;
+  namespaces?: string[];
+  controllers: readonly ControllerName[];
+  imagePullSecret?: string[];
+  replicas: number;
+  logLevel: string;
+  takeOver: boolean;
 }
 
-/** So that a `create` on the script's next line finds the kind served. */
-async function established(client: KubeClient): Promise<void> {
-  const deadline = performance.now() + ESTABLISH_TIMEOUT_MS;
-  while (!isTrue((await client.get(CRD, { name: CRD_NAME })).status?.conditions, "Established")) {
-    if (performance.now() > deadline) {
-      throw new CannotRun(`the API server has not accepted the CRD; see "kubectl describe crd ${CRD_NAME}"`);
-    }
-    await Bun.sleep(50);
+const warn = (message: string): void => note(`warning: ${message}`);
+
+export async function install(flags: InstallFlags): Promise<void> {
+  const { controllers } = flags;
+  const installation = flags.crdsOnly ? undefined : installationFrom(flags);
+  if (flags.dryRun === "client") {
+    const controller = installation
+      ? [namespaceObject(installation.namespace), ...controllerObjects(installation)]
+      : [];
+    return printObjects([...crdsOf(controllers), ...controller], flags.output ?? "yaml");
   }
+
+  const client = clientFor(flags);
+  await run(
+    client,
+    await (installation ? planInstall(client, installation) : planCrds(client, controllers)),
+    flags,
+  );
+  if (controllers.includes("f5epp") && (await lacksPoolCrd(client))) warn(missingKindMessage(INFERENCE_POOL));
+  if (installation && flags.dryRun === "none")
+    note(`See it start: kubectl -n ${installation.namespace} rollout status deployment/${CONTROLLER_NAME}`);
+}
+
+export async function uninstall(flags: CommonFlags & { crds?: boolean }): Promise<void> {
+  const namespace = controllerNamespace(flags);
+  const client = clientFor(flags);
+  const steps = await planUninstall(client, namespace, flags.crds ?? false);
+  if (steps.length === 0) return note("No controller is installed.");
+  await run(client, steps, flags);
+  if (!flags.crds) note("The CRDs, your F5EPPs and their running pickers stay; --crds deletes them too.");
+}
+
+function installationFrom(flags: InstallFlags): Installation {
+  const { image, namespaces, controllers, replicas, logLevel, takeOver, imagePullSecret = [] } = flags;
+  if (!image) {
+    throw new CannotRun(
+      "pass --image with an image built from deploy/Dockerfile, or --crds-only to run the controller yourself with watch",
+    );
+  }
+  const render = renderOptionsFrom({ ...flags, pickerImage: flags.pickerImage ?? image }, warn);
+  const namespace = controllerNamespace(flags);
+  return {
+    namespace,
+    namespaces,
+    controllers,
+    image,
+    imagePullSecrets: imagePullSecret,
+    replicas,
+    logLevel,
+    takeOver,
+    render,
+  };
+}
+
+/** Not the context's namespace, or the controller would land wherever its installer last worked. */
+function controllerNamespace({ namespace = DEFAULT_CONTROLLER_NAMESPACE }: ClusterFlags): string {
+  const problem = namespaceName.safeParse(namespace).error?.issues[0];
+  if (problem) throw new CannotRun(`--namespace: ${problem.message}`);
+  return namespace;
+}
+
+async function run(client: KubeClient, steps: Step[], { dryRun, output }: CommonFlags): Promise<void> {
+  const suffix = { none: "", client: " (dry run)", server: " (server dry run)" }[dryRun];
+  const objects: KubeObject[] = [];
+  for await (const { outcome, object } of perform(client, steps, dryRun !== "none")) {
+    const { namespace } = object.metadata;
+    if (!output) print(`${displayName(object)} ${outcome}${namespace ? ` in ${namespace}` : ""}${suffix}`);
+    else if (outcome !== "deleted") objects.push(object);
+  }
+  if (output) printObjects(objects, output);
+  for (const { object } of steps.filter(({ verb }) => verb === "keep")) {
+    const { name } = object.metadata;
+    const inference = name === CRD_NAME ? "; F5's controller is probably in charge" : "";
+    warn(`kubectl-epp did not install the CRD ${name}, so it was left alone${inference}`);
+  }
+}
+
+function printObjects(objects: KubeObject[], format: ObjectFormat): void {
+  const [only, second] = objects;
+  print(only && !second ? formatObject(only, format) : formatManifests(objects, format));
 }
 
 function lacksPoolCrd(client: KubeClient): Promise<boolean> {

@@ -2,14 +2,15 @@ import { CRD, type CustomResourceDefinition, crdNameOf, type KubeObject, typeMet
 import { type OpenApiSchema, toOpenApi } from "../schema/openapi.ts";
 import { spec } from "./f5epp.ts";
 import { F5EPP_KIND } from "./kinds.ts";
-import { MANAGED_BY, MANAGER } from "./names.ts";
+import { APP_NAME, MANAGED_BY, MANAGER } from "./names.ts";
 import { CONDITION_TYPES, status } from "./status.ts";
 
 export const CRD_NAME: string = crdNameOf(F5EPP_KIND);
 
 /** BNK installs a CRD of the same name, and where it has, F5's controller is in charge. */
 export function isOurCrd(crd: KubeObject): boolean {
-  return crd.metadata.labels?.[MANAGED_BY] === MANAGER;
+  // Helm puts its own name in managed-by, so the chart marks its CRDs with the other label.
+  return [MANAGED_BY, APP_NAME].some((label) => crd.metadata.labels?.[label] === MANAGER);
 }
 
 const conditionPath = (type: string, field: string): string =>

@@ -1,6 +1,7 @@
 /** The field manager of every write, and the value of the managed-by label. */
 export const MANAGER = "kubectl-epp";
 export const MANAGED_BY = "app.kubernetes.io/managed-by";
+export const APP_NAME = "app.kubernetes.io/name";
 
 export const PICKER_CONTAINER = "epp";
 export const SHIM_CONTAINER = "shim";

@@ -15,6 +15,8 @@ export interface RenderOptions {
   namespace?: string;
 }
 
+export const IMAGE_PATTERN: RegExp = /^\w[-\w.:/@]*$/;
+
 export const RENDER_FLAGS = {
   pickerImage: "--picker-image",
   pickerTlsSecret: "--picker-tls-secret",

@@ -1,0 +1,112 @@
+// Reads the cluster and decides every step first, so that a refused install or uninstall has written nothing.
+import { CRD_NAME, isOurCrd } from "../api/crd.ts";
+import { MANAGED_BY, MANAGER } from "../api/names.ts";
+import { Invalid } from "../failure.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { CRD, DEPLOYMENT, displayName, type Kind, type KubeObject, keyOf, LEASE } from "../kube/objects.ts";
+import { CONTROLLER_NAMES, type ControllerName } from "../reconcile/choices.ts";
+import { CONTROLLER_LEASE } from "../reconcile/rights.ts";
+import { INSTALLATION_LABEL } from "./names.ts";
+import {
+  CONTROLLER_KINDS,
+  controllerObjects,
+  crdsOf,
+  type Installation,
+  NAMESPACE,
+  namespaceObject,
+} from "./objects.ts";
+
+/** `keep` is for a CRD that someone else installed. */
+export type Step =
+  | { verb: "apply"; kind: Kind; object: KubeObject; live?: KubeObject }
+  | { verb: "keep" | "delete"; kind: Kind; object: KubeObject };
+
+export function planCrds(client: KubeClient, controllers: readonly ControllerName[]): Promise<Step[]> {
+  return Promise.all(
+    crdsOf(controllers).map(async (object): Promise<Step> => {
+      const live = await client.find(CRD, object.metadata);
+      return live && !isOurCrd(live)
+        ? { verb: "keep", kind: CRD, object: live }
+        : { verb: "apply", kind: CRD, object, live };
+    }),
+  );
+}
+
+export async function planInstall(client: KubeClient, installation: Installation): Promise<Step[]> {
+  const { namespace, namespaces = [], controllers, takeOver } = installation;
+  const crds = await planCrds(client, controllers);
+  if (!takeOver && crds.some(({ verb, object }) => verb === "keep" && object.metadata.name === CRD_NAME)) {
+    throw new Invalid(
+      "kubectl-epp did not install the F5EPP CRD, so F5's controller is probably in charge; nothing was written. Pass --take-over if it is not running",
+    );
+  }
+  for (const name of namespaces.filter((name) => name !== namespace)) {
+    if (await client.find(NAMESPACE, { name })) continue;
+    throw new Invalid(`namespace ${name} does not exist; create it, or take it out of --namespaces`);
+  }
+  const home: Step[] = (await client.find(NAMESPACE, { name: namespace }))
+    ? []
+    : [{ verb: "apply", kind: NAMESPACE, object: namespaceObject(namespace) }];
+
+  const applies: Step[] = [];
+  for (const object of controllerObjects(installation)) {
+    const kind = CONTROLLER_KINDS.find(({ kind }) => kind === object.kind) as Kind;
+    const live = await client.find(kind, object.metadata);
+    if (live) requireOurs(live);
+    applies.push({ verb: "apply", kind, object, live });
+  }
+  // Such as the Role in a namespace that is no longer watched.
+  const stale = (await removals(client, namespace)).filter(
+    ({ kind, object }) =>
+      !applies.some((step) => step.kind === kind && keyOf(step.object.metadata) === keyOf(object.metadata)),
+  );
+  return [...crds, ...home, ...applies, ...stale];
+}
+
+export async function planUninstall(
+  client: KubeClient,
+  namespace: string,
+  withCrds: boolean,
+): Promise<Step[]> {
+  const steps = await removals(client, namespace);
+  const [other] = (await client.list(DEPLOYMENT, { labelSelector: INSTALLATION_LABEL })).items
+    .map(({ metadata }) => metadata.namespace)
+    .filter((name) => name !== namespace);
+  if (other && steps.length === 0)
+    throw new Invalid(`no controller is installed in ${namespace}, but one is in ${other}; pass -n ${other}`);
+  if (other && withCrds)
+    throw new Invalid(
+      `the controller in ${other} uses the CRDs too; uninstall it first, or leave out --crds`,
+    );
+
+  const lease = await client.find(LEASE, { namespace, name: CONTROLLER_LEASE });
+  if (lease && steps.length > 0) steps.push({ verb: "delete", kind: LEASE, object: lease });
+  for (const { metadata } of withCrds ? crdsOf(CONTROLLER_NAMES) : []) {
+    const live = await client.find(CRD, metadata);
+    if (live) steps.push({ verb: isOurCrd(live) ? "delete" : "keep", kind: CRD, object: live });
+  }
+  return steps;
+}
+
+/** Deletes all that an installation has now, the controller before its rights. */
+async function removals(client: KubeClient, namespace: string): Promise<Step[]> {
+  const labelSelector = `${INSTALLATION_LABEL}=${namespace}`;
+  const steps: Step[] = [];
+  for (const kind of CONTROLLER_KINDS.toReversed()) {
+    for (const object of (await client.list(kind, { labelSelector })).items) {
+      requireOurs(object);
+      steps.push({ verb: "delete", kind, object });
+    }
+  }
+  return steps;
+}
+
+function requireOurs(live: KubeObject): void {
+  const manager = live.metadata.labels?.[MANAGED_BY];
+  if (manager === MANAGER) return;
+  const remedy =
+    manager === "Helm"
+      ? 'belongs to a Helm release; use "helm upgrade" or "helm uninstall"'
+      : "exists and was not made by kubectl-epp; delete it, or choose another namespace with -n";
+  throw new Invalid(`${displayName(live)} ${remedy}`);
+}
