@@ -164,13 +164,16 @@ export class KubeClient {
 
   /** A container's log so far, cut off after 16 MiB. */
   async logs(pod: Ref, options: LogOptions = {}): Promise<string> {
-    const request = logRequest(pod, { ...options, limitBytes: MAX_TEXT_MIB << 20 }, this.#deadline());
+    const request = {
+      ...logRequest(pod, { ...options, limitBytes: MAX_TEXT_MIB << 20 }),
+      timeoutMs: this.#timeoutMs,
+    };
     return this.#finish((await this.#send(POD, request)).text());
   }
 
   /** A container's log, line by line, until the container ends. Throws once `stop` is aborted. */
   async *followLogs(pod: Ref, options: LogOptions, stop: AbortSignal): AsyncGenerator<string> {
-    yield* linesOf(await this.#send(POD, logRequest(pod, { ...options, follow: true }, stop)));
+    yield* linesOf(await this.#send(POD, { ...logRequest(pod, { ...options, follow: true }), signal: stop }));
   }
 
   /**
@@ -185,7 +188,12 @@ export class KubeClient {
   ): Promise<{ status: number; body: string }> {
     const { pathname, searchParams } = new URL(path, "http://pod");
     const subpath = [`${name}:${port}`, "proxy", ...pathname.split("/").slice(1).map(decodeURIComponent)];
-    const request = { namespace, subpath, query: Object.fromEntries(searchParams), signal: this.#deadline() };
+    const request = {
+      namespace,
+      subpath,
+      query: Object.fromEntries(searchParams),
+      timeoutMs: this.#timeoutMs,
+    };
     const response = await send(this.#connection, kind, request);
     const body = (await this.#finish(readAtMost(response.body ?? [], MAX_TEXT_MIB << 20)))?.toString();
     if (body === undefined)
@@ -211,12 +219,8 @@ export class KubeClient {
     return { fieldManager: this.#manager, dryRun: dryRun ? "All" : undefined };
   }
 
-  #deadline(): AbortSignal | undefined {
-    return this.#timeoutMs > 0 ? AbortSignal.timeout(this.#timeoutMs) : undefined;
-  }
-
   async #json<T>(kind: Kind, request: Request): Promise<T> {
-    const response = await this.#send(kind, { ...request, signal: this.#deadline() });
+    const response = await this.#send(kind, { ...request, timeoutMs: this.#timeoutMs });
     return this.#finish(response.json() as Promise<T>);
   }
 
@@ -237,7 +241,7 @@ function statusIn(response: Response): Promise<(Partial<ApiStatus> & { kind?: st
   return (response.json() as Promise<Partial<ApiStatus>>).catch(() => undefined);
 }
 
-function logRequest({ namespace, name }: Ref, options: object, signal: AbortSignal | undefined): Request {
+function logRequest({ namespace, name }: Ref, options: object): Request {
   const query = Object.fromEntries(Object.entries(options).map(([key, value]) => [key, value?.toString()]));
-  return { namespace, subpath: [name, "log"], query, signal };
+  return { namespace, subpath: [name, "log"], query };
 }

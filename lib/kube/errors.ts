@@ -56,6 +56,10 @@ export function unreachable(server: string, error: NodeJS.ErrnoException): Canno
   if (error.name === "TimeoutError") {
     return new CannotRun(`${at} did not answer in time; check the network, or raise --request-timeout`);
   }
+  if (code === "ERR_PROXY_TUNNEL")
+    return new CannotRun(
+      `the proxy would not connect to ${at}; check proxy-url in the kubeconfig, or HTTPS_PROXY`,
+    );
   return /CERT|TLS|SSL|SIGNATURE/.test(code)
     ? new CannotRun(`cannot trust ${at} (${code}); check certificate-authority in the kubeconfig`)
     : new CannotRun(`cannot reach ${at} (${code}); check that it is running, or choose another --context`);

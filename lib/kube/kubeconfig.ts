@@ -1,9 +1,8 @@
-import { existsSync } from "node:fs";
-import type { RequestOptions } from "node:https";
-import { delimiter, join } from "node:path";
-import { findHomeDir, KubeConfig } from "@kubernetes/client-node";
-import { CannotRun, messageOf } from "../failure.ts";
+import { CannotRun } from "../failure.ts";
 import { suggest } from "../schema/problem.ts";
+import { CredentialCache } from "./credentials.ts";
+import { type Cluster, loadKubeconfig, type User } from "./kubeconfig-file.ts";
+import { isLoopback, type ProxyChoice, proxyFor } from "./proxy.ts";
 
 export interface ConnectionFlags {
   kubeconfig?: string;
@@ -13,6 +12,9 @@ export interface ConnectionFlags {
   asGroup?: string[];
 }
 
+/** A header may be repeated, as it is for each impersonated group. */
+export type HeaderLists = Record<string, string[]>;
+
 export interface Connection {
   context: string;
   server: string;
@@ -20,99 +22,91 @@ export interface Connection {
   namespace: string;
   /** Asked for on each request, since tokens expire. */
   credentials(): Promise<{
-    headers: Headers;
+    headers: HeaderLists;
     tls: Bun.TLSOptions;
-    proxy?: { url: string; respectNoProxy: false } | false;
+    proxy: ProxyChoice;
     /** To call after a 401. Says whether asking again may give other credentials. */
     rejected(): boolean;
   }>;
 }
 
-/**
- * Finds the cluster as kubectl does. The client library supplies only the credentials: under Bun its
- * own HTTP calls ignore the CA, and its serializer drops fields that it does not know.
- */
+/** Finds the cluster as kubectl does. */
 export function connect(flags: ConnectionFlags): Connection {
-  const config = load(flags.kubeconfig);
-  const name = flags.context ?? config.currentContext;
-  const names = config.contexts.map((context) => context.name);
+  const { currentContext, contexts, clusters, users } = loadKubeconfig(flags.kubeconfig);
+  const name = flags.context || currentContext;
+  const names = contexts.map((context) => context.name);
   if (!name)
     throw new CannotRun(`the kubeconfig has no current context; pass --context (${suggest("", names)})`);
-  const context = config.getContextObject(name);
+  const context = contexts.find((entry) => entry.name === name);
   if (!context) throw new CannotRun(`the kubeconfig has no context "${name}"; ${suggest(name, names)}`);
-  config.setCurrentContext(name);
-  const cluster = config.getCurrentCluster();
-  if (!cluster || !URL.canParse(cluster.server)) {
+  const cluster = clusters.find((entry) => entry.name === (context.cluster ?? ""));
+  const user: User = users.find((entry) => entry.name === (context.user ?? "")) ?? {
+    name: "",
+    file: context.file,
+  };
+  const server = cluster && serverOf(cluster);
+  if (!server) {
     throw new CannotRun(
       `context "${name}" names no cluster with a server URL; mend it with "kubectl config set-cluster"`,
     );
   }
 
+  // Credentials never cross a network in the clear.
+  const isPrivate = server.protocol === "https:" || isLoopback(server);
+  const cache = new CredentialCache(cluster, isPrivate ? user : { name: user.name, file: user.file });
+  const impersonation = impersonationOf(user, flags);
+  const verification = {
+    rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+    serverName: cluster["tls-server-name"],
+  };
+  let proxy: Promise<ProxyChoice> | undefined;
   return {
     context: name,
-    server: cluster.server,
+    server: server.origin + server.pathname.replace(/\/+$/, ""),
     namespace: flags.namespace || context.namespace || "default",
     async credentials() {
-      const options: RequestOptions = { headers: {} };
-      await config.applyToHTTPSOptions(options).catch((error) => {
-        throw new CannotRun(
-          `cannot get credentials for context "${name}" (${firstLine(error)}); log in again`,
-        );
-      });
-      const headers = new Headers(options.headers as Record<string, string>);
-      if (flags.as) headers.set("impersonate-user", flags.as);
-      for (const group of flags.asGroup ?? []) headers.append("impersonate-group", group);
-      const { ca, cert, key, rejectUnauthorized, servername: serverName } = options;
+      const credentials = await cache.get();
+      const { authorization, ca, cert, key } = credentials;
+      const headers = { ...impersonation, ...(authorization && { authorization: [authorization] }) };
+      proxy ??= proxyFor(server, cluster["proxy-url"]);
       return {
         headers,
-        tls: { ca, cert, key, rejectUnauthorized, serverName } as Bun.TLSOptions,
-        rejected: () => false,
+        tls: { ca, cert, key, ...verification },
+        proxy: await proxy,
+        rejected: () => cache.reject(credentials),
       };
     },
   };
 }
 
 export function contextNames({ kubeconfig }: ConnectionFlags): string[] {
-  return [...new Set(load(kubeconfig).contexts.map(({ name }) => name))];
+  return [...new Set(loadKubeconfig(kubeconfig).contexts.map(({ name }) => name))];
 }
 
-function load(explicit: string | undefined): KubeConfig {
-  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  // A pod's user may have no home.
-  const home = findHomeDir();
-  const defaults = listed.length > 0 || !home ? listed : [join(home, ".kube", "config")];
-  const files = (explicit ? [explicit] : defaults.filter((file) => existsSync(file))).map(read);
+function serverOf({ server = "" }: Cluster): URL | null {
+  const url = URL.parse(server.includes("://") ? server : `http://${server}`);
+  return url && /^https?:$/.test(url.protocol) ? url : null;
+}
 
-  const config = new KubeConfig();
-  if (files.length > 0) {
-    // Lookups take the first entry of a name, which is kubectl's rule for merging too.
-    config.loadFromOptions({
-      clusters: files.flatMap((file) => file.clusters),
-      users: files.flatMap((file) => file.users),
-      contexts: files.flatMap((file) => file.contexts),
-      currentContext: files.find((file) => file.currentContext)?.currentContext,
-    });
-  } else if (process.env.KUBERNETES_SERVICE_HOST) {
-    config.loadFromCluster();
+function impersonationOf(user: User, flags: ConnectionFlags): HeaderLists {
+  const extras = Object.entries(user["as-user-extra"] ?? {}).map(([key, values]) => [
+    `extra-${encodeURIComponent(key)}`,
+    values,
+  ]);
+  const fields: Record<string, string | string[] | undefined> = {
+    user: flags.as ?? user.as,
+    uid: user["as-uid"],
+    group: flags.asGroup ?? user["as-groups"],
+    ...Object.fromEntries(extras),
+  };
+  const headers: HeaderLists = {};
+  for (const [field, given] of Object.entries(fields)) {
+    const values = [given || []].flat();
+    if (values.some((value) => /\p{Cc}/u.test(value)))
+      throw new CannotRun(`the ${field} to impersonate has a control character; remove it`);
+    // Header values are bytes, and the server reads them as UTF-8.
+    if (values.length > 0)
+      headers[`impersonate-${field}`] = values.map((value) => Buffer.from(value).toString("latin1"));
   }
-  if (config.contexts.length === 0)
-    throw new CannotRun("no cluster is configured; set KUBECONFIG, or pass --kubeconfig");
-  return config;
-}
-
-function read(file: string): KubeConfig {
-  const config = new KubeConfig();
-  try {
-    if (Bun.file(file).size > 0 || !existsSync(file)) config.loadFromFile(file);
-  } catch (error) {
-    throw new CannotRun(
-      `cannot read the kubeconfig ${file} (${firstLine(error)}); mend it, or pass --kubeconfig`,
-    );
-  }
-  return config;
-}
-
-/** The lines after the first quote the kubeconfig, credentials included. */
-function firstLine(error: unknown): string {
-  return messageOf(error).trim().split("\n")[0] ?? "";
+  return headers;
 }

@@ -21,7 +21,7 @@ const CONTROLLERS = [
 ];
 
 /** etcd and kube-apiserver with RBAC and an audit log, and on request kube-controller-manager. */
-export async function startCluster() {
+export async function startCluster({ apiServerFlags = [] } = {}) {
   const folder = scratch();
   const file = (name, content = undefined) => {
     if (content !== undefined) writeFileSync(join(folder, name), content);
@@ -63,6 +63,7 @@ export async function startCluster() {
     `--cert-dir=${folder}`,
     `--token-auth-file=${file("tokens.csv", `${token},admin,admin,system:masters\n`)}`,
     "--authorization-mode=RBAC",
+    ...apiServerFlags,
     "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     `--service-account-key-file=${signingKey}`,
     `--service-account-signing-key-file=${signingKey}`,
@@ -122,6 +123,8 @@ export async function startCluster() {
   return {
     host,
     port,
+    caFile,
+    token,
     env,
     api,
     kubectl,
