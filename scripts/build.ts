@@ -1,19 +1,8 @@
 import { join } from "node:path";
+import { compile, HOST, isTarget, ROOT, TARGETS } from "./compile.ts";
 
-const root: string = join(import.meta.dir, "..");
-
-await Bun.build({
-  entrypoints: [join(root, "cmd/main.ts")],
-  // Each command is its own chunk of bytecode, so `--help` loads none of them.
-  splitting: true,
-  bytecode: true,
-  format: "esm",
-  minify: true,
-  define: { "process.env.NODE_ENV": '"production"' },
-  compile: {
-    outfile: join(root, "dist/kubectl-epp"),
-    // Otherwise the binary obeys the .env and bunfig.toml of whatever folder it starts in.
-    autoloadDotenv: false,
-    autoloadBunfig: false,
-  },
-});
+if (!isTarget(HOST)) {
+  console.error(`error: there is no build for ${HOST}; use one of ${Object.keys(TARGETS).join(", ")}`);
+  process.exit(2);
+}
+await compile(HOST, join(ROOT, "dist/kubectl-epp"));

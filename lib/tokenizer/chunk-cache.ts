@@ -1,0 +1,70 @@
+const WAYS = 4;
+const IDS_PER_SLOT = 32;
+
+/**
+ * The ids of chunks seen before, in fixed memory and with none of their text. Ids lie in a ring, where
+ * the newest overwrite the oldest; a chunk that is used as it nears the end is written again.
+ */
+export class ChunkCache {
+  readonly #ring: Uint32Array;
+  readonly #keys: Float64Array;
+  /** Counted in ids ever written, so that a slot whose ids are gone can tell. */
+  readonly #starts: Float64Array;
+  readonly #lengths: Uint32Array;
+  /** Secret, so that no client can make its chunk collide with another's. */
+  readonly #seed: bigint = crypto.getRandomValues(new BigUint64Array(1))[0] ?? 0n;
+  #written: number;
+
+  /** `capacity` is in ids, and a power of two. */
+  constructor(capacity: number) {
+    this.#ring = new Uint32Array(capacity);
+    this.#keys = new Float64Array(capacity / IDS_PER_SLOT);
+    this.#starts = new Float64Array(this.#keys.length);
+    this.#lengths = new Uint32Array(this.#keys.length);
+    // Two laps in, an unused slot reads as overwritten.
+    this.#written = 2 * capacity;
+  }
+
+  keyOf(chunk: string): number {
+    return Number(Bun.hash.wyhash(chunk, this.#seed) >> 11n);
+  }
+
+  /** A view, which later writes overwrite once they come to an eighth of the capacity. */
+  get(key: number): Uint32Array | undefined {
+    const capacity = this.#ring.length;
+    const slot = this.#slotFor(key);
+    const start = this.#starts[slot] as number;
+    const age = this.#written - start;
+    if (this.#keys[slot] !== key || age > capacity) return undefined;
+    const offset = start % capacity;
+    const ids = this.#ring.subarray(offset, offset + (this.#lengths[slot] as number));
+    return age > 0.75 * capacity ? this.set(key, ids) : ids;
+  }
+
+  set(key: number, ids: Uint32Array): Uint32Array {
+    const capacity = this.#ring.length;
+    if (ids.length > capacity / 8) return ids;
+    const room = capacity - (this.#written % capacity);
+    if (ids.length > room) this.#written += room;
+    const offset = this.#written % capacity;
+    this.#ring.set(ids, offset);
+
+    const slot = this.#slotFor(key);
+    this.#keys[slot] = key;
+    this.#starts[slot] = this.#written;
+    this.#lengths[slot] = ids.length;
+    this.#written += ids.length;
+    return this.#ring.subarray(offset, offset + ids.length);
+  }
+
+  /** The slot that holds the key, or else the oldest of those that it may take. */
+  #slotFor(key: number): number {
+    const first = (key * WAYS) & (this.#keys.length - 1);
+    let oldest = first;
+    for (let slot = first; slot < first + WAYS; slot++) {
+      if (this.#keys[slot] === key) return slot;
+      if ((this.#starts[slot] as number) < (this.#starts[oldest] as number)) oldest = slot;
+    }
+    return oldest;
+  }
+}
