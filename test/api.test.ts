@@ -4,11 +4,19 @@ import { parseF5EPP } from "../lib/api/f5epp.ts";
 import { renderF5EPP } from "../lib/render/children.ts";
 import { formatPath } from "../lib/schema/problem.ts";
 import { startCluster } from "./harness/cluster.ts";
-import { f5epp } from "./harness/fixtures.ts";
+import { f5epp, inferencePool } from "./harness/fixtures.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
 import { BEYOND_CEL, INVALID, VALID } from "./spec-cases.ts";
 
 const LIMITS = ["enum", "pattern", "minimum", "maximum", "minLength", "maxLength", "maxItems"];
+
+const EVERY_RENDER_FLAG = [
+  "--picker-shim",
+  "--picker-tls-secret=tls",
+  "--endpoint-picker-enable-secure-verify",
+  "--fluent-bit-image=fluent-bit",
+  "--fluent-bit-tls-secret=client",
+];
 
 const manifest = (spec, name = "chat") => JSON.parse(JSON.stringify(f5epp("default", name, spec)));
 const blamed = (spec) =>
@@ -119,6 +127,22 @@ suite("validation by the API server", CONTROL_PLANE, () => {
       expect(status.conditions[0].message).toContain(`${field}:`);
     }
     expect((await cluster.get("deployments")).items).toEqual([]);
+  });
+
+  test("takes the children of every valid spec, and a second pass finds nothing to write", async () => {
+    await cluster.installInferenceCrds();
+    const namespace = await cluster.newNamespace();
+    const objects = Object.values(VALID).flatMap((spec, index) => {
+      const name = `pool-${index}`;
+      return [inferencePool(namespace, name), f5epp(namespace, name, { ...spec, poolRef: { name } })];
+    });
+    await cluster.apply(...objects);
+    const reconcile = () => cluster.epp(["reconcile", "-n", namespace, ...EVERY_RENDER_FLAG]);
+    const { code, stderr } = await reconcile();
+    expect(code, stderr).toBe(0);
+    expect((await reconcile()).stdout.trimEnd().split("\n")).toEqual(
+      Object.values(VALID).map(() => expect.stringMatching(/ unchanged$/)),
+    );
   });
 
   test("poolRef is immutable", async () => {

@@ -100,7 +100,14 @@ export const VALID = {
   "a token and a cache without a pin": { tokenizer: { hfTokenSecret: { name: "hf" }, cacheClaim: "cache" } },
   "server settings": { server: { modelServerMetricsPort: 65535, refreshMetricsInterval: "1m0.5s" } },
   "a liveness probe": container({ livenessProbe: { failureThreshold: 9 } }),
-  "a mount beside the reserved one": container({ volumeMounts: [{ name: "x", mountPath: "/etc/eppx" }] }),
+  "a mount beside the reserved one": {
+    podTemplate: {
+      spec: {
+        containers: [{ name: "epp", volumeMounts: [{ name: "x", mountPath: "/etc/eppx" }] }],
+        volumes: [{ name: "x", emptyDir: {} }],
+      },
+    },
+  },
   "a plugin deleted by name": config({ plugins: [{ name: "queue-scorer", parameters: deletion }] }),
   "an emptied gate list": config({ featureGates: [] }),
   "flow control": config({ featureGates: ["flowControl"], flowControl: { maxBytes: 1 } }),

@@ -44,7 +44,7 @@ export function fluentBitPart(spec: FluentBit | undefined, options: RenderOption
     command: ["/fluent-bit/bin/fluent-bit"],
     args: [`--config=${FOLDERS.config}/${FILES.main}`],
     resources: {
-      requests: spec.resources?.limits ? undefined : { cpu: "10m", memory: "32Mi" },
+      requests: spec.resources?.limits ? undefined : { cpu: "10m", memory: "64Mi" },
       ...spec.resources,
     },
     volumeMounts,
