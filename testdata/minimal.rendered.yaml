@@ -73,7 +73,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: c23465bfcc016d0a
+    kubectl-epp/digest: 46855310c312a8d0
 data:
   pool.yaml: |
     apiVersion: inference.networking.x-k8s.io/v1alpha1
@@ -97,6 +97,8 @@ data:
         parameters:
           blockSizeTokens: 16
           maxPrefixBlocksToMatch: 65536
+      - name: first-token-scorer
+        type: first-token-scorer
       - name: queue-scorer
         type: queue-scorer
       - name: kv-cache-utilization-scorer
@@ -109,14 +111,16 @@ data:
       - name: default
         plugins:
           - pluginRef: utilization-detector
+          - pluginRef: first-token-scorer
+            weight: 0.6
           - pluginRef: prefix-cache
-            weight: 0.35
-          - pluginRef: queue-scorer
-            weight: 0.15
-          - pluginRef: kv-cache-utilization-scorer
             weight: 0.1
+          - pluginRef: queue-scorer
+            weight: 0.05
+          - pluginRef: kv-cache-utilization-scorer
+            weight: 0.05
           - pluginRef: in-flight-scorer
-            weight: 0.4
+            weight: 0.2
           - pluginRef: max-score-picker
   epp.yaml: |
     version: 1
@@ -164,7 +168,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: d82661fe8da0ea27
+    kubectl-epp/digest: 6e50fd221dd9d49b
 spec:
   replicas: 1
   selector:
@@ -182,7 +186,7 @@ spec:
         app.kubernetes.io/component: endpoint-picker
       annotations:
         kubectl.kubernetes.io/default-container: epp
-        kubectl-epp/config-digest: 37f77410d335cf70
+        kubectl-epp/config-digest: 8bd95b0258025ad5
     spec:
       serviceAccountName: llama-epp
       enableServiceLinks: false

@@ -90,7 +90,15 @@ export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting
       serial + 1,
     );
     const prefix = index.lookup({ at, model: "", cacheSalt: "", parts: [], tokens: prompt });
-    const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, prefix };
+    const request = {
+      at,
+      model: "",
+      headers: {},
+      priority: 0,
+      hasMedia: false,
+      isStreamed: streamed,
+      prefix,
+    };
     const flight = dispatch(picker.routing.profiles, request, endpoints) as Flight;
     pods.get(flight.destination.winner)?.submit({
       prompt,

@@ -73,3 +73,75 @@ describe("loading", () => {
     expect(load(config).problems.map(formatProblem)).toEqual([expect.stringContaining(message)]);
   });
 });
+
+describe("configurations written for other pickers", () => {
+  const types = (...names) => names.map((type) => ({ type }));
+  const refs = (...names) => names.map((pluginRef) => ({ pluginRef }));
+
+  test("upstream's v1.4.0, with thresholds and a data layer", () => {
+    const { saturation, settings } = load({
+      plugins: [
+        ...types("queue-scorer", "lora-affinity-scorer", "model-server-protocol-metrics"),
+        { type: "metrics-data-source", parameters: { scheme: "https" } },
+      ],
+      featureGates: ["dataLayer"],
+      data: {
+        sources: [{ pluginRef: "metrics-data-source", extractors: refs("model-server-protocol-metrics") }],
+      },
+      saturationDetector: { queueDepthThreshold: 8 },
+    }).value;
+    expect(saturation(0, [{ load: { waiting: 4 }, loadAt: 0 }])).toBe(0.5);
+    expect(settings).toEqual({ scrape: { scheme: "https", path: "/metrics", insecureSkipVerify: true } });
+  });
+
+  test("llm-d's precise scorer brings its tokenizer, block size and listening address", () => {
+    const parameters = {
+      tokenProcessorConfig: { blockSize: 64, hashSeed: "7" },
+      indexerConfig: { tokenizersPoolConfig: { modelName: "org/model" } },
+      kvEventsConfig: { zmqEndpoint: "tcp://*:5557", topicFilter: "kv@", concurrency: 2 },
+    };
+    expect(
+      load({ plugins: [{ type: "precise-prefix-cache-scorer", parameters }] }).value.settings,
+    ).toMatchObject({
+      tokenizer: { name: "org/model" },
+      index: { blockSize: 64, speculativeMs: 0 },
+      zmq: { dial: false, listen: { port: 5557 }, topic: "kv@" },
+    });
+  });
+
+  test("F5's names in an override reach their counterparts", () => {
+    const merged = merge({
+      plugins: types("hcl-picker", "f5-predictive-load-scorer"),
+      ...inProfile({ pluginRef: "f5-prefill-load-scorer", weight: 0.25 }, { pluginRef: "hcl-picker" }),
+    });
+    expect(weightsOf(merged)).toEqual({ ...weightsOf(GENERATED), "first-token-scorer": 0.25 });
+  });
+
+  const handler = (deciders) => ({ type: "disagg-profile-handler", parameters: { deciders } });
+  const profiles = (...names) => ({ schedulingProfiles: names.map((name) => ({ name })) });
+  test.each([
+    [{ plugins: types("predicted-latency-scorer") }, "unknown plugin type"],
+    [{ plugins: types("lora-afinity-scorer") }, 'did you mean "lora-affinity-scorer"?'],
+    [{ plugins: [handler()], ...profiles("default") }, 'needs a profile "decode"'],
+    [{ plugins: [handler({ prefill: "x" })], ...profiles("decode", "prefill") }, 'names no decider "x"'],
+    [
+      { plugins: [handler(), ...types("single-profile-handler")], ...profiles("decode") },
+      "two profile handlers",
+    ],
+    [{ plugins: [], saturationDetector: { pluginRef: "x" } }, "names no saturation detector"],
+    [
+      { plugins: [], saturationDetector: { queueDepthThreshold: 0 } },
+      "saturationDetector.queueDepthThreshold",
+    ],
+    [{ plugins: [], dataLayer: { sources: refs("x") } }, 'names no plugin "x"'],
+    [{ plugins: [], flowControl: { maxBytes: "1 gig" } }, "flowControl.maxBytes: not a quantity"],
+    [{ plugins: [], flowControl: { defaultRequestTTL: "soon" } }, "use a duration"],
+    [{ plugins: [], flowControl: { priorityBands: [{}, {}] } }, "repeats the priority 0"],
+    [
+      { plugins: [], flowControl: { priorityBands: [{ orderingPolicyRef: "x" }] } },
+      "names no ordering policy",
+    ],
+  ])("refuses %j", (config, message) => {
+    expect(load(config).problems.map(formatProblem)).toEqual([expect.stringContaining(message)]);
+  });
+});

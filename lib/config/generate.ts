@@ -15,12 +15,11 @@ export interface PoolShape extends Pick<F5EPPSpec, "engine" | "mode" | "blockSiz
 }
 
 const WEIGHTS: Record<string, number> = {
-  // Prefix affinity outweighs a queue or a fuller cache, but not a lead in flight: that is
-  // what stops a shared system prompt from drawing every request to one pod.
-  "prefix-cache": 0.35,
-  "queue-scorer": 0.15,
-  "kv-cache-utilization-scorer": 0.1,
-  "in-flight-scorer": 0.4,
+  "first-token-scorer": 0.6,
+  "prefix-cache": 0.1,
+  "queue-scorer": 0.05,
+  "kv-cache-utilization-scorer": 0.05,
+  "in-flight-scorer": 0.2,
 };
 
 /** How old a sample may get before it is distrusted: a few missed scrapes, and never less than a GC pause. */

@@ -1,5 +1,6 @@
 import type { PrefixMatch } from "../cache/prefix-index.ts";
 import type { Request } from "../scheduler/plugin.ts";
+import type { Place } from "../scheduler/prefill-queue.ts";
 import { type Profiles, type Scheduled, schedule } from "../scheduler/schedule.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 
@@ -32,6 +33,12 @@ export function dispatch(
   prefix?.sentTo(destination);
   if (computing !== destination) prefix?.sentTo(computing);
 
+  let place: Place | undefined = computing.prefill.join(
+    tokens - cachedTokens,
+    request.at,
+    request.isStreamed,
+  );
+
   function count(endpoint: TrackedEndpoint, change: 1 | -1): void {
     endpoint.inFlight += change;
     endpoint.inFlightTokens += change * tokens;
@@ -47,8 +54,13 @@ export function dispatch(
   return {
     ...scheduled,
     cachedTokens,
-    firstByte: releaseHelpers,
-    land() {
+    firstByte(at) {
+      if (place) computing.prefill.finish(place, at);
+      place = undefined;
+      releaseHelpers();
+    },
+    land(at) {
+      if (place) computing.prefill.leave(place, at);
       releaseHelpers();
       count(destination, -1);
     },

@@ -2,6 +2,7 @@ import type { Load } from "../engines/load.ts";
 import { Invalid } from "../failure.ts";
 import type { Trouble } from "../report/report.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
+import { PrefillQueue } from "../scheduler/prefill-queue.ts";
 import { splitAddress } from "./address.ts";
 
 export interface EndpointSpec {
@@ -34,6 +35,7 @@ export class TrackedEndpoint implements Endpoint {
   inFlight = 0;
   inFlightTokens = 0;
   unaccounted = 0;
+  readonly prefill: PrefillQueue = new PrefillQueue();
   picks = 0;
   readonly hits = { promptTokens: 0, cachedTokens: 0 };
 
@@ -61,6 +63,7 @@ export class TrackedEndpoint implements Endpoint {
   observe(load: Load, at: number): void {
     this.load = load;
     this.loadAt = at;
+    this.prefill.observe(load.waiting ?? 0, at);
     this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
   }
 

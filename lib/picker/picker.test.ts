@@ -105,7 +105,7 @@ test("a pod that falls silent stops looking idle, and is logged once", async () 
 test("with the wrong engine it still routes, and says that it is blind", async () => {
   const { send, metric } = await pickerOver({ [A]: page() }, { engine: "sglang" });
   const { decision } = await send([user("hi")]);
-  expect(decision.votes).toContainEqual({ scorer: "queue-scorer", weight: 0.15, abstained: "no-metrics" });
+  expect(decision.votes.find(({ scorer }) => scorer === "queue-scorer").abstained).toBe("no-metrics");
   expect(await metric("epp_scorer_abstentions_total", { scorer: "queue-scorer" })).toBe(1);
   expect(await metric("epp_scrape_errors_total", { reason: "no-series" })).toBeGreaterThan(0);
 });

@@ -1,6 +1,7 @@
 import { Rewriter } from "../admission/rewrites.ts";
 import { SILENT } from "../log.ts";
 import type { PickerReport } from "../report/report.ts";
+import { TokenizerService } from "../tokenizer/service.ts";
 import type { Picker, PickerOptions } from "./contract.ts";
 import { Fleet } from "./fleet.ts";
 import { Series } from "./metrics/registry.ts";
@@ -9,20 +10,19 @@ import { stateMetrics } from "./metrics/state.ts";
 import { Router } from "./router.ts";
 import { settle } from "./setup.ts";
 import { reportOn } from "./state.ts";
-import type { TokenizerService } from "./tokens.ts";
 
 export type { Picker };
 
 /** A picker that listens on no socket: hand it a request, and it names the endpoint. */
 export function createPicker(options: PickerOptions = {}): Picker {
-  const { poolName: pool = "", logger = SILENT } = options;
+  const { poolName: pool = "", env = process.env, logger = SILENT } = options;
   const setup = settle(options);
   const { engine, routing, refreshMs, events } = setup;
 
   const series = new Series();
   const metrics = requestMetrics(series, pool);
   const scrapeErrors = series.counter("epp_scrape_errors_total", "Failed reads of metrics.", ["reason"]);
-  const tokenizer = undefined as TokenizerService | undefined;
+  const tokenizer = setup.tokenizer && new TokenizerService(setup.tokenizer, { logger, env });
   const fleet = new Fleet({
     index: setup.index,
     events,

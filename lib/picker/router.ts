@@ -4,6 +4,7 @@ import type { EngineName } from "../api/choices.ts";
 import type { Routing } from "../config/load.ts";
 import type { Logger } from "../log.ts";
 import type { Prefix } from "../scheduler/plugin.ts";
+import type { TokenizerService } from "../tokenizer/service.ts";
 import type { Picked, PickRequest, Refused } from "./contract.ts";
 import { DecisionLog, type Entry } from "./decision-log.ts";
 import { dispatch, type Flight } from "./dispatch.ts";
@@ -14,7 +15,6 @@ import { withFields } from "./json-edit.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
 import { REFUSALS, type Refusal } from "./refusals.ts";
-import type { TokenizerService } from "./tokens.ts";
 
 /** Clients choose request ids and model names, and the decision log keeps them. */
 const MAX_KEPT_LENGTH = 256;
@@ -60,13 +60,15 @@ export class Router {
     if (refusal) return this.#refuse(job, refusal);
 
     // Most requests wait for neither step, and awaiting a plain value would still cost each a turn.
-    const encoding = job.prompt.json && this.#options.tokenizer?.encode(job.prompt.json);
+    const encoding =
+      job.prompt.json && this.#options.tokenizer?.encode(job.prompt.json, job.headers[":path"]);
     const encoded = encoding instanceof Promise ? await encoding : encoding;
     const turn = this.#enqueue(job);
     const release = turn instanceof Promise ? await turn : turn;
     if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
 
-    return this.#route(job, encoded && "ids" in encoded ? encoded.ids : undefined);
+    // An engine expands each image into tokens that we cannot know, so bytes follow such a prompt further.
+    return this.#route(job, encoded && "ids" in encoded && !encoded.hasMedia ? encoded.ids : undefined);
   }
 
   #read({ body, headers = {}, subset, signal }: PickRequest): Job {
@@ -121,7 +123,15 @@ export class Router {
     const at = performance.now();
     const lora = fleet.isAdapter(model) ? model : undefined;
     const prefix = fleet.index.lookup({ at, model, lora, cacheSalt, parts, tokens });
-    const request = { at, model, headers, priority, hasMedia, prefix };
+    const request = {
+      at,
+      model,
+      headers,
+      priority,
+      hasMedia,
+      isStreamed: prompt.json?.stream === true,
+      prefix,
+    };
     const flight = dispatch(routing.profiles, request, fleet.within(job.subset));
     if (!flight) return this.#refuse(job, this.#nothingEligible());
 

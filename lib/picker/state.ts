@@ -1,13 +1,13 @@
 import type { Routing } from "../config/load.ts";
 import { roleOf } from "../engines/roles.ts";
 import type { EndpointReport, EventsHealth, PickerReport, TokenizerHealth } from "../report/report.ts";
+import type { TokenizerService } from "../tokenizer/service.ts";
 import { VERSION } from "../version.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import type { Fleet } from "./fleet.ts";
 import type { Totals } from "./metrics/requests.ts";
 import { EXHAUSTED } from "./refusals.ts";
 import type { Router } from "./router.ts";
-import type { TokenizerService } from "./tokens.ts";
 
 const NO_TOKENIZER: TokenizerHealth = { state: "off", pinned: false, skipped: {} };
 const NO_EVENTS: EventsHealth = { state: "off", received: 0, dropped: {} };

@@ -4,6 +4,7 @@ import type { IndexSettings } from "../cache/prefix-index.ts";
 import type { ZmqSettings } from "../cache/zmq/transport.ts";
 import type { Load, LoadSeries } from "../engines/load.ts";
 import type { PrefixLevel } from "../report/report.ts";
+import type { PrefillQueue } from "./prefill-queue.ts";
 
 /** One model server. The object lives as long as the server is in the pool, so it can key a WeakMap. */
 export interface Endpoint {
@@ -17,6 +18,8 @@ export interface Endpoint {
   readonly inFlightTokens: number;
   /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. */
   readonly unaccounted: number;
+  /** The prompt tokens that it has yet to compute, and how fast it does so. */
+  readonly prefill: Pick<PrefillQueue, "tokensAt" | "tokensPerMs">;
   /** Undefined before the first scrape, and again once scrapes have failed for too long. */
   readonly load: Load | undefined;
   /** When `load` was read, on the clock of `Request.at`. */
@@ -40,6 +43,7 @@ export interface Request {
   readonly headers: Readonly<Record<string, string | undefined>>;
   readonly priority: number;
   readonly hasMedia: boolean;
+  readonly isStreamed: boolean;
   /** Undefined if the request has no prompt that the picker understands. */
   readonly prefix: Prefix | undefined;
 }

@@ -1,6 +1,10 @@
 import { afterAll } from "bun:test";
-import { removeScratch } from "./process.ts";
+import { removeScratch, scratch } from "./process.ts";
 import { skipped } from "./suite.ts";
+
+// A picker looks for the tokenizer of any model that a pod names, and no test may reach the real Hub.
+process.env.HF_HUB_OFFLINE = "1";
+process.env.HF_HOME = scratch();
 
 afterAll(() => {
   removeScratch();

@@ -10,6 +10,7 @@ import { maxScorePicker } from "./pickers/max-score.ts";
 import { randomPicker } from "./pickers/random.ts";
 import { weightedRandomPicker } from "./pickers/weighted-random.ts";
 import { activeRequestScorer } from "./scorers/active-request.ts";
+import { firstTokenScorer } from "./scorers/first-token.ts";
 import { inFlightScorer } from "./scorers/in-flight.ts";
 import { kvCacheUtilizationScorer } from "./scorers/kv-cache-utilization.ts";
 import { loadAwareScorer } from "./scorers/load-aware.ts";
@@ -43,6 +44,7 @@ export const BUILT_IN_PLUGINS: readonly PluginType[] = [
   randomPicker,
   weightedRandomPicker,
   activeRequestScorer,
+  firstTokenScorer,
   inFlightScorer,
   kvCacheUtilizationScorer,
   loadAwareScorer,
