@@ -1,9 +1,9 @@
 // Which pods the new pool is to hold.
+import { roleOf } from "../engines/roles.ts";
 import { Invalid } from "../failure.ts";
 import { displayName, type KubeObject, labelSelector, type Pod } from "../kube/objects.ts";
 import { type LabelSelector, type Labels, selects } from "../labels.ts";
 import type { ModelServer } from "../workload/model-server.ts";
-import { labelledRole } from "../workload/roles.ts";
 import type { Setting } from "../workload/setting.ts";
 
 /** A workload of the namespace, with what its pod template says. */
@@ -31,7 +31,7 @@ export function membership(source: Member, others: readonly Member[], given?: La
   }
   const partners = others.filter((other) => completes(source, other, given));
   const members = [source, ...partners];
-  if (roleOf(source) === "prefill" && partners.length === 0 && !given) {
+  if (partOf(source) === "prefill" && partners.length === 0 && !given) {
     throw new Invalid(
       `${displayName(source.object)} only prefills, and no workload here decodes the same model; give --selector with labels that both have`,
     );
@@ -55,7 +55,7 @@ export function membership(source: Member, others: readonly Member[], given?: La
       partners.length > 0
         ? { value: "disaggregated", from: `the roles of ${namesOf(members)}` }
         : { from: "" },
-    entry: members.find((member) => roleOf(member) === "decode") ?? source,
+    entry: members.find((member) => partOf(member) === "decode") ?? source,
   };
 }
 
@@ -74,7 +74,7 @@ function selectorOf(source: Member, partners: readonly Member[]): { value: Label
 const CHANGES_WITH_RELEASES = /(version|chart|hash|revision)$/;
 
 function completes(source: Member, other: Member, given: Labels | undefined): boolean {
-  if ([roleOf(source), roleOf(other)].sort().join() !== "decode,prefill") return false;
+  if ([partOf(source), partOf(other)].sort().join() !== "decode,prefill") return false;
   if (given) return selects({ matchLabels: given }, other.labels);
   const [ours, theirs] = [source.server, other.server];
   return (
@@ -84,9 +84,12 @@ function completes(source: Member, other: Member, given: Labels | undefined): bo
   );
 }
 
-function roleOf({ server, labels }: Member): string | undefined {
+function partOf({ server, labels }: Member): string | undefined {
   const flagged = server?.role.value;
-  return flagged === "prefill" || flagged === "decode" ? flagged : labelledRole(labels).value;
+  if (flagged === "prefill" || flagged === "decode") return flagged;
+  const { label, prefill, decode } = roleOf(labels);
+  if (prefill === decode || !label) return undefined;
+  return prefill ? "prefill" : "decode";
 }
 
 function namesOf(members: readonly Member[]): string {

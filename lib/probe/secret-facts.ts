@@ -1,9 +1,9 @@
 // What may be said about a Secret once its values are gone: enough to judge it, and nothing that could leak it.
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
-import type { KubeObject } from "../kube/objects.ts";
+import { TLS_FILES } from "../api/names.ts";
+import { controllerOf, type KubeObject } from "../kube/objects.ts";
 
 export interface SecretObject extends KubeObject {
-  type?: string;
   immutable?: boolean;
   data?: Record<string, string>;
   stringData?: Record<string, string>;
@@ -35,11 +35,12 @@ export interface SecretFacts {
   name: string;
   /** When its values were last written. Unknown in a file. */
   changedAt?: string;
+  immutable?: boolean;
+  /** What writes it, such as `ExternalSecret hub`. */
+  owner?: string;
   keys: Record<string, Shape>;
   tls: TlsFacts;
 }
-
-export const TLS_KEYS = { certificate: "tls.crt", key: "tls.key", authority: "ca.crt" } as const;
 
 const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
 const HUB_TOKEN = /^(hf_|api_org_)\w+$/;
@@ -51,10 +52,13 @@ const MAX_CHAIN = 10;
 export function factsOfSecret(secret: SecretObject): SecretFacts {
   const values = valuesOf(secret);
   const { name, creationTimestamp, managedFields = [] } = secret.metadata;
+  const owner = controllerOf(secret);
   const writes = managedFields.filter(({ fieldsV1 }) => fieldsV1?.["f:data"]) as { time?: string }[];
   return {
     name,
     changedAt: [creationTimestamp, ...writes.map(({ time }) => time)].filter(Boolean).sort().at(-1),
+    immutable: secret.immutable,
+    owner: owner && `${owner.kind} ${owner.name}`,
     keys: Object.fromEntries([...values].map(([key, value]) => [key, shapeOf(value)])),
     tls: tlsFacts(values),
   };
@@ -96,9 +100,9 @@ function shapeOf(value: string): Shape {
 }
 
 function tlsFacts(values: ReadonlyMap<string, string>): TlsFacts {
-  const chain = certificatesIn(values.get(TLS_KEYS.certificate)).slice(0, MAX_CHAIN);
-  const authorities = certificatesIn(values.get(TLS_KEYS.authority));
-  const pem = values.get(TLS_KEYS.key) ?? "";
+  const chain = certificatesIn(values.get(TLS_FILES.certificate)).slice(0, MAX_CHAIN);
+  const authorities = certificatesIn(values.get(TLS_FILES.authority));
+  const pem = values.get(TLS_FILES.key) ?? "";
   const encrypted = pem.includes("ENCRYPTED");
   const key = encrypted ? undefined : attempt((): KeyObject => createPrivateKey(pem));
   const trusted = (certificate: X509Certificate): boolean =>

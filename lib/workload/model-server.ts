@@ -11,6 +11,7 @@ export interface ModelServer
     Pick<Launch, "program" | "from" | "isGuess" | "takesArgs"> {
   engine: EngineName;
   container: string;
+  image: string;
   front?: Front;
   tokenSecret: Setting<{ name: string; key?: string }>;
   /** Dynamo's own. They are unknown for the other engines. */
@@ -61,6 +62,7 @@ export function readModelServer(
     isGuess,
     takesArgs,
     container: container.name,
+    image: container.image ?? "",
     front: inFront,
     port: inFront?.port ?? settings.port,
     tokenSecret: tokenSecretOf([container, ...(pod.initContainers ?? [])]),

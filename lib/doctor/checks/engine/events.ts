@@ -1,0 +1,31 @@
+// Where the picker expects cache events, and how a model server is made to publish there.
+import { DEFAULT_EVENT_PORTS } from "../../../cache/ports.ts";
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import type { Shell } from "../../shell.ts";
+import { addFlags, edit } from "./fixes.ts";
+import { parametersOf } from "./plugins.ts";
+import type { KnownServer } from "./servers.ts";
+
+/** Reported by users of F5's picker, and not documented. */
+export const F5_EVENT_PORT = 20080;
+
+/** The ports on which the picker dials each pod. */
+export function dialledPorts(gathered: Gathered): readonly number[] {
+  const { port } = parametersOf("zmq-wire", gathered) ?? {};
+  if (typeof port === "number") return [port];
+  return gathered.vendor === "f5" ? [F5_EVENT_PORT] : DEFAULT_EVENT_PORTS;
+}
+
+export function publish(server: KnownServer, gathered: Gathered): Shell[] {
+  const { program } = server.settings;
+  if (program === "simulator") return edit(server, "the simulator only dials out, so relay its events to a port of its pod");
+  const ports = dialledPorts(gathered);
+  const port = ports.find((each) => each === F5_EVENT_PORT) ?? ports[0] ?? F5_EVENT_PORT;
+  const config = {
+    // SGLang refuses a key that it does not know.
+    ...(program.endsWith("vllm") && { enable_kv_cache_events: true }),
+    publisher: "zmq",
+    endpoint: `tcp://*:${port}`,
+  };
+  return addFlags(server, [`--kv-events-config=${JSON.stringify(config)}`]);
+}
