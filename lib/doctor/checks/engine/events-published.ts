@@ -11,7 +11,8 @@ export const eventsPublished: Check = {
   explanation:
     'With cache events the picker knows which blocks each pod holds; without them it estimates from its own picks. They are off by default, which is only noted. It is a warning when --kv-events-config is given and has no effect: vLLM needs "enable_kv_cache_events": true, SGLang needs "publisher": "zmq", and an endpoint without "*", even 0.0.0.0, makes the engine dial out instead of listening.',
   run(gathered) {
-    if (!parametersOf(eventPlugin(gathered), gathered)) return SKIP;
+    const wire = parametersOf(eventPlugin(gathered), gathered);
+    if (!wire) return SKIP;
     return eachKnownServer(gathered, (server) => {
       const { engine, program, events, role, prefixCaching } = server.settings;
       const publishesNothing = prefixCaching.value === false || (engine === "dynamo" && role.value === "decode");
@@ -29,8 +30,8 @@ export const eventsPublished: Check = {
           evidence: [`${server.name} has ${events.from}`],
         };
       }
-      // A Dynamo worker reads the engine's socket from inside the pod.
-      if (engine === "dynamo") return PASS;
+      // A Dynamo worker reads the engine's socket from inside the pod, and a picker can be set to listen.
+      if (engine === "dynamo" || wire.listen) return PASS;
       return {
         ...fault,
         message: "The model server sends its cache events elsewhere, so none reaches the picker",

@@ -1,5 +1,5 @@
 // Where the picker expects cache events, and how a model server is made to publish there.
-import { DEFAULT_EVENT_PORTS } from "../../../cache/ports.ts";
+import { DEFAULT_EVENT_PORTS } from "../../../cache/events.ts";
 import type { Gathered } from "../../../snapshot/gathered.ts";
 import type { Shell } from "../../shell.ts";
 import { addFlags, edit } from "./fixes.ts";
@@ -11,8 +11,8 @@ export const F5_EVENT_PORT = 20080;
 
 /** The ports on which the picker dials each pod. */
 export function dialledPorts(gathered: Gathered): readonly number[] {
-  const { port } = parametersOf("zmq-wire", gathered) ?? {};
-  if (typeof port === "number") return [port];
+  const { ports } = parametersOf("zmq-wire", gathered) ?? {};
+  if (Array.isArray(ports)) return ports;
   return gathered.vendor === "f5" ? [F5_EVENT_PORT] : DEFAULT_EVENT_PORTS;
 }
 

@@ -1,5 +1,5 @@
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
-import { logsOf } from "../live/f5-signals.ts";
+import { logsOf } from "../live/signals.ts";
 import { parametersOf, setParameters } from "./plugins.ts";
 import { eachKnownServer, unsure } from "./servers.ts";
 

@@ -1,0 +1,48 @@
+// How the picker's log is meant to reach fluentd.
+import type { F5EPPSpec } from "../../../api/f5epp.ts";
+import { TLS_FILES } from "../../../api/names.ts";
+import type { SecretFacts } from "../../../probe/secret-facts.ts";
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import { objectOf } from "../../../snapshot/inventory.ts";
+import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
+import { type Fault, SKIP, unknown, type Verdict } from "../../check.ts";
+import { type Shell, sh } from "../../shell.ts";
+import { secretObject, writeSecret } from "../secrets.ts";
+
+type Fluentd = NonNullable<NonNullable<F5EPPSpec["fluentBit"]>["output"]["fluentd"]>;
+
+export const FLUENTD_PATH = "fluentBit.output.fluentd";
+
+export const CLIENT_FILES = sh`--from-file=tls.crt="\${TLS_CRT:?}" --from-file=tls.key="\${TLS_KEY:?}"`;
+export const AUTHORITY_FILE = sh`--from-file=ca.crt="\${CA_CRT:?}"`;
+export const ALL_FILES = sh`${CLIENT_FILES} ${AUTHORITY_FILE}`;
+
+/** Undefined unless the spec asks for forwarding. */
+export function fluentdOf({ spec: { fluentBit } }: Gathered): Fluentd | undefined {
+  return fluentBit?.enabled && fluentBit.output.fluentd?.enabled ? fluentBit.output.fluentd : undefined;
+}
+
+export function usesTls(gathered: Gathered): boolean {
+  return fluentdOf(gathered)?.tls?.enabled ?? false;
+}
+
+/** The one in the spec, else the platform's: whichever Secret the sidecar mounts that looks like a certificate. */
+export function certificateSecret(gathered: Gathered): string | undefined {
+  const pod = objectOf(gathered.deployment)?.spec.template.spec;
+  const mounts = fluentBitContainer(pod)?.volumeMounts?.map(({ name }) => name);
+  const mounted = (pod?.volumes ?? []).flatMap(({ name, secret }) => (mounts?.includes(name) && secret?.secretName) || []);
+  const withCertificate = mounted.find((name) => objectOf(gathered.secret(name))?.keys[TLS_FILES.certificate]);
+  return fluentdOf(gathered)?.tls?.secretName || withCertificate || (gathered.vendor === "f5" ? undefined : mounted[0]);
+}
+
+/** Judges the certificate's Secret. One that is missing is another check's to report. */
+export function withSecret(gathered: Gathered, judge: (secret: SecretFacts) => Verdict): Verdict {
+  const name = usesTls(gathered) && certificateSecret(gathered);
+  const secret = name ? gathered.secret(name) : undefined;
+  if (secret?.state === "found") return judge(secret.object);
+  return secret?.state === "unreadable" ? unknown(secret) : SKIP;
+}
+
+export function replacing(gathered: Gathered, name: string, files: Shell): Pick<Fault, "object" | "fix"> {
+  return { object: secretObject(gathered, name), fix: writeSecret(gathered, name, files) };
+}

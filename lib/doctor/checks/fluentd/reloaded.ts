@@ -1,0 +1,38 @@
+import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
+import { type Check, PASS, SKIP } from "../../check.ts";
+import { newestPod, restartPicker, startedBefore } from "../secrets.ts";
+import { withSecret } from "./forwarding.ts";
+import { loggedFailure, wasTurnedOff } from "./sidecar-log.ts";
+
+export const reloaded: Check = {
+  code: "EPP511",
+  severity: "warning",
+  claim: "The sidecar uses the certificate that is in the Secret",
+  explanation:
+    "fluent-bit reads its certificate once, as it starts, so a renewed or mended Secret has no effect until the picker restarts. While the old one still works, this is only a note.",
+  causedBy: ["EPP504", "EPP505", "EPP506", "EPP507", "EPP508"],
+  run: (gathered) =>
+    withSecret(gathered, (secret) => {
+      const picker = newestPod(gathered);
+      if (!picker) return SKIP;
+      const fix = [restartPicker(gathered)];
+      if (wasTurnedOff(gathered)) {
+        return {
+          severity: "error",
+          message: "The pod started without a usable certificate, so it forwards nothing until it restarts",
+          evidence: [`${picker.pod.metadata.name} logged "nothing is sent to fluentd" as it started`],
+          fix,
+        };
+      }
+      const evidence = startedBefore(secret, picker, fluentBitContainer(picker.pod.spec));
+      if (!evidence) return PASS;
+      // A restart is no cure if fluentd refuses the new certificate too.
+      const mayHelp = loggedFailure(gathered) && ["accepted", "not-checked", undefined].includes(gathered.probes.fluentd?.state);
+      return {
+        severity: mayHelp ? "warning" : "info",
+        message: "The Secret changed after the sidecar started, so it still uses the old certificate",
+        evidence: [evidence],
+        fix,
+      };
+    }),
+};

@@ -1,0 +1,84 @@
+import type { EndpointReport, PickerReport } from "../../../report/report.ts";
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import { objectOf } from "../../../snapshot/inventory.ts";
+import { type Check, type Fault, PASS, SKIP, specPath, type Verdict } from "../../check.ts";
+import { byHand, on } from "../../shell.ts";
+import { dialledPorts } from "../engine/events.ts";
+import { eventPlugin, parametersOf } from "../engine/plugins.ts";
+import { type Server, serversOf } from "../engine/servers.ts";
+import { counter, ENOUGH_REQUESTS, firstFew, logsOf, lookupsOf, unseen } from "./signals.ts";
+
+/** Troubles of the link itself, as opposed to events that came and were dropped. */
+const LINK_TROUBLES = ["unreachable", "disconnected", "not-zmq", "wrong-socket", "cannot-listen", "bad-url", "unauthorized"];
+
+export const eventsArrive: Check = {
+  code: "EPP802",
+  severity: "warning",
+  claim: "Cache events reach the picker",
+  explanation:
+    "The model servers may be set up to publish, and the events still not arrive: a closed port, a NetworkPolicy, the wrong NATS or subject. This picker reports each link, and a pod that has served requests without a single event is silent. For F5's, it is inferred from a prefix index that stays empty while prompts are looked up. Where it cannot be told whether a server publishes at all, it is only noted.",
+  causedBy: ["EPP401", "EPP403", "EPP407", "EPP408", "EPP409", "EPP420", "EPP422", "EPP423", "EPP424", "EPP425", "EPP241"],
+  run(gathered) {
+    const servers = serversOf(gathered);
+    const isExpected = servers.length === 0 || !servers.every(staysQuiet);
+    if (!isExpected || !parametersOf(eventPlugin(gathered), gathered)) return SKIP;
+    const report = objectOf(gathered.report);
+    return report ? fromReport(report, gathered) : fromF5(gathered);
+  },
+};
+
+function staysQuiet({ settings }: Server): boolean {
+  if (!settings) return false;
+  const { engine, events, role, prefixCaching } = settings;
+  return events.value?.state === "off" || prefixCaching.value === false || (engine === "dynamo" && role.value === "decode");
+}
+
+function fromReport({ events, endpoints }: PickerReport, gathered: Gathered): Verdict {
+  if (events.state === "off" || endpoints.length === 0) return SKIP;
+  if (events.transport === "nats" && events.trouble && LINK_TROUBLES.includes(events.trouble.reason)) {
+    return {
+      severity: "error",
+      path: specPath("natsURL"),
+      message: "The picker is not connected to NATS, so it gets no cache events",
+      evidence: [events.trouble.message],
+      causedBy: ["EPP423", "EPP241"],
+      fix: [byHand("correct spec.natsURL, or let the picker's pods reach that server:"), on(gathered.epp, "edit")],
+    };
+  }
+  const quiet = new Set(serversOf(gathered).filter(staysQuiet).flatMap((server) => server.endpoints));
+  const unheard = endpoints.flatMap((endpoint) => (quiet.has(endpoint) ? [] : (silenceOf(endpoint) ?? [])));
+  if (unheard.length === 0) return PASS;
+  const others = endpoints.some((endpoint) => endpoint.events.state === "receiving");
+  const message = `No cache events come from ${unheard.length} of ${endpoints.length} pods, so the picker can only estimate what they hold`;
+  return { ...fault(gathered, others), message, evidence: firstFew(unheard) };
+}
+
+function silenceOf({ name, picks, events: { state, trouble, received } }: EndpointReport): string | undefined {
+  if (trouble) return LINK_TROUBLES.includes(trouble.reason) ? `${name}: ${trouble.message}` : undefined;
+  const isSilent = state !== "off" && received === 0 && picks >= ENOUGH_REQUESTS;
+  return isSilent ? `${name} has had ${picks} requests, and has sent no event` : undefined;
+}
+
+function fromF5(gathered: Gathered): Verdict {
+  const { hit, miss } = lookupsOf(gathered);
+  const size = counter(gathered, "f5_epp_prefix_index_size");
+  const log = logsOf(gathered);
+  if (size || log.includes("first message received")) return PASS;
+  const countsNone = /\breceived"?="?(\d+)(?![\s\S]*\breceived"?=)/.exec(log)?.[1] === "0";
+  if (hit + miss < ENOUGH_REQUESTS || (size === undefined && !countsNone)) return unseen(gathered);
+  return {
+    ...fault(gathered, false),
+    inferred: true,
+    message: "The picker seems to get no cache events, so it can only estimate what each pod holds",
+    evidence: [`after ${hit + miss} lookups, ${size === 0 ? "f5_epp_prefix_index_size is 0" : "its log says received=0"}`],
+  };
+}
+
+function fault(gathered: Gathered, othersPublish: boolean): Pick<Fault, "severity" | "fix"> {
+  const isDynamo = gathered.spec.engine === "dynamo";
+  const shouldPublish = serversOf(gathered).some(({ settings }) => settings?.events.value?.state === "listening");
+  const advice = isDynamo
+    ? "check that the workers have --kv-events-config and DYN_EVENT_PLANE=nats, and that dynamo-wire's kv_events_topic matches their subject"
+    : `check that the engine has --kv-events-config with the endpoint tcp://*:${dialledPorts(gathered)[0]}, and that the picker's pods may reach that port`;
+  return { severity: isDynamo || shouldPublish || othersPublish ? "warning" : "info", fix: [byHand(advice)] };
+}

@@ -1,0 +1,51 @@
+// What a running picker shows of its work. F5's series and log lines are not documented, so what rests on them is inferred.
+import { findSamples } from "../../../engines/metrics-page.ts";
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
+import { pickerLog } from "../../../snapshot/picker-pods.ts";
+import { SKIP, unknown, type Verdict } from "../../check.ts";
+
+/** Fewer requests than this say nothing about a share. */
+export const ENOUGH_REQUESTS = 20;
+
+export interface Lookups {
+  hit: number;
+  miss: number;
+  /** The prompt gave no tokens to look up. */
+  noQuery: number;
+}
+
+/** The total of a series over the picker's pods. Undefined if none exports it. */
+export function counter({ pickerPods }: Gathered, name: string, labels: Record<string, string> = {}): number | undefined {
+  const samples = itemsOf(pickerPods).flatMap(({ metrics }) => findSamples(Buffer.from(objectOf(metrics) ?? ""), { name, labels }));
+  return samples.length > 0 ? samples.reduce((total, { value }) => total + value, 0) : undefined;
+}
+
+export function lookupsOf(gathered: Gathered): Lookups {
+  const [hit = 0, miss = 0, noQuery = 0] = ["hit", "miss", "no_query"].map((result) =>
+    counter(gathered, "f5_epp_prefix_index_lookups_total", { result }),
+  );
+  return { hit, miss, noQuery };
+}
+
+export function logsOf({ pickerPods }: Gathered): string {
+  return itemsOf(pickerPods).map((pod) => objectOf(pickerLog(pod)) ?? "").join("\n");
+}
+
+/** The verdict when a picker has shown nothing to judge by. Files hold no picker to ask. */
+export function unseen({ source, vendor, report, pickerPods }: Gathered): Verdict {
+  if (source === "files") return SKIP;
+  if (vendor !== "f5") return unknown(report);
+  const page = itemsOf(pickerPods)[0]?.metrics;
+  if (!page) return unknown(pickerPods.state === "found" ? "no picker pod is running" : pickerPods);
+  return unknown(page.state === "found" ? "F5's picker shows too little of this, or has had too few requests" : page);
+}
+
+export function percent(share: number): string {
+  return `${Math.round(share * 100)}%`;
+}
+
+/** The first few of many lines, and how many more there are. */
+export function firstFew(lines: readonly string[], shown = 3): string[] {
+  return lines.length > shown + 1 ? [...lines.slice(0, shown), `and ${lines.length - shown} more`] : [...lines];
+}
