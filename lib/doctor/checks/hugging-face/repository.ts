@@ -1,0 +1,46 @@
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import { isRepositoryId } from "../../../tokenizer/hub.ts";
+import { type Check, SKIP, specPath } from "../../check.ts";
+import { isLoaded, loadTrouble, whenLoadFailed } from "./loading.ts";
+import { enginesRepository, pin, usesHub, wantedName } from "./source.ts";
+
+export const repository: Check = {
+  code: "EPP306",
+  severity: "error",
+  claim: "The tokenizer's name is a Hugging Face repository",
+  explanation:
+    "Unless it is pinned, the tokenizer is looked up by the name that the engine serves, which is often an alias from --served-model-name or a path on the pod's disk. Without a token the Hub answers that with 401, as if the token were the fault. Where only the flags show it, it is a warning.",
+  causedBy: ["EPP301", "EPP302", "EPP303"],
+  run(gathered) {
+    if (!usesHub(gathered)) return SKIP;
+    const [name, engines] = [wantedName(gathered), enginesRepository(gathered)];
+    const change = { path: specPath("tokenizer.name"), fix: pin(gathered, engines === name ? undefined : engines) };
+    const suspicion = name && aliasEvidence(name, engines, gathered);
+    if (suspicion && loadTrouble(gathered)?.reason !== "unknown_repository") {
+      return {
+        ...change,
+        severity: "warning",
+        inferred: true,
+        causedBy: [],
+        message: `The tokenizer is looked up as "${name}", which is an alias or a path, so it cannot load`,
+        evidence: [suspicion],
+      };
+    }
+    return whenLoadFailed(gathered, ["unknown_repository"], ({ effect }) => ({
+      ...change,
+      causedBy: suspicion ? [] : undefined,
+      message: `The Hub has no repository "${name ?? "of that name"}", ${effect}`,
+      cause: suspicion || "The name is misspelled, or the repository is private and hidden from this token",
+    }));
+  },
+};
+
+function aliasEvidence(name: string, engines: string | undefined, gathered: Gathered): string | undefined {
+  const { spec, probes } = gathered;
+  const exists = isLoaded(gathered) || (probes.hub?.state === "answered" && !probes.hub.trouble);
+  if (exists || name === engines) return undefined;
+  if (spec.tokenizer.name) return isRepositoryId(name) ? undefined : "spec.tokenizer.name is not of the form ORG/MODEL";
+  // Weights on disk are often served under their repository's name.
+  if (isRepositoryId(name) && name.includes("/") && !engines) return undefined;
+  return `no tokenizer is pinned, and the engine serves ${engines ? `${engines} under the name ` : ""}"${name}"`;
+}

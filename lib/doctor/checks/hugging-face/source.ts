@@ -1,0 +1,72 @@
+// Which tokenizer the picker wants, and with which token.
+import type { Deployment } from "../../../kube/objects.ts";
+import { renderF5EPP } from "../../../render/children.ts";
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import { objectOf } from "../../../snapshot/inventory.ts";
+import { pickerContainer } from "../../../snapshot/picker-pods.ts";
+import { DEFAULT_PICKER_IMAGE } from "../../../version.ts";
+import type { Container } from "../../../workload/environment.ts";
+import { repositoryOf } from "../../../workload/repository.ts";
+import type { Fault } from "../../check.ts";
+import { byHand, on, patch, type Shell, sh } from "../../shell.ts";
+import { loadOf, serversOf } from "../engine/servers.ts";
+import { secretObject, writeSecret } from "../secrets.ts";
+
+export interface TokenRef {
+  name: string;
+  key: string;
+}
+
+/** As it runs, or with no Deployment to look at, as the spec would make it. */
+export function picker({ deployment, epp }: Gathered): Container | undefined {
+  if (deployment.state === "found") return pickerContainer(deployment.object.spec.template.spec);
+  const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE });
+  const made = rendered.ok ? rendered.value.children.find(({ kind }) => kind === "Deployment") : undefined;
+  return pickerContainer((made as Deployment | undefined)?.spec.template.spec);
+}
+
+export function usesHub({ spec }: Gathered): boolean {
+  return spec.tokenizer.source !== "local";
+}
+
+/** The token may also be handed over by the pod template. */
+export function tokenRef(gathered: Gathered): TokenRef | undefined {
+  if (!usesHub(gathered)) return undefined;
+  const { tokenizer, podTemplate } = gathered.spec;
+  if (tokenizer.hfTokenSecret || !podTemplate) return tokenizer.hfTokenSecret;
+  const ref = picker(gathered)?.env?.find(({ name }) => name === "HF_TOKEN")?.valueFrom?.secretKeyRef;
+  return ref?.name ? { name: ref.name, key: ref.key } : undefined;
+}
+
+/** The name that an unpinned picker would take from the engine's metrics. */
+export function servedName(gathered: Gathered): string | undefined {
+  const names = serversOf(gathered).map((server) => loadOf(server, gathered)?.model ?? server.settings?.servedNames.value?.[0]);
+  return objectOf(gathered.report)?.endpoints.find(({ model }) => model)?.model ?? names.find(Boolean);
+}
+
+export function wantedName(gathered: Gathered): string | undefined {
+  return gathered.spec.tokenizer.name || objectOf(gathered.report)?.tokenizer.name || servedName(gathered);
+}
+
+/** The repository of the tokenizer that the model servers themselves load. */
+export function enginesRepository(gathered: Gathered): string | undefined {
+  return serversOf(gathered).map(({ settings }) => repositoryOf(settings?.tokenizer.value)).find(Boolean);
+}
+
+export function storeToken(gathered: Gathered, { name, key }: TokenRef): Pick<Fault, "object" | "fix"> {
+  const fix = writeSecret(gathered, name, sh`--from-literal=${key}="\${HF_TOKEN:?}"`);
+  return { object: secretObject(gathered, name), fix };
+}
+
+export function useToken({ epp }: Gathered, hfTokenSecret: TokenRef): Shell {
+  return patch(epp, { spec: { tokenizer: { hfTokenSecret } } });
+}
+
+/** Without a repository to offer, it is taken from $MODEL_REPOSITORY. */
+export function pin({ epp }: Gathered, name: string | undefined, which = "the model's repository, as ORG/MODEL"): Shell[] {
+  if (name) return [patch(epp, { spec: { tokenizer: { name } } })];
+  return [
+    byHand(`set MODEL_REPOSITORY to ${which}`),
+    sh`${on(epp, "patch")} --type=merge -p '{"spec":{"tokenizer":{"name":"'"\${MODEL_REPOSITORY:?}"'"}}}'`,
+  ];
+}

@@ -1,0 +1,32 @@
+import type { Gathered } from "../../../snapshot/gathered.ts";
+import { type Check, PASS, SKIP, specPath } from "../../check.ts";
+import { serversOf } from "../engine/servers.ts";
+import { isLoaded } from "./loading.ts";
+import { type TokenRef, tokenRef, usesHub, useToken } from "./source.ts";
+
+export const tokenNeeded: Check = {
+  code: "EPP313",
+  severity: "info",
+  claim: "The picker has a token if the model servers have one",
+  explanation:
+    "Public repositories need no token, so having none is no fault. But model servers that are given one may be serving a gated model, whose tokenizer the picker cannot download without it.",
+  causedBy: ["EPP304"],
+  run(gathered) {
+    const theirs = enginesToken(gathered);
+    if (!theirs || !usesHub(gathered)) return SKIP;
+    const { hub } = gathered.probes;
+    if (tokenRef(gathered) || isLoaded(gathered) || (hub?.state === "answered" && !hub.trouble)) return PASS;
+    return {
+      inferred: true,
+      path: specPath("tokenizer.hfTokenSecret"),
+      message: "The model servers have a Hugging Face token and the picker has none, so a gated tokenizer would not load",
+      evidence: [`the model servers read Secret ${theirs.name}, key ${theirs.key}`],
+      fix: [useToken(gathered, theirs)],
+    };
+  },
+};
+
+export function enginesToken(gathered: Gathered): TokenRef | undefined {
+  const found = serversOf(gathered).map(({ settings }) => settings?.tokenSecret.value).find((ref) => ref?.key);
+  return found?.key ? { name: found.name, key: found.key } : undefined;
+}
