@@ -13,11 +13,14 @@ import { itemsOf } from "../lib/snapshot/inventory.ts";
 import { observe } from "../lib/snapshot/observe.ts";
 import { type ClusterFlags, clientFor, describeScope, scopeFor } from "./cluster.ts";
 import { note } from "./output.ts";
+import { runProbes } from "./probe.ts";
 import { type SelectFlags, selectObjects } from "./select.ts";
 
 export interface SourceFlags extends ClusterFlags, SelectFlags {
   filename?: string[];
   recursive?: boolean;
+  probe?: boolean;
+  hub?: string;
 }
 
 export interface Examined {
@@ -53,7 +56,9 @@ export async function examineCluster(name: string | undefined, flags: SourceFlag
     client,
     epps.map((epp) => assembler.gather(epp)),
   );
-  const pickers = epps.map((epp) => assembler.gather(epp, observations));
+  const gather = (): Gathered[] => epps.map((epp) => assembler.gather(epp, observations));
+  if (flags.probe) observations.probes = await runProbes(client, gather(), flags.hub || undefined);
+  const pickers = gather();
   return { evidence: { inventory, observations, now, chosen }, assembler, pickers };
 }
 

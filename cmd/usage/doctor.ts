@@ -11,6 +11,11 @@ function codes(text: string, earlier: string[] = []): string[] {
   throw new InvalidArgumentError("Use codes such as EPP201, separated by commas.");
 }
 
+function webAddress(text: string): string {
+  if (text === "" || /^https?:$/.test(URL.parse(text)?.protocol ?? "")) return text;
+  throw new InvalidArgumentError("Use an http or https URL.");
+}
+
 export function addDoctor(program: Root): void {
   program
     .command("doctor")
@@ -37,6 +42,8 @@ export function addDoctor(program: Root): void {
         "filename",
       ),
     )
+    .addOption(new Option("--probe", "also ask the Hub with the token, and shake hands with fluentd").conflicts("filename"))
+    .addOption(new Option("--hub <url>", "the Hub that --probe asks (default: the public one)").env("HF_ENDPOINT").argParser(webAddress))
     .addHelpText(
       "after",
       examples(

@@ -3,6 +3,10 @@ import type { Check } from "./check.ts";
 import { CONDITION_CHECKS } from "./checks/conditions/checks.ts";
 import { CONFIGURATION_CHECKS } from "./checks/configuration/checks.ts";
 import { CONTROLLER_CHECKS, INSTALLATION_CHECKS } from "./checks/controller/checks.ts";
+import { ENGINE_CHECKS } from "./checks/engine/checks.ts";
+import { FLUENTD_CHECKS } from "./checks/fluentd/checks.ts";
+import { HUGGING_FACE_CHECKS } from "./checks/hugging-face/checks.ts";
+import { LIVE_CHECKS } from "./checks/live/checks.ts";
 import { poolFound } from "./checks/objectives/accepted.ts";
 import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
 import { WIRING_CHECKS } from "./checks/wiring/checks.ts";
@@ -13,8 +17,12 @@ export const PICKER_CHECKS: readonly Check[] = [
   ...CONTROLLER_CHECKS,
   ...CONDITION_CHECKS,
   ...WIRING_CHECKS,
+...HUGGING_FACE_CHECKS,
+...ENGINE_CHECKS,
+...FLUENTD_CHECKS,
   ...CONFIGURATION_CHECKS,
   ...OBJECTIVE_CHECKS,
+...LIVE_CHECKS,
 ];
 
 export const SURVEY_CHECKS: readonly Check<Survey>[] = [...INSTALLATION_CHECKS, poolFound];

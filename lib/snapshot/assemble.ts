@@ -119,6 +119,7 @@ export class Assembler {
       config: get(CONFIG_MAP, spec.eppConfig?.configMapRef?.name ?? configMapName(poolName)),
       pickerPods,
       report: activeReport(pickerPods),
+      probes: observations.probes?.[keyOf(epp.metadata)] ?? {},
       ...this.#servers(pool, scrapePort(spec), observations),
       routes: mapRead(catalog.lookUp(ROUTES, poolKey), (routes) => routes.map((route) => this.#route(route))),
       strayRoutes: catalog.filed(this.#strayRoutes, namespace),

@@ -10,6 +10,7 @@ import type {
   PodTemplate,
   Service,
 } from "../kube/objects.ts";
+import type { Probes } from "../probe/results.ts";
 import type { SecretFacts } from "../probe/secret-facts.ts";
 import type { PickerReport } from "../report/report.ts";
 import type { Path, Problem } from "../schema/problem.ts";
@@ -105,6 +106,8 @@ export interface Gathered extends Snapshot, Platform {
   pickerPods: Read<readonly PickerPod[]>;
   /** The active picker's. */
   report: Answer<PickerReport>;
+  /** Empty without --probe. */
+  probes: Probes;
 
   /** Pods and templates that the pool's selector matches. */
   serverPods: Read<readonly ServerPod[]>;

@@ -1,4 +1,5 @@
 import { type KubeObject, keyOf } from "../kube/objects.ts";
+import type { Probes } from "../probe/results.ts";
 import type { SecretFacts } from "../probe/secret-facts.ts";
 import type { PickerReport } from "../report/report.ts";
 import type { Answer } from "./gathered.ts";
@@ -14,6 +15,8 @@ export interface Observations {
   pages: Record<string, Answer<string>>;
   /** By the pod's `namespace/name`. */
   reports: Record<string, Answer<PickerReport>>;
+  /** By the F5EPP's `namespace/name`. Only with --probe. */
+  probes?: Record<string, Probes>;
 }
 
 export function noObservations(): Observations {

@@ -1,5 +1,5 @@
 // How each engine is set up when nothing is wrong, and what it and the picker then say.
-const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
+export const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const NATS = "nats://nats.dynamo-system:4222";
 
 const page = (labels, series) =>
@@ -68,7 +68,7 @@ export const ENGINE_SETUPS = {
     spec: { natsURL: NATS },
     container: {
       name: "main",
-      image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.5.1",
+      image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0",
       command: ["python3", "-m", "dynamo.vllm"],
       args: ["--model", MODEL, "--block-size", "16", ...events({ enable_kv_cache_events: true })],
       env: Object.entries({
@@ -82,7 +82,7 @@ export const ENGINE_SETUPS = {
     sidecars: [
       {
         name: "frontend",
-        image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.5.1",
+        image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0",
         command: ["python3", "-m", "dynamo.frontend"],
         args: ["--router-mode", "direct"],
         ports: [{ containerPort: 8000 }],
@@ -134,4 +134,43 @@ export function healthyReport({ poolRef, engine, mode, blockSize, tokenizer }, p
       indexedBlocks: 4000,
     })),
   };
+}
+
+/** Sets a variable of a container, or without a value removes it. */
+export function setEnv(container, name, value = undefined) {
+  container.env = container.env.filter((each) => each.name !== name);
+  if (value !== undefined) container.env.push(typeof value === "string" ? { name, value } : { name, valueFrom: value });
+}
+
+/** Removes a flag, and its value if it has one. */
+export function dropFlag({ args }, flag) {
+  const at = args.indexOf(flag);
+  args.splice(at, args[at + 1]?.startsWith("--") ? 1 : 2);
+}
+
+/** What the picker and the API server would show if nothing served metrics on the scraped port. */
+export function failScrapes(scene) {
+  scene.serverMetrics = { state: "failed", reason: "port 8000 refused the connection" };
+  for (const endpoint of scene.report.endpoints ?? []) {
+    const scrape = { trouble: { reason: "unreachable", message: "connection refused" } };
+    Object.assign(endpoint, { waiting: undefined, running: undefined, kvUsage: undefined, blockSize: undefined, scrape });
+  }
+}
+
+/** What the picker would show if no pod's events reached it. */
+export function silenceEvents({ report }, state = "connecting") {
+  const trouble = state === "connecting" ? { reason: "unreachable", message: "nothing listens on port 20080" } : undefined;
+  for (const endpoint of report.endpoints ?? []) endpoint.events = { state, trouble, received: 0, dropped: {} };
+}
+
+/** The series of F5's picker. */
+export function f5Metrics({ hit = 0, miss = 0, noQuery = 0, indexed = 1000 }) {
+  const lookups = Object.entries({ hit, miss, no_query: noQuery }).map(([result, count]) =>
+    page(`pool="llama",result="${result}"`, { f5_epp_prefix_index_lookups_total: count }),
+  );
+  return [
+    ...lookups,
+    page('pool="llama"', { f5_epp_prefix_index_size: indexed }),
+    page('event="encode_failed"', { epp_tokenizer_guard_events_total: noQuery }),
+  ].join("");
 }

@@ -81,6 +81,8 @@ export class Scene {
   pickerMetrics = "";
   serverMetrics;
   report;
+  /** What --probe found. */
+  probes = {};
 
   constructor({ engine = "vllm", vendor = "kubectl-epp", source = "cluster", spec = {} } = {}) {
     const setup = ENGINE_SETUPS[engine]();
@@ -245,7 +247,7 @@ export class Scene {
     }
     for (const secret of this.objects().filter(({ kind }) => kind === "Secret"))
       secrets[keyOf(secret.metadata)] = read("Secret", factsOfSecret(secret));
-    return { secrets, logs, pages, reports };
+    return { secrets, logs, pages, reports, probes: { [keyOf(this.epp.metadata)]: this.probes } };
   }
 
   gather() {

@@ -9,7 +9,7 @@ export const eventsPort: Check = {
   code: "EPP408",
   severity: "warning",
   claim: "The picker dials the port that has the cache events",
-  explanation: `The picker connects to each pod's ZeroMQ port, and a wrong one looks like a pod that has nothing to say. This picker tries the ports of the zmq-wire plugin, by default ${DEFAULT_EVENT_PORTS.join(" and ")}. F5's is reported to dial ${F5_EVENT_PORT}, not the engines' default of 5557.`,
+  explanation: `The picker connects to each pod's ZeroMQ port, and a wrong one looks like a pod that has nothing to say. This picker dials the port of the zmq-wire plugin, or else tries ${DEFAULT_EVENT_PORTS.join(" and ")}. F5's is reported to dial ${F5_EVENT_PORT}, not the engines' default of 5557.`,
   run(gathered) {
     if (gathered.spec.engine === "dynamo" || !parametersOf("zmq-wire", gathered)) return SKIP;
     const dialled = dialledPorts(gathered);
@@ -23,7 +23,7 @@ export const eventsPort: Check = {
         inferred: !isOurs,
         message: `The picker dials port ${dialled.join(" or ")} for cache events, which are on ${events.port}, so it gets none`,
         evidence: [`${server.name} publishes on ${events.port} (${from})`],
-        fix: isOurs ? [setParameters(gathered, "zmq-wire", { ports: [...dialled, events.port] })] : publish(server, gathered),
+        fix: isOurs ? [setParameters(gathered, "zmq-wire", { port: events.port })] : publish(server, gathered),
       };
     });
   },

@@ -31,7 +31,7 @@ export const eventsPublished: Check = {
         };
       }
       // A Dynamo worker reads the engine's socket from inside the pod, and a picker can be set to listen.
-      if (engine === "dynamo" || wire.listen) return PASS;
+      if (engine === "dynamo" || wire.listenPort) return PASS;
       return {
         ...fault,
         message: "The model server sends its cache events elsewhere, so none reaches the picker",

@@ -11,8 +11,8 @@ export const F5_EVENT_PORT = 20080;
 
 /** The ports on which the picker dials each pod. */
 export function dialledPorts(gathered: Gathered): readonly number[] {
-  const { ports } = parametersOf("zmq-wire", gathered) ?? {};
-  if (Array.isArray(ports)) return ports;
+  const { port } = parametersOf("zmq-wire", gathered) ?? {};
+  if (typeof port === "number") return [port];
   return gathered.vendor === "f5" ? [F5_EVENT_PORT] : DEFAULT_EVENT_PORTS;
 }
 
