@@ -42,8 +42,16 @@ export function addDoctor(program: Root): void {
         "filename",
       ),
     )
-    .addOption(new Option("--probe", "also ask the Hub with the token, and shake hands with fluentd").conflicts("filename"))
-    .addOption(new Option("--hub <url>", "the Hub that --probe asks (default: the public one)").env("HF_ENDPOINT").argParser(webAddress))
+    .addOption(
+      new Option("--probe", "also ask the Hub with the token, and shake hands with fluentd").conflicts(
+        "filename",
+      ),
+    )
+    .addOption(
+      new Option("--hub <url>", "the Hub that --probe asks (default: the public one)")
+        .env("HF_ENDPOINT")
+        .argParser(webAddress),
+    )
     .addHelpText(
       "after",
       examples(

@@ -15,12 +15,19 @@ export interface FluentdProbe {
 }
 
 /** A mutual TLS handshake with fluentd. `announce` is told where, before anything is sent. */
-export async function probeFluentd(client: KubeClient, { namespace, host, port, files }: FluentdProbe, announce: (via: string) => void): Promise<Probes["fluentd"]> {
-  const [cert = "", key = "", ca] = [TLS_FILES.certificate, TLS_FILES.key, TLS_FILES.authority].map((name) => files.get(name));
+export async function probeFluentd(
+  client: KubeClient,
+  { namespace, host, port, files }: FluentdProbe,
+  announce: (via: string) => void,
+): Promise<Probes["fluentd"]> {
+  const [cert = "", key = "", ca] = [TLS_FILES.certificate, TLS_FILES.key, TLS_FILES.authority].map((name) =>
+    files.get(name),
+  );
   const credentials = { cert, key, ca };
   try {
     const destination = await destinationOf(client, host, port, namespace);
-    if (destination.kind === "nothing") return { state: "no-listener", via: `${host}:${port}`, detail: destination.detail };
+    if (destination.kind === "nothing")
+      return { state: "no-listener", via: `${host}:${port}`, detail: destination.detail };
     if (destination.kind === "outside") {
       const via = `${destination.host}:${port}, from this machine`;
       announce(via);

@@ -27,7 +27,11 @@ const PLAIN_TEXT = /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/;
  * Connects as the sidecar would. Under TLS 1.3 the handshake ends before the server has judged the client's
  * certificate, so success is an answer to something sent afterwards. Rejects if nothing can be reached.
  */
-export function handshake({ address, port, name }: Target, credentials: Credentials, timeoutMs = 5000): Promise<Handshake> {
+export function handshake(
+  { address, port, name }: Target,
+  credentials: Credentials,
+  timeoutMs = 5000,
+): Promise<Handshake> {
   const { promise, resolve, reject } = Promise.withResolvers<Handshake>();
   // The server is judged here and not by the library, so that one attempt shows the faults of both sides.
   const socket = connect({
@@ -43,9 +47,14 @@ export function handshake({ address, port, name }: Target, credentials: Credenti
   let protocol = "";
 
   const hangUp = (): void =>
-    resolve({ state: "closed", server, detail: `it closed the connection ${server ? "right after" : "during"} the handshake` });
+    resolve({
+      state: "closed",
+      server,
+      detail: `it closed the connection ${server ? "right after" : "during"} the handshake`,
+    });
   const timer = setTimeout(() => {
-    if (server) resolve({ state: "accepted", server, detail: `${protocol}, no refusal within ${timeoutMs / 1000}s` });
+    if (server)
+      resolve({ state: "accepted", server, detail: `${protocol}, no refusal within ${timeoutMs / 1000}s` });
     else if (isConnected) resolve({ state: "not-tls", detail: "it did not answer a TLS handshake" });
     else reject(new Error("no answer in time"));
   }, timeoutMs);
@@ -63,12 +72,20 @@ export function handshake({ address, port, name }: Target, credentials: Credenti
     };
     socket.write(EMPTY_BATCH);
   });
-  socket.on("data", () => server && resolve({ state: "accepted", server, detail: `${protocol}, and it answered` }));
+  socket.on(
+    "data",
+    () => server && resolve({ state: "accepted", server, detail: `${protocol}, and it answered` }),
+  );
   socket.on("error", (error: NodeJS.ErrnoException) => {
     const code = error.code ?? "";
-    const alert = code.replace(/^.*ALERT_/, "").replaceAll("_", " ").toLowerCase();
-    if (CERTIFICATE_ALERT.test(code)) resolve({ state: "refused", server, detail: `it sent the alert "${alert}"` });
-    else if (code.includes("ALERT_")) resolve({ state: "closed", server, detail: `it sent the alert "${alert}"` });
+    const alert = code
+      .replace(/^.*ALERT_/, "")
+      .replaceAll("_", " ")
+      .toLowerCase();
+    if (CERTIFICATE_ALERT.test(code))
+      resolve({ state: "refused", server, detail: `it sent the alert "${alert}"` });
+    else if (code.includes("ALERT_"))
+      resolve({ state: "closed", server, detail: `it sent the alert "${alert}"` });
     else if (PLAIN_TEXT.test(code)) resolve({ state: "not-tls", detail: "its answer is not TLS" });
     else if (isConnected) hangUp();
     else reject(error);

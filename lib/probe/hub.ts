@@ -8,7 +8,11 @@ const PUBLIC_HUB = "https://huggingface.co";
 const INCONCLUSIVE: readonly LoadReason[] = ["network", "rate_limited", "hub_error"];
 
 /** Asks for the tokenizer as the picker would, without downloading it. `announce` is told where, first. */
-export async function askHub(repository: string, { endpoint = PUBLIC_HUB, token }: HubAccess, announce: (hub: string) => void): Promise<Probes["hub"]> {
+export async function askHub(
+  repository: string,
+  { endpoint = PUBLIC_HUB, token }: HubAccess,
+  announce: (hub: string) => void,
+): Promise<Probes["hub"]> {
   if (!isRepositoryId(repository)) return undefined;
   const hub = new URL(endpoint).origin;
   announce(hub);

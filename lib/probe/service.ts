@@ -12,9 +12,16 @@ export type Destination =
 
 const SERVICE_NAME = /^([a-z0-9-]+)(?:\.([a-z0-9-]+)(\.svc(?:\.[a-z0-9.-]*)?)?)?$/;
 
-export async function destinationOf(client: KubeClient, host: string, port: number, ownNamespace: string): Promise<Destination> {
+export async function destinationOf(
+  client: KubeClient,
+  host: string,
+  port: number,
+  ownNamespace: string,
+): Promise<Destination> {
   if (isIP(host)) {
-    const { items } = await client.list(SERVICE, { fieldSelector: `spec.clusterIP=${host}` }).catch(() => ({ items: [] }));
+    const { items } = await client
+      .list(SERVICE, { fieldSelector: `spec.clusterIP=${host}` })
+      .catch(() => ({ items: [] }));
     return items[0] ? behind(client, items[0], port) : { kind: "outside", host };
   }
   const [, name, namespace = ownNamespace, suffix] = SERVICE_NAME.exec(host.toLowerCase()) ?? [];
@@ -31,14 +38,26 @@ async function behind(client: KubeClient, { metadata, spec }: Service, port: num
   if (spec.externalName) return { kind: "outside", host: spec.externalName };
   if (!spec.selector) throw new Error(`${name} selects no pods, so there is none to forward to`);
   // A headless Service's name leads straight to its pods.
-  const entry = spec.clusterIP === "None" ? { targetPort: port } : spec.ports?.find((each) => each.port === port);
-  if (!entry) return { kind: "nothing", detail: `${name} has no port ${port}, only ${spec.ports?.map((each) => each.port).join(", ")}` };
+  const entry =
+    spec.clusterIP === "None" ? { targetPort: port } : spec.ports?.find((each) => each.port === port);
+  if (!entry)
+    return {
+      kind: "nothing",
+      detail: `${name} has no port ${port}, only ${spec.ports?.map((each) => each.port).join(", ")}`,
+    };
 
-  const { items } = await client.list(POD, { namespace: metadata.namespace, labelSelector: labelSelector(spec.selector) });
+  const { items } = await client.list(POD, {
+    namespace: metadata.namespace,
+    labelSelector: labelSelector(spec.selector),
+  });
   const pod = items.find((each) => isReady(each) && !each.metadata.deletionTimestamp);
   if (!pod) return { kind: "nothing", detail: `${name} has no ready pod` };
   const target = entry.targetPort ?? port;
-  const declared = pod.spec.containers.flatMap(({ ports }) => ports ?? []).find((each) => each.name === target);
+  const declared = pod.spec.containers
+    .flatMap(({ ports }) => ports ?? [])
+    .find((each) => each.name === target);
   const number = typeof target === "number" ? target : declared?.containerPort;
-  return number ? { kind: "pod", pod, port: number } : { kind: "nothing", detail: `the pods of ${name} have no port named ${target}` };
+  return number
+    ? { kind: "pod", pod, port: number }
+    : { kind: "nothing", detail: `the pods of ${name} have no port named ${target}` };
 }

@@ -139,7 +139,8 @@ export function healthyReport({ poolRef, engine, mode, blockSize, tokenizer }, p
 /** Sets a variable of a container, or without a value removes it. */
 export function setEnv(container, name, value = undefined) {
   container.env = container.env.filter((each) => each.name !== name);
-  if (value !== undefined) container.env.push(typeof value === "string" ? { name, value } : { name, valueFrom: value });
+  if (value !== undefined)
+    container.env.push(typeof value === "string" ? { name, value } : { name, valueFrom: value });
 }
 
 /** Removes a flag, and its value if it has one. */
@@ -153,14 +154,22 @@ export function failScrapes(scene) {
   scene.serverMetrics = { state: "failed", reason: "port 8000 refused the connection" };
   for (const endpoint of scene.report.endpoints ?? []) {
     const scrape = { trouble: { reason: "unreachable", message: "connection refused" } };
-    Object.assign(endpoint, { waiting: undefined, running: undefined, kvUsage: undefined, blockSize: undefined, scrape });
+    Object.assign(endpoint, {
+      waiting: undefined,
+      running: undefined,
+      kvUsage: undefined,
+      blockSize: undefined,
+      scrape,
+    });
   }
 }
 
 /** What the picker would show if no pod's events reached it. */
 export function silenceEvents({ report }, state = "connecting") {
-  const trouble = state === "connecting" ? { reason: "unreachable", message: "nothing listens on port 20080" } : undefined;
-  for (const endpoint of report.endpoints ?? []) endpoint.events = { state, trouble, received: 0, dropped: {} };
+  const trouble =
+    state === "connecting" ? { reason: "unreachable", message: "nothing listens on port 20080" } : undefined;
+  for (const endpoint of report.endpoints ?? [])
+    endpoint.events = { state, trouble, received: 0, dropped: {} };
 }
 
 /** The series of F5's picker. */

@@ -20,7 +20,12 @@ export function writeSecret(gathered: Gathered, name: string, sources: Shell): S
   const create = sh`${command} create secret generic ${name} ${sources}`;
   const merge = sh`${create} --dry-run=client -o json | ${command} patch secret ${name} --type=merge --patch-file=/dev/stdin`;
   if (owner) return [byHand(`mend it in ${owner}, which writes the Secret; then:`), restartPicker(gathered)];
-  if (immutable) return [byHand(`Secret ${name} is immutable, so delete it first; then:`), create, restartPicker(gathered)];
+  if (immutable)
+    return [
+      byHand(`Secret ${name} is immutable, so delete it first; then:`),
+      create,
+      restartPicker(gathered),
+    ];
   return [secret.state === "missing" ? create : merge, restartPicker(gathered)];
 }
 
@@ -31,11 +36,17 @@ export function restartPicker({ namespace, spec }: Gathered): Shell {
 /** While a restart rolls out, the older pod's troubles are already past. */
 export function newestPod({ pickerPods }: Gathered): PickerPod | undefined {
   const created = ({ pod }: PickerPod): string => pod.metadata.creationTimestamp ?? "";
-  return itemsOf(pickerPods).toSorted((a, b) => created(a).localeCompare(created(b))).at(-1);
+  return itemsOf(pickerPods)
+    .toSorted((a, b) => created(a).localeCompare(created(b)))
+    .at(-1);
 }
 
 /** The evidence, if a container started before the Secret's latest change. */
-export function startedBefore(secret: SecretFacts, { pod }: PickerPod, container: Container | undefined): string | undefined {
+export function startedBefore(
+  secret: SecretFacts,
+  { pod }: PickerPod,
+  container: Container | undefined,
+): string | undefined {
   const startedAt = statusOf(pod, container)?.state?.running?.startedAt;
   if (!(Date.parse(startedAt ?? "") < Date.parse(secret.changedAt ?? ""))) return undefined;
   return `Secret ${secret.name} was written at ${secret.changedAt}; container ${container?.name} of ${pod.metadata.name} started at ${startedAt}`;

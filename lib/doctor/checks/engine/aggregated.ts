@@ -19,8 +19,11 @@ export const aggregated: Check = {
       return {
         severity: isHalf && settings?.engine !== "vllm" ? "error" : "warning",
         path: specPath("mode"),
-        message: "The pool is set up for separate prefill and decode, but the picker sends whole requests to every pod",
-        evidence: [isHalf ? `${name} is started to ${role.value} (${role.from})` : `${name} is labelled ${label}`],
+        message:
+          "The pool is set up for separate prefill and decode, but the picker sends whole requests to every pod",
+        evidence: [
+          isHalf ? `${name} is started to ${role.value} (${role.from})` : `${name} is labelled ${label}`,
+        ],
         fix: [patch(gathered.epp, { spec: { mode: "disaggregated" } })],
       };
     });

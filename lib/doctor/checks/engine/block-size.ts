@@ -3,7 +3,15 @@ import type { Setting } from "../../../workload/setting.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
 import { patch, type Shell } from "../../shell.ts";
 import { addFlags, edit } from "./fixes.ts";
-import { eachServer, loadOf, runsThePoolsEngine, type Server, serversOf, unrecognised, unsure } from "./servers.ts";
+import {
+  eachServer,
+  loadOf,
+  runsThePoolsEngine,
+  type Server,
+  serversOf,
+  unrecognised,
+  unsure,
+} from "./servers.ts";
 
 export const blockSize: Check = {
   code: "EPP406",
@@ -32,7 +40,8 @@ export const blockSize: Check = {
 };
 
 function sizeOf(server: Server, gathered: Gathered): Setting<number> | undefined {
-  const live = server.endpoints.find((each) => each.blockSize)?.blockSize ?? loadOf(server, gathered)?.blockSize;
+  const live =
+    server.endpoints.find((each) => each.blockSize)?.blockSize ?? loadOf(server, gathered)?.blockSize;
   return live ? { value: live, from: "its metrics" } : server.settings?.blockSize;
 }
 
@@ -40,7 +49,8 @@ function fix(server: Server, size: number, gathered: Gathered): Shell[] {
   const { epp, spec } = gathered;
   const isCommon = serversOf(gathered).every((other) => (sizeOf(other, gathered)?.value ?? size) === size);
   if (isCommon) return [patch(epp, { spec: { blockSize: size } })];
-  if (!runsThePoolsEngine(server, gathered)) return edit(server, `give it blocks of ${spec.blockSize} tokens`);
+  if (!runsThePoolsEngine(server, gathered))
+    return edit(server, `give it blocks of ${spec.blockSize} tokens`);
   const flag = server.settings.program.endsWith("sglang") ? "page-size" : "block-size";
   return addFlags(server, [`--${flag}=${spec.blockSize}`]);
 }

@@ -14,8 +14,11 @@ export const bothRoles: Check = {
     const servers = serversOf(gathered);
     if (spec.mode !== "disaggregated" || servers.length === 0) return SKIP;
     const does = (role: "prefill" | "decode", { labels, settings }: Server): boolean =>
-      roleOf(labels)[role] || (vendor === "f5" && (settings?.role.value === role || settings?.role.value === "either"));
-    const lacking = (["decode", "prefill"] as const).find((role) => !servers.some((server) => does(role, server)));
+      roleOf(labels)[role] ||
+      (vendor === "f5" && (settings?.role.value === role || settings?.role.value === "either"));
+    const lacking = (["decode", "prefill"] as const).find(
+      (role) => !servers.some((server) => does(role, server)),
+    );
     if (!lacking) return PASS;
     if (source === "files") return unknown(`the files hold no ${lacking} workload`);
     const relabel = byHand(`give the ${lacking} pods the pool's labels and ${ROLE_LABELS[0]}=${lacking}`);
@@ -24,8 +27,13 @@ export const bothRoles: Check = {
       inferred: vendor === "f5",
       path: specPath("mode"),
       message: `The pool has no ${lacking} pod, so ${lacking === "decode" ? "no request can be served" : "every prompt is computed on a decode pod"}`,
-      evidence: servers.map(({ name, labels }) => `${name} has the role ${roleOf(labels).label ?? "decode, for want of a label"}`),
-      fix: lacking === "decode" ? [relabel] : [relabel, byHand("or, if there are to be none:"), patch(epp, { spec: { mode: "aggregated" } })],
+      evidence: servers.map(
+        ({ name, labels }) => `${name} has the role ${roleOf(labels).label ?? "decode, for want of a label"}`,
+      ),
+      fix:
+        lacking === "decode"
+          ? [relabel]
+          : [relabel, byHand("or, if there are to be none:"), patch(epp, { spec: { mode: "aggregated" } })],
     };
   },
 };

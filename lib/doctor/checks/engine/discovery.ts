@@ -20,7 +20,8 @@ export const discovery: Check = {
         ...inContainer(server),
         severity: isF5 || server.page ? "error" : "warning",
         inferred: true,
-        message: "The Dynamo worker's id does not follow from its pod, so the picker names workers that do not exist",
+        message:
+          "The Dynamo worker's id does not follow from its pod, so the picker names workers that do not exist",
         evidence: [`${server.name} is discovered through ${backend.value} (${backend.from})`],
         fix: backend.from.startsWith("--")
           ? addFlags(server, ["--discovery-backend=kubernetes"])

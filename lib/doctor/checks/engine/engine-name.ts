@@ -17,7 +17,8 @@ export const engineName: Check = {
     eachServer(gathered, (server) => {
       const actual = engineOf(server, gathered);
       if (!actual) return unrecognised(server);
-      if (actual.engine === gathered.spec.engine || actual.engine === server.labels[ENGINE_LABEL]) return PASS;
+      if (actual.engine === gathered.spec.engine || actual.engine === server.labels[ENGINE_LABEL])
+        return PASS;
       return {
         severity: actual.inferred ? "warning" : "error",
         inferred: actual.inferred,
@@ -29,7 +30,10 @@ export const engineName: Check = {
     }),
 };
 
-function engineOf(server: Server, gathered: Gathered): { engine: EngineName; from: string; inferred?: boolean } | undefined {
+function engineOf(
+  server: Server,
+  gathered: Gathered,
+): { engine: EngineName; from: string; inferred?: boolean } | undefined {
   const { settings, page } = server;
   if (settings && !settings.isGuess) return settings;
   if (isScraped(server, gathered)) return { engine: gathered.spec.engine, from: "its metrics" };

@@ -9,15 +9,29 @@ const FILES = { source: "files" };
 const [SGLANG, DYNAMO] = [{ engine: "sglang" }, { engine: "dynamo" }];
 const F5 = { vendor: "f5" };
 const TRANSFER = ["--kv-transfer-config", '{"kv_role":"kv_both"}'];
-const SIDECAR = { name: "proxy", image: "llm-d-routing-sidecar", args: ["--port=8000"], restartPolicy: "Always" };
+const SIDECAR = {
+  name: "proxy",
+  image: "llm-d-routing-sidecar",
+  args: ["--port=8000"],
+  restartPolicy: "Always",
+};
 
 /** Runs `steps` in turn. */
-const all = (...steps) => (scene) => {
-  for (const step of steps) step(scene);
-};
-const flags = (...args) => ({ server }) => server.args.push(...args);
-const events = (config) => flags("--kv-events-config", JSON.stringify({ enable_kv_cache_events: true, ...config }));
-const variable = (name, value) => ({ server }) => setEnv(server, name, value);
+const all =
+  (...steps) =>
+  (scene) => {
+    for (const step of steps) step(scene);
+  };
+const flags =
+  (...args) =>
+  ({ server }) =>
+    server.args.push(...args);
+const events = (config) =>
+  flags("--kv-events-config", JSON.stringify({ enable_kv_cache_events: true, ...config }));
+const variable =
+  (name, value) =>
+  ({ server }) =>
+    setEnv(server, name, value);
 const renamed = (from, to) => (scene) => {
   scene.serverMetrics = scene.serverMetrics.replaceAll(from, to);
 };
@@ -41,153 +55,353 @@ function disaggregate(scene) {
 const SPLIT = { given: { spec: { mode: "disaggregated" } }, healthy: disaggregate };
 
 cases(ENGINE_CHECKS, [
-  ["EPP401", "SGLang behind a picker for vLLM", {
-    given: SGLANG,
-    broken: all((scene) => scene.respec({ engine: "vllm" }), failScrapes, silenceEvents),
-    says: ['"python -m sglang.launch_server"', '{"engine":"sglang","natsURL":null}'],
-  }],
-  ["EPP401", "an engine that only its metrics give away", {
-    healthy: ({ server }) => Object.assign(server, { image: "server:1", command: ["/start"] }),
-    broken: all(failScrapes, (scene) => { scene.serverMetrics = "sglang:num_queue_reqs 0\n"; }),
-    says: "sglang's series",
-  }],
-  ["EPP402", "another port, inside a script", {
-    healthy: ({ server }) => Object.assign(server, { command: ["sh", "-c"], args: [`cd /\nexec vllm serve m \\\n --port \${PORT:-8000}`] }),
-    broken: all(variable("PORT", "8001"), failScrapes),
-    says: ["on 8001 (--port)", '"targetPorts":[{"number":8001}]', '"modelServerMetricsPort":8001'],
-  }],
-  ["EPP402", "a port that bypasses the sidecar", {
-    ...SPLIT,
-    healthy: all(disaggregate, ({ prefill }) => prefill.container.args.push("--port=8200"), ({ prefill }) => { prefill.workload.spec.template.spec.initContainers = [SIDECAR]; }),
-    broken: ({ pool }) => pool.spec.targetPorts.splice(0, 1, { number: 8200 }),
-    says: "bypasses the routing sidecar",
-  }],
-  ["EPP403", "SGLang without --host", {
-    given: SGLANG,
-    broken: all(({ server }) => dropFlag(server, "--host"), failScrapes, silenceEvents),
-    says: '"value":"--host=0.0.0.0"',
-  }],
-  ["EPP404", "SGLang without its switch", {
-    given: SGLANG,
-    broken: all(({ server }) => dropFlag(server, "--enable-metrics"), failScrapes),
-    says: '"path":"/spec/template/spec/containers/0/args/-","value":"--enable-metrics"',
-  }],
-  ["EPP404", "vLLM with its statistics off", { given: FILES, broken: flags("--disable-log-stats"), says: "remove --disable-log-stats" }],
-  ["EPP404", "Dynamo without a system port", {
-    given: { ...DYNAMO, ...F5 },
-    broken: all(variable("DYN_SYSTEM_PORT"), failScrapes),
-    says: "set env deployment.apps/llama -c main DYN_SYSTEM_PORT=9090",
-  }],
-  ["EPP405", "SGLang on 8000, scraped on 30000", {
-    given: { ...SGLANG, ...FILES },
-    broken: all(flags("--port=8000"), ({ pool }) => pool.spec.targetPorts.splice(0, 1, { number: 8000 })),
-    says: '"modelServerMetricsPort":8000',
-  }],
-  ["EPP406", "the flag differs", { given: FILES, broken: flags("--block_size=64"), says: `-p '{"spec":{"blockSize":64}}'` }],
-  ["EPP406", "SGLang's default of 1", {
-    given: { ...SGLANG, ...FILES },
-    broken: ({ server }) => dropFlag(server, "--page-size"),
-    severity: "warning",
-    says: "blocks of 1 (SGLang's default)",
-  }],
-  ["EPP406", "a hybrid model raised it at start", { given: F5, broken: renamed('block_size="16"', 'block_size="2096"'), says: "2096 (its metrics)" }],
-  ["EPP406", "with the dropped events that follow", {
-    broken: ({ report }) => {
-      for (const endpoint of report.endpoints) {
-        endpoint.blockSize = 64;
-        endpoint.events.trouble = { reason: "block-size", message: "the engine's blocks have 64 tokens" };
-      }
+  [
+    "EPP401",
+    "SGLang behind a picker for vLLM",
+    {
+      given: SGLANG,
+      broken: all((scene) => scene.respec({ engine: "vllm" }), failScrapes, silenceEvents),
+      says: ['"python -m sglang.launch_server"', '{"engine":"sglang","natsURL":null}'],
     },
-    says: "the engine's blocks have 64 tokens",
-  }],
-  ["EPP406", "one workload of two differs", {
-    given: FILES,
-    broken: (scene) => addWorkload(scene, "big", {}, ({ args }) => args.push("--block-size=64")),
-    says: /deployment.apps\/big .*--block-size=16/,
-  }],
-  ["EPP407", "no events, as by default", { broken: all(({ server }) => dropFlag(server, "--kv-events-config"), silenceEvents), severity: "info" }],
-  ["EPP407", "a configuration that leaves them off", { broken: all(events({ enable_kv_cache_events: undefined }), silenceEvents), says: "tcp://*:20080" }],
-  ["EPP407", "0.0.0.0, which dials out", { broken: all(events({ endpoint: "tcp://0.0.0.0:5557" }), silenceEvents), says: "publishes to tcp://0.0.0.0:5557" }],
-  ["EPP408", "a port that this picker does not try", {
-    healthy: events({}),
-    broken: all(events({ endpoint: "tcp://*:5556" }), silenceEvents),
-    says: '{"name":"zmq-wire","parameters":{"port":5556}}',
-  }],
-  ["EPP408", "vLLM's own port under F5's picker", { given: F5, broken: events({}), says: "dials port 20080" }],
-  ["EPP409", "the prefix cache is off", { broken: flags("--no-enable-prefix-caching"), says: '"--enable-prefix-caching"' }],
-  ["EPP410", "two models in one pool", {
-    healthy: (scene) => { scene.other = addWorkload(scene, "other", {}); },
-    broken: ({ other }) => other.container.args.push("--model=org/other"),
-    says: "serves org/other",
-  }],
-  ["EPP411", "a page without KV use", { broken: renamed("vllm:kv_cache", "other:kv_cache"), says: "no KV-cache use" }],
-  ["EPP411", "an override that names no series", {
-    broken: (scene) => {
-      const parameters = { engineConfigs: [{ name: "vllm", queuedRequestsSpec: "vllm:queue" }] };
-      scene.respec({ eppConfig: { config: { plugins: [{ name: "core-metrics-extractor", parameters }] } } });
+  ],
+  [
+    "EPP401",
+    "an engine that only its metrics give away",
+    {
+      healthy: ({ server }) => Object.assign(server, { image: "server:1", command: ["/start"] }),
+      broken: all(failScrapes, (scene) => {
+        scene.serverMetrics = "sglang:num_queue_reqs 0\n";
+      }),
+      says: "sglang's series",
     },
-    says: "queue length (vllm:queue)",
-  }],
-  ["EPP411", "vLLM's older name under F5's picker", { given: F5, broken: renamed("kv_cache_usage", "gpu_cache_usage"), says: '"kvUsageSpec":"vllm:gpu_cache_usage_perc"' }],
-  ["EPP411", "Dynamo's series without their labels", { given: { ...DYNAMO, ...F5 }, broken: renamed('dynamo_component="backend",', ""), says: "count as saturated" }],
-  ["EPP420", "the selector catches the frontend", {
-    given: DYNAMO,
-    healthy: ({ workload }) => Object.assign(workload.spec.template.metadata.labels, { "nvidia.com/dynamo-component-type": "decode" }),
-    broken: (scene) => addWorkload(scene, "frontend", {}, ({ command }) => command.splice(2, 1, "dynamo.frontend")),
-    says: '{"nvidia.com/dynamo-component-type":"decode"}',
-  }],
-  ["EPP421", "no frontend", { given: DYNAMO, broken: ({ workload }) => workload.spec.template.spec.containers.pop(), says: "--router-mode direct" }],
-  ["EPP421", "a frontend that routes by itself", {
-    given: DYNAMO,
-    broken: ({ workload }) => workload.spec.template.spec.containers[1].args.push("--router-mode=kv"),
-    says: "/containers/1/args/-",
-  }],
-  ["EPP422", "the default event plane", {
-    given: DYNAMO,
-    broken: all(variable("DYN_EVENT_PLANE"), (scene) => silenceEvents(scene, "connected")),
-    says: "DYN_EVENT_PLANE=nats",
-  }],
-  ["EPP423", "another NATS", {
-    given: { ...DYNAMO, ...FILES },
-    healthy: variable("NATS_SERVER", "nats://nats.dynamo-system.svc.cluster.local"),
-    broken: variable("NATS_SERVER", "nats://nats:4222"),
-    says: "nats.llm:4222",
-  }],
-  ["EPP424", "discovery through etcd", { given: { ...DYNAMO, ...F5 }, broken: variable("DYN_DISCOVERY_BACKEND", "etcd"), says: "DYN_DISCOVERY_BACKEND=kubernetes" }],
-  ["EPP425", "per-endpoint subjects", {
-    given: { ...DYNAMO, ...F5 },
-    healthy: ({ server, logs }) => {
-      server.image = server.image.replace("1.3.0", "1.5.1");
-      logs.epp = "first message received";
+  ],
+  [
+    "EPP402",
+    "another port, inside a script",
+    {
+      healthy: ({ server }) =>
+        Object.assign(server, {
+          command: ["sh", "-c"],
+          args: [`cd /\nexec vllm serve m \\\n --port \${PORT:-8000}`],
+        }),
+      broken: all(variable("PORT", "8001"), failScrapes),
+      says: ["on 8001 (--port)", '"targetPorts":[{"number":8001}]', '"modelServerMetricsPort":8001'],
     },
-    broken: ({ logs }) => Object.assign(logs, { epp: "" }),
-    says: "component.backend.endpoint.generate.kv-events",
-  }],
-  ["EPP430", "no prefill pod", { ...SPLIT, broken: (scene) => scene.remove(scene.prefill.workload, scene.prefill.pod), severity: "warning", says: "no prefill pod" }],
-  ["EPP430", "no decode pod", {
-    ...SPLIT,
-    broken: ({ workload }) => Object.assign(workload.spec.template.metadata.labels, { "llm-d.ai/role": "prefill" }),
-    says: "no decode pod",
-  }],
-  ["EPP431", "a prefill server in an aggregated pool", { given: SGLANG, broken: flags("--disaggregation-mode=prefill"), says: '"mode":"disaggregated"' }],
-  ["EPP432", "a producer without its label", {
-    ...SPLIT,
-    broken: ({ prefill }) => {
-      prefill.container.args.push('--kv-transfer-config={"kv_role":"kv_producer"}');
-      delete prefill.pod.metadata.labels["llm-d.ai/role"];
+  ],
+  [
+    "EPP402",
+    "a port that bypasses the sidecar",
+    {
+      ...SPLIT,
+      healthy: all(
+        disaggregate,
+        ({ prefill }) => prefill.container.args.push("--port=8200"),
+        ({ prefill }) => {
+          prefill.workload.spec.template.spec.initContainers = [SIDECAR];
+        },
+      ),
+      broken: ({ pool }) => pool.spec.targetPorts.splice(0, 1, { number: 8200 }),
+      says: "bypasses the routing sidecar",
     },
-    says: "llm-d.ai/role=prefill",
-  }],
-  ["EPP433", "no connector", { ...SPLIT, broken: ({ server }) => dropFlag(server, TRANSFER[0]), says: "NixlConnector" }],
-  ["EPP433", "no routing sidecar", {
-    ...SPLIT,
-    broken: all(flags("--port=8000"), ({ workload }) => workload.spec.template.spec.initContainers.pop()),
-    says: "no routing sidecar",
-  }],
+  ],
+  [
+    "EPP403",
+    "SGLang without --host",
+    {
+      given: SGLANG,
+      broken: all(({ server }) => dropFlag(server, "--host"), failScrapes, silenceEvents),
+      says: '"value":"--host=0.0.0.0"',
+    },
+  ],
+  [
+    "EPP404",
+    "SGLang without its switch",
+    {
+      given: SGLANG,
+      broken: all(({ server }) => dropFlag(server, "--enable-metrics"), failScrapes),
+      says: '"path":"/spec/template/spec/containers/0/args/-","value":"--enable-metrics"',
+    },
+  ],
+  [
+    "EPP404",
+    "vLLM with its statistics off",
+    { given: FILES, broken: flags("--disable-log-stats"), says: "remove --disable-log-stats" },
+  ],
+  [
+    "EPP404",
+    "Dynamo without a system port",
+    {
+      given: { ...DYNAMO, ...F5 },
+      broken: all(variable("DYN_SYSTEM_PORT"), failScrapes),
+      says: "set env deployment.apps/llama -c main DYN_SYSTEM_PORT=9090",
+    },
+  ],
+  [
+    "EPP405",
+    "SGLang on 8000, scraped on 30000",
+    {
+      given: { ...SGLANG, ...FILES },
+      broken: all(flags("--port=8000"), ({ pool }) => pool.spec.targetPorts.splice(0, 1, { number: 8000 })),
+      says: '"modelServerMetricsPort":8000',
+    },
+  ],
+  [
+    "EPP406",
+    "the flag differs",
+    { given: FILES, broken: flags("--block_size=64"), says: `-p '{"spec":{"blockSize":64}}'` },
+  ],
+  [
+    "EPP406",
+    "SGLang's default of 1",
+    {
+      given: { ...SGLANG, ...FILES },
+      broken: ({ server }) => dropFlag(server, "--page-size"),
+      severity: "warning",
+      says: "blocks of 1 (SGLang's default)",
+    },
+  ],
+  [
+    "EPP406",
+    "a hybrid model raised it at start",
+    { given: F5, broken: renamed('block_size="16"', 'block_size="2096"'), says: "2096 (its metrics)" },
+  ],
+  [
+    "EPP406",
+    "with the dropped events that follow",
+    {
+      broken: ({ report }) => {
+        for (const endpoint of report.endpoints) {
+          endpoint.blockSize = 64;
+          endpoint.events.trouble = { reason: "block-size", message: "the engine's blocks have 64 tokens" };
+        }
+      },
+      says: "the engine's blocks have 64 tokens",
+    },
+  ],
+  [
+    "EPP406",
+    "one workload of two differs",
+    {
+      given: FILES,
+      broken: (scene) => addWorkload(scene, "big", {}, ({ args }) => args.push("--block-size=64")),
+      says: /deployment.apps\/big .*--block-size=16/,
+    },
+  ],
+  [
+    "EPP407",
+    "no events, as by default",
+    { broken: all(({ server }) => dropFlag(server, "--kv-events-config"), silenceEvents), severity: "info" },
+  ],
+  [
+    "EPP407",
+    "a configuration that leaves them off",
+    { broken: all(events({ enable_kv_cache_events: undefined }), silenceEvents), says: "tcp://*:20080" },
+  ],
+  [
+    "EPP407",
+    "0.0.0.0, which dials out",
+    {
+      broken: all(events({ endpoint: "tcp://0.0.0.0:5557" }), silenceEvents),
+      says: "publishes to tcp://0.0.0.0:5557",
+    },
+  ],
+  [
+    "EPP408",
+    "a port that this picker does not try",
+    {
+      healthy: events({}),
+      broken: all(events({ endpoint: "tcp://*:5556" }), silenceEvents),
+      says: '{"name":"zmq-wire","parameters":{"port":5556}}',
+    },
+  ],
+  [
+    "EPP408",
+    "vLLM's own port under F5's picker",
+    { given: F5, broken: events({}), says: "dials port 20080" },
+  ],
+  [
+    "EPP409",
+    "the prefix cache is off",
+    { broken: flags("--no-enable-prefix-caching"), says: '"--enable-prefix-caching"' },
+  ],
+  [
+    "EPP410",
+    "two models in one pool",
+    {
+      healthy: (scene) => {
+        scene.other = addWorkload(scene, "other", {});
+      },
+      broken: ({ other }) => other.container.args.push("--model=org/other"),
+      says: "serves org/other",
+    },
+  ],
+  [
+    "EPP411",
+    "a page without KV use",
+    { broken: renamed("vllm:kv_cache", "other:kv_cache"), says: "no KV-cache use" },
+  ],
+  [
+    "EPP411",
+    "an override that names no series",
+    {
+      broken: (scene) => {
+        const parameters = { engineConfigs: [{ name: "vllm", queuedRequestsSpec: "vllm:queue" }] };
+        scene.respec({
+          eppConfig: { config: { plugins: [{ name: "core-metrics-extractor", parameters }] } },
+        });
+      },
+      says: "queue length (vllm:queue)",
+    },
+  ],
+  [
+    "EPP411",
+    "vLLM's older name under F5's picker",
+    {
+      given: F5,
+      broken: renamed("kv_cache_usage", "gpu_cache_usage"),
+      says: '"kvUsageSpec":"vllm:gpu_cache_usage_perc"',
+    },
+  ],
+  [
+    "EPP411",
+    "Dynamo's series without their labels",
+    {
+      given: { ...DYNAMO, ...F5 },
+      broken: renamed('dynamo_component="backend",', ""),
+      says: "count as saturated",
+    },
+  ],
+  [
+    "EPP420",
+    "the selector catches the frontend",
+    {
+      given: DYNAMO,
+      healthy: ({ workload }) =>
+        Object.assign(workload.spec.template.metadata.labels, {
+          "nvidia.com/dynamo-component-type": "decode",
+        }),
+      broken: (scene) =>
+        addWorkload(scene, "frontend", {}, ({ command }) => command.splice(2, 1, "dynamo.frontend")),
+      says: '{"nvidia.com/dynamo-component-type":"decode"}',
+    },
+  ],
+  [
+    "EPP421",
+    "no frontend",
+    {
+      given: DYNAMO,
+      broken: ({ workload }) => workload.spec.template.spec.containers.pop(),
+      says: "--router-mode direct",
+    },
+  ],
+  [
+    "EPP421",
+    "a frontend that routes by itself",
+    {
+      given: DYNAMO,
+      broken: ({ workload }) => workload.spec.template.spec.containers[1].args.push("--router-mode=kv"),
+      says: "/containers/1/args/-",
+    },
+  ],
+  [
+    "EPP422",
+    "the default event plane",
+    {
+      given: DYNAMO,
+      broken: all(variable("DYN_EVENT_PLANE"), (scene) => silenceEvents(scene, "connected")),
+      says: "DYN_EVENT_PLANE=nats",
+    },
+  ],
+  [
+    "EPP423",
+    "another NATS",
+    {
+      given: { ...DYNAMO, ...FILES },
+      healthy: variable("NATS_SERVER", "nats://nats.dynamo-system.svc.cluster.local"),
+      broken: variable("NATS_SERVER", "nats://nats:4222"),
+      says: "nats.llm:4222",
+    },
+  ],
+  [
+    "EPP424",
+    "discovery through etcd",
+    {
+      given: { ...DYNAMO, ...F5 },
+      broken: variable("DYN_DISCOVERY_BACKEND", "etcd"),
+      says: "DYN_DISCOVERY_BACKEND=kubernetes",
+    },
+  ],
+  [
+    "EPP425",
+    "per-endpoint subjects",
+    {
+      given: { ...DYNAMO, ...F5 },
+      healthy: ({ server, logs }) => {
+        server.image = server.image.replace("1.3.0", "1.5.1");
+        logs.epp = "first message received";
+      },
+      broken: ({ logs }) => Object.assign(logs, { epp: "" }),
+      says: "component.backend.endpoint.generate.kv-events",
+    },
+  ],
+  [
+    "EPP430",
+    "no prefill pod",
+    {
+      ...SPLIT,
+      broken: (scene) => scene.remove(scene.prefill.workload, scene.prefill.pod),
+      severity: "warning",
+      says: "no prefill pod",
+    },
+  ],
+  [
+    "EPP430",
+    "no decode pod",
+    {
+      ...SPLIT,
+      broken: ({ workload }) =>
+        Object.assign(workload.spec.template.metadata.labels, { "llm-d.ai/role": "prefill" }),
+      says: "no decode pod",
+    },
+  ],
+  [
+    "EPP431",
+    "a prefill server in an aggregated pool",
+    { given: SGLANG, broken: flags("--disaggregation-mode=prefill"), says: '"mode":"disaggregated"' },
+  ],
+  [
+    "EPP432",
+    "a producer without its label",
+    {
+      ...SPLIT,
+      broken: ({ prefill }) => {
+        prefill.container.args.push('--kv-transfer-config={"kv_role":"kv_producer"}');
+        delete prefill.pod.metadata.labels["llm-d.ai/role"];
+      },
+      says: "llm-d.ai/role=prefill",
+    },
+  ],
+  [
+    "EPP433",
+    "no connector",
+    { ...SPLIT, broken: ({ server }) => dropFlag(server, TRANSFER[0]), says: "NixlConnector" },
+  ],
+  [
+    "EPP433",
+    "no routing sidecar",
+    {
+      ...SPLIT,
+      broken: all(flags("--port=8000"), ({ workload }) => workload.spec.template.spec.initContainers.pop()),
+      says: "no routing sidecar",
+    },
+  ],
 ]);
 
 test.each([
-  ["an engine that cannot be recognised", ({ server }) => Object.assign(server, { image: "server:1", command: ["/start"] })],
+  [
+    "an engine that cannot be recognised",
+    ({ server }) => Object.assign(server, { image: "server:1", command: ["/start"] }),
+  ],
   ["flags in a file", ({ server }) => Object.assign(server, { args: ["--config", "/etc/vllm.yaml"] })],
 ])("%s is not checked, and no alarm", (_, change) => {
   const scene = new Scene({ ...FILES, spec: { blockSize: 64 } });
@@ -200,13 +414,19 @@ test.each([
 test("a proxy that is not understood may own the target port", () => {
   const scene = new Scene(FILES);
   scene.server.args.push("--port=8001", "--host=127.0.0.1");
-  scene.workload.spec.template.spec.containers.push({ name: "nginx", image: "nginx", ports: [{ containerPort: 8000 }] });
+  scene.workload.spec.template.spec.containers.push({
+    name: "nginx",
+    image: "nginx",
+    ports: [{ containerPort: 8000 }],
+  });
   expect(diagnose(scene.gather()).findings).toEqual([]);
 });
 
 test("a workload that an operator owns is not patched", () => {
   const scene = new Scene({ ...DYNAMO, ...FILES });
-  scene.workload.metadata.ownerReferences = [{ kind: "DynamoComponentDeployment", name: "worker", controller: true }];
+  scene.workload.metadata.ownerReferences = [
+    { kind: "DynamoComponentDeployment", name: "worker", controller: true },
+  ];
   setEnv(scene.server, "DYN_EVENT_PLANE");
   expect(diagnose(scene.gather()).findings.map(({ fix }) => fix)).toEqual([
     "# set DYN_EVENT_PLANE=nats in container main, in DynamoComponentDeployment worker",

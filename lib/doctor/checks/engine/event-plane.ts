@@ -13,14 +13,17 @@ export const eventPlane: Check = {
     if (gathered.spec.engine !== "dynamo" || !parametersOf("dynamo-wire", gathered)) return SKIP;
     return eachKnownServer(gathered, (server) => {
       const { eventPlane: plane, image } = server.settings;
-      if (plane.value === "nats" || isHeard(server) || (plane.isDefault && /:v?0\.\d/.test(image))) return PASS;
+      if (plane.value === "nats" || isHeard(server) || (plane.isDefault && /:v?0\.\d/.test(image)))
+        return PASS;
       if (plane.value === undefined) return unsure(server, plane);
       return {
         ...inContainer(server),
         inferred: plane.isDefault,
         message: "The Dynamo worker does not publish to NATS, so the picker gets no cache events",
         evidence: [`the event plane of ${server.name} is ${plane.value} (${plane.from})`],
-        fix: plane.from.startsWith("--") ? addFlags(server, ["--event-plane=nats"]) : setVariable(server, "DYN_EVENT_PLANE", "nats"),
+        fix: plane.from.startsWith("--")
+          ? addFlags(server, ["--event-plane=nats"])
+          : setVariable(server, "DYN_EVENT_PLANE", "nats"),
       };
     });
   },

@@ -23,7 +23,9 @@ export const eventsPort: Check = {
         inferred: !isOurs,
         message: `The picker dials port ${dialled.join(" or ")} for cache events, which are on ${events.port}, so it gets none`,
         evidence: [`${server.name} publishes on ${events.port} (${from})`],
-        fix: isOurs ? [setParameters(gathered, "zmq-wire", { port: events.port })] : publish(server, gathered),
+        fix: isOurs
+          ? [setParameters(gathered, "zmq-wire", { port: events.port })]
+          : publish(server, gathered),
       };
     });
   },

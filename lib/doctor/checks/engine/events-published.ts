@@ -15,7 +15,8 @@ export const eventsPublished: Check = {
     if (!wire) return SKIP;
     return eachKnownServer(gathered, (server) => {
       const { engine, program, events, role, prefixCaching } = server.settings;
-      const publishesNothing = prefixCaching.value === false || (engine === "dynamo" && role.value === "decode");
+      const publishesNothing =
+        prefixCaching.value === false || (engine === "dynamo" && role.value === "decode");
       if (publishesNothing || program === "dynamo.mocker" || program === "dynamo.trtllm") return SKIP;
       if (isHeard(server) || events.value?.state === "listening") return PASS;
       if (!events.value) return unsure(server, events);
@@ -26,7 +27,8 @@ export const eventsPublished: Check = {
           severity: events.isDefault && engine !== "dynamo" ? "info" : "warning",
           // Early Dynamo workers turned them on by themselves.
           inferred: events.isDefault && engine === "dynamo",
-          message: "The model server publishes no cache events, so the picker can only estimate what each pod holds",
+          message:
+            "The model server publishes no cache events, so the picker can only estimate what each pod holds",
           evidence: [`${server.name} has ${events.from}`],
         };
       }

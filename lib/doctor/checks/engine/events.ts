@@ -18,7 +18,8 @@ export function dialledPorts(gathered: Gathered): readonly number[] {
 
 export function publish(server: KnownServer, gathered: Gathered): Shell[] {
   const { program } = server.settings;
-  if (program === "simulator") return edit(server, "the simulator only dials out, so relay its events to a port of its pod");
+  if (program === "simulator")
+    return edit(server, "the simulator only dials out, so relay its events to a port of its pod");
   const ports = dialledPorts(gathered);
   const port = ports.find((each) => each === F5_EVENT_PORT) ?? ports[0] ?? F5_EVENT_PORT;
   const config = {

@@ -8,7 +8,10 @@ import type { KnownServer, Server } from "./servers.ts";
 type Target = { container: string; takesArgs: boolean };
 
 /** A fault's place: the container, in the workload. */
-export function inContainer(server: KnownServer, target: Target = server.settings): Pick<Fault, "object" | "path"> {
+export function inContainer(
+  server: KnownServer,
+  target: Target = server.settings,
+): Pick<Fault, "object" | "path"> {
   return { object: server.object, path: containerPath(server, target) ?? server.path };
 }
 
@@ -35,7 +38,9 @@ export function setVariable(server: KnownServer, name: string, value: string): S
 export function edit(server: Server, advice: string): Shell[] {
   const owner = controllerOf(server.object);
   if (isEditable(server)) return [byHand(`${advice}:`), on(server.object, "edit")];
-  return [byHand(`${advice}, in ${owner ? `${owner.kind} ${owner.name}` : `the manifest of ${server.name}`}`)];
+  return [
+    byHand(`${advice}, in ${owner ? `${owner.kind} ${owner.name}` : `the manifest of ${server.name}`}`),
+  ];
 }
 
 function isEditable({ object }: Server): boolean {

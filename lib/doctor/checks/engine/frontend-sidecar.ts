@@ -16,12 +16,16 @@ export const frontendSidecar: Check = {
       const { front, role, isGuess, from } = server.settings;
       if (role.value === "prefill") return SKIP;
       if (!front) {
-        if (isGuess || strangerListens(server, port)) return unsure(server, { from: "what takes the requests cannot be recognised" });
+        if (isGuess || strangerListens(server, port))
+          return unsure(server, { from: "what takes the requests cannot be recognised" });
         return {
           ...inContainer(server),
           message: "The Dynamo worker has no frontend beside it, so nothing in its pod takes requests",
           evidence: [`${server.name} runs ${from}, and no dynamo.frontend`],
-          fix: edit(server, `add a sidecar that runs "python3 -m dynamo.frontend --router-mode direct --http-port ${port}"`),
+          fix: edit(
+            server,
+            `add a sidecar that runs "python3 -m dynamo.frontend --router-mode direct --http-port ${port}"`,
+          ),
         };
       }
       if (front.routerMode.value === undefined) return unsure(server, front.routerMode);
@@ -29,7 +33,9 @@ export const frontendSidecar: Check = {
       return {
         ...inContainer(server, front),
         message: "The worker's frontend routes by itself, so the picker's choice can be overruled",
-        evidence: [`the frontend of ${server.name} routes by ${front.routerMode.value} (${front.routerMode.from})`],
+        evidence: [
+          `the frontend of ${server.name} routes by ${front.routerMode.value} (${front.routerMode.from})`,
+        ],
         fix: addFlags(server, ["--router-mode=direct"], front),
       };
     });

@@ -24,7 +24,10 @@ export const handOver: Check = {
       if (role.value === undefined) return unsure(server, role);
       // A Dynamo decode worker needs no flag.
       if (role.value === "none" && !(engine === "dynamo" && decode)) {
-        const flag = engine === "vllm" ? `--kv-transfer-config=${JSON.stringify(CONNECTOR)}` : `--disaggregation-mode=${decode ? "decode" : "prefill"}`;
+        const flag =
+          engine === "vllm"
+            ? `--kv-transfer-config=${JSON.stringify(CONNECTOR)}`
+            : `--disaggregation-mode=${decode ? "decode" : "prefill"}`;
         return {
           ...inContainer(server),
           message: "The engine cannot hand over a KV cache, so each prompt is computed twice",
@@ -33,10 +36,12 @@ export const handOver: Check = {
         };
       }
       if (!decode || engine === "dynamo" || front) return PASS;
-      if (gathered.vendor === "f5" || strangerListens(server, port)) return unsure(server, { from: "what calls the prefill pod cannot be recognised" });
+      if (gathered.vendor === "f5" || strangerListens(server, port))
+        return unsure(server, { from: "what calls the prefill pod cannot be recognised" });
       return {
         ...inContainer(server),
-        message: "The decode pod has no routing sidecar, so the prefill pod that the picker names is never called",
+        message:
+          "The decode pod has no routing sidecar, so the prefill pod that the picker names is never called",
         evidence: [`${server.name} takes requests in the engine itself`],
         fix: edit(server, `add llm-d's routing sidecar on port ${port}, and move the engine to another port`),
       };

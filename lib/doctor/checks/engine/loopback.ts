@@ -22,7 +22,10 @@ export const loopback: Check = {
         ...inContainer(server),
         message: "The model server listens only inside its pod, so nothing else can reach it",
         evidence: [`${server.name} listens on ${host.value} (${host.from})`],
-        fix: engine === "dynamo" ? setVariable(server, "DYN_SYSTEM_HOST", "0.0.0.0") : addFlags(server, ["--host=0.0.0.0"]),
+        fix:
+          engine === "dynamo"
+            ? setVariable(server, "DYN_SYSTEM_HOST", "0.0.0.0")
+            : addFlags(server, ["--host=0.0.0.0"]),
       };
     }),
 };

@@ -15,7 +15,8 @@ export const metricsPort: Check = {
     const scraped = scrapePort(gathered.spec);
     // llm-d's routing sidecar passes /metrics on. Dynamo's frontend has a page of its own, without the worker's load.
     const serves = ({ settings }: Server): boolean =>
-      settings?.metricsPort.value === scraped || (settings?.engine !== "dynamo" && settings?.port.value === scraped);
+      settings?.metricsPort.value === scraped ||
+      (settings?.engine !== "dynamo" && settings?.port.value === scraped);
     return eachKnownServer(gathered, (server) => {
       const { metrics, metricsPort: port } = server.settings;
       if (serves(server) || isScraped(server, gathered) || strangerListens(server, scraped)) return PASS;

@@ -18,7 +18,8 @@ export const metricsSwitch: Check = {
       if (metrics.value === undefined) return unsure(server, metrics);
       return {
         ...inContainer(server),
-        message: "The model server exports no load metrics, so the picker cannot tell a busy pod from an idle one",
+        message:
+          "The model server exports no load metrics, so the picker cannot tell a busy pod from an idle one",
         evidence: [`${server.name} has ${metrics.from}`],
         fix: turnOn(server, scrapePort(gathered.spec)),
       };
@@ -27,6 +28,9 @@ export const metricsSwitch: Check = {
 
 function turnOn(server: KnownServer, port: number): Shell[] {
   const { engine, program, metricsPort } = server.settings;
-  if (engine === "dynamo" && metricsPort.value === undefined) return setVariable(server, "DYN_SYSTEM_PORT", String(port));
-  return program.endsWith("sglang") ? addFlags(server, ["--enable-metrics"]) : edit(server, "remove --disable-log-stats");
+  if (engine === "dynamo" && metricsPort.value === undefined)
+    return setVariable(server, "DYN_SYSTEM_PORT", String(port));
+  return program.endsWith("sglang")
+    ? addFlags(server, ["--enable-metrics"])
+    : edit(server, "remove --disable-log-stats");
 }

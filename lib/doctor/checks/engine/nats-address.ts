@@ -25,8 +25,14 @@ export const natsAddress: Check = {
         inferred: true,
         path: specPath("natsURL"),
         message: "The picker listens to another NATS than the workers publish to, so it gets no cache events",
-        evidence: [`${server.name} has NATS_SERVER ${addresses.join(", ")}; spec.natsURL is ${reduce(natsURL)}`],
-        fix: [/[@,]/.test(theirs) ? byHand("set spec.natsURL to the workers' server") : patch(gathered.epp, { spec: { natsURL: withScheme(theirs) } })],
+        evidence: [
+          `${server.name} has NATS_SERVER ${addresses.join(", ")}; spec.natsURL is ${reduce(natsURL)}`,
+        ],
+        fix: [
+          /[@,]/.test(theirs)
+            ? byHand("set spec.natsURL to the workers' server")
+            : patch(gathered.epp, { spec: { natsURL: withScheme(theirs) } }),
+        ],
       };
     });
   },

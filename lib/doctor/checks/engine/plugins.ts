@@ -8,7 +8,9 @@ import { byHand, patch, type Shell } from "../../shell.ts";
 /** The parameters that the user gave a generated plugin, or undefined if the picker runs without it. */
 export function parametersOf(plugin: string, { spec, config }: Gathered): JsonObject | undefined {
   const isSupplied = Boolean(spec.eppConfig?.configMapRef);
-  const plugins = isSupplied ? pluginsIn(objectOf(config)?.data?.[POOL_CONFIG_FILE]) : spec.eppConfig?.config?.plugins;
+  const plugins = isSupplied
+    ? pluginsIn(objectOf(config)?.data?.[POOL_CONFIG_FILE])
+    : spec.eppConfig?.config?.plugins;
   const entry = plugins?.find((each) => pluginName(each) === plugin || each.type === plugin);
   if (!entry) return isSupplied ? undefined : {};
   const parameters = isObject(entry.parameters) ? entry.parameters : {};
@@ -31,7 +33,10 @@ function pluginsIn(text = ""): { name?: string; type?: string; parameters?: unkn
 /** Sets parameters of a generated plugin. A merge patch replaces the list, so it repeats the other entries. */
 export function setParameters({ epp, spec }: Gathered, name: string, parameters: JsonObject): Shell {
   const supplied = spec.eppConfig?.configMapRef?.name;
-  if (supplied) return byHand(`in ConfigMap ${supplied}, give ${name} ${JSON.stringify(parameters)}, then restart the picker`);
+  if (supplied)
+    return byHand(
+      `in ConfigMap ${supplied}, give ${name} ${JSON.stringify(parameters)}, then restart the picker`,
+    );
   const entries = spec.eppConfig?.config?.plugins ?? [];
   const current = entries.find((entry) => pluginName(entry) === name);
   const changed = { name, ...current, parameters: { ...current?.parameters, ...parameters } };

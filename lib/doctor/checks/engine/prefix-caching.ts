@@ -13,13 +13,16 @@ export const prefixCaching: Check = {
     if (!parametersOf("prefix-cache", gathered)) return SKIP;
     return eachKnownServer(gathered, (server) => {
       const { program, prefixCaching: caching, role } = server.settings;
-      if (role.value === "decode" || (gathered.spec.mode === "disaggregated" && server.settings.front)) return SKIP;
+      if (role.value === "decode" || (gathered.spec.mode === "disaggregated" && server.settings.front))
+        return SKIP;
       if (caching.value !== false) return caching.value ? PASS : unsure(server, caching);
       return {
         ...inContainer(server),
         message: "The model server keeps no prefix cache, so routing by prefix saves nothing",
         evidence: [`${server.name} has ${caching.from}`],
-        fix: program.endsWith("vllm") ? addFlags(server, ["--enable-prefix-caching"]) : edit(server, `remove ${caching.from}`),
+        fix: program.endsWith("vllm")
+          ? addFlags(server, ["--enable-prefix-caching"])
+          : edit(server, `remove ${caching.from}`),
       };
     });
   },

@@ -18,13 +18,16 @@ export const roleLabel: Check = {
       if (role.value !== "prefill" && role.value !== "decode") return PASS;
       const labelled = roleOf(server.labels);
       if (labelled[role.value]) return PASS;
-      if (isF5 && !labelled.label) return unsure(server, { from: "no known label gives the role, and F5's is not documented" });
+      if (isF5 && !labelled.label)
+        return unsure(server, { from: "no known label gives the role, and F5's is not documented" });
       return {
         object: server.object,
         path: [...server.path, "metadata", "labels"],
         inferred: isF5,
         message: `A pod that can only ${role.value} is not labelled so, and gets requests that it cannot serve`,
-        evidence: [`${server.name} is started to ${role.value} (${role.from}), and has ${labelled.label ? `the role ${labelled.label}` : "no role label"}`],
+        evidence: [
+          `${server.name} is started to ${role.value} (${role.from}), and has ${labelled.label ? `the role ${labelled.label}` : "no role label"}`,
+        ],
         fix: edit(server, `give its pods the label ${ROLE_LABELS[0]}=${role.value}`),
       };
     });

@@ -22,7 +22,10 @@ export const sameModel: Check = {
       path: specPath("selector"),
       message: "The pool's pods serve different models, so some requests reach a pod that refuses them",
       evidence: named.map(({ name, models }) => `${name} serves ${models.join(", ")}`),
-      fix: [byHand("narrow the selector to one model, and give the other a pool of its own:"), on(pool, "edit")],
+      fix: [
+        byHand("narrow the selector to one model, and give the other a pool of its own:"),
+        on(pool, "edit"),
+      ],
     };
   },
 };

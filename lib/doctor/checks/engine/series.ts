@@ -44,12 +44,17 @@ function judge(server: Server, gathered: Gathered): Verdict {
     if (names.length > 0) return names.some(has) ? [] : [`${words} (${names.join(", ")})`];
     return load?.[key] === undefined ? [words] : [];
   });
-  if (missing.length === 0) return gathered.vendor === "f5" && given.length === 0 ? forF5(server, has, gathered) : PASS;
+  if (missing.length === 0)
+    return gathered.vendor === "f5" && given.length === 0 ? forF5(server, has, gathered) : PASS;
   return {
     severity: hasFigures(load) || given.length > 0 ? "warning" : "error",
     message: "The model server's metrics lack series that the picker reads, so it scores pods without them",
     evidence: [`port ${scrapePort(gathered.spec)} of ${name} has no ${missing.join(" and no ")}`],
-    fix: [byHand(`name the server's own series in engineConfigs of the ${EXTRACTOR} plugin, under spec.eppConfig.config`)],
+    fix: [
+      byHand(
+        `name the server's own series in engineConfigs of the ${EXTRACTOR} plugin, under spec.eppConfig.config`,
+      ),
+    ],
   };
 }
 
@@ -63,13 +68,20 @@ function forF5({ name }: Server, has: (series: string) => boolean, gathered: Gat
   if (engine === "vllm" && !has(NEW_KV_SERIES)) {
     return {
       inferred: true,
-      message: "The model server has only vLLM's older KV-cache series, so the picker scores pods without their cache use",
+      message:
+        "The model server has only vLLM's older KV-cache series, so the picker scores pods without their cache use",
       evidence: [`${name} exports ${OLD_KV_SERIES}, and not ${NEW_KV_SERIES}`],
       fix: use({ ...plain, kvUsageSpec: OLD_KV_SERIES }),
     };
   }
   const labels = '{dynamo_component="backend",dynamo_endpoint="generate"}';
-  if (engine !== "dynamo" || !has(queue) || has(queue + labels) || has(`${queue}{dynamo_component="prefill"}`)) return PASS;
+  if (
+    engine !== "dynamo" ||
+    !has(queue) ||
+    has(queue + labels) ||
+    has(`${queue}{dynamo_component="prefill"}`)
+  )
+    return PASS;
   return {
     inferred: true,
     message: "The workers' series lack the labels that the picker selects, so it sees no load",

@@ -36,7 +36,8 @@ export function serversOf(gathered: Gathered): Server[] {
   return SERVERS.getOrInsertComputed(gathered, () => {
     const reports = Map.groupBy(objectOf(gathered.report)?.endpoints ?? [], ({ address }) => hostOf(address));
     const groups = Map.groupBy(itemsOf(gathered.serverPods), ({ workload, pod }) => workload ?? ownerOf(pod));
-    for (const workload of itemsOf(gathered.workloads)) if (workload.replicas !== 0) groups.getOrInsert(workload, []);
+    for (const workload of itemsOf(gathered.workloads))
+      if (workload.replicas !== 0) groups.getOrInsert(workload, []);
     return [...groups].map(([owner, pods]) => {
       const server = describe(typeof owner === "string" ? undefined : owner, pods, gathered);
       return { ...server, endpoints: pods.flatMap(({ pod }) => reports.get(pod.status?.podIP ?? "") ?? []) };
@@ -52,7 +53,11 @@ function ownerOf({ metadata }: KubeObject): string {
   return metadata.ownerReferences?.[0]?.name ?? metadata.name;
 }
 
-function describe(workload: Workload | undefined, pods: ServerPod[], gathered: Gathered): Omit<Server, "endpoints"> {
+function describe(
+  workload: Workload | undefined,
+  pods: ServerPod[],
+  gathered: Gathered,
+): Omit<Server, "endpoints"> {
   // During a rollout, the newest pod shows where things are heading.
   const age = ({ pod }: ServerPod): string => pod.metadata.creationTimestamp ?? "";
   const newestFirst = pods.toSorted((a, b) => age(b).localeCompare(age(a)));

@@ -2,8 +2,8 @@ import { objectOf } from "../../../snapshot/inventory.ts";
 import { scrapePort } from "../../../snapshot/servers.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
 import { patch } from "../../shell.ts";
-import { eachKnownServer, isScraped, serversOf, strangerListens, unsure } from "./servers.ts";
 import { edit } from "./fixes.ts";
+import { eachKnownServer, isScraped, serversOf, strangerListens, unsure } from "./servers.ts";
 
 export const targetPort: Check = {
   code: "EPP402",
@@ -25,7 +25,9 @@ export const targetPort: Check = {
         : scrapesTarget && isScraped(server, gathered);
       if (reachesEngine && (!front || gathered.spec.mode === "aggregated")) return PASS;
 
-      const suitsOthers = serversOf(gathered).some(({ settings }) => targets.includes(settings?.port.value ?? 0));
+      const suitsOthers = serversOf(gathered).some(({ settings }) =>
+        targets.includes(settings?.port.value ?? 0),
+      );
       const followed = { spec: { server: { modelServerMetricsPort: port.value } } };
       return {
         object: pool,

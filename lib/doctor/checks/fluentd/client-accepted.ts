@@ -24,7 +24,9 @@ export const clientAccepted: Check = {
     const { chain: [leaf] = [], signedByAuthority } = (name && objectOf(gathered.secret(name))?.tls) || {};
     const stranger = signedByAuthority === false ? ", which is not the authority in ca.crt" : "";
     return {
-      ...(name ? replacing(gathered, name, CLIENT_FILES) : { fix: [byHand("set tls.secretName to a Secret with a certificate that fluentd trusts")] }),
+      ...(name
+        ? replacing(gathered, name, CLIENT_FILES)
+        : { fix: [byHand("set tls.secretName to a Secret with a certificate that fluentd trusts")] }),
       inferred: hungUp && !logged,
       message: "fluentd rejects the client certificate, so no log is delivered",
       consequence: "The picker still serves traffic and reports healthy.",

@@ -13,17 +13,30 @@ export const delivery: Check = {
   run(gathered) {
     const fluentd = fluentdOf(gathered);
     if (!fluentd) return SKIP;
-    const { probes: { fluentd: probe }, namespace, epp } = gathered;
+    const {
+      probes: { fluentd: probe },
+      namespace,
+      epp,
+    } = gathered;
     const failure = loggedFailure(gathered);
     const logged = failure?.kind === "client" || failure?.kind === "server" ? undefined : failure;
-    const check = byHand(`check that fluentd listens with <transport tls> on ${fluentd.host}:${fluentd.port}; its own default port is 24224`);
+    const check = byHand(
+      `check that fluentd listens with <transport tls> on ${fluentd.host}:${fluentd.port}; its own default port is 24224`,
+    );
     const path = specPath(FLUENTD_PATH);
 
-    if (probe?.state === "no-listener" || probe?.state === "not-tls" || (probe?.state === "closed" && !probe.server)) {
+    if (
+      probe?.state === "no-listener" ||
+      probe?.state === "not-tls" ||
+      (probe?.state === "closed" && !probe.server)
+    ) {
       return {
         path,
         causedBy: [],
-        message: probe.state === "no-listener" ? "Nothing listens at fluentd's address, so no log is delivered" : "fluentd does not complete a TLS handshake, so no log is delivered",
+        message:
+          probe.state === "no-listener"
+            ? "Nothing listens at fluentd's address, so no log is delivered"
+            : "fluentd does not complete a TLS handshake, so no log is delivered",
         evidence: [`probed ${probe.via}: ${probe.detail}`, ...(logged ? [logged.evidence] : [])],
         fix: [check],
       };
@@ -33,9 +46,13 @@ export const delivery: Check = {
     return {
       path,
       severity: !logged.isRecent ? "info" : logged.isLost ? "error" : "warning",
-      message: logged.isRecent ? `The sidecar cannot deliver to fluentd${logged.isLost ? ", and has dropped part of the log" : ""}` : "The sidecar failed to deliver to fluentd a while ago",
+      message: logged.isRecent
+        ? `The sidecar cannot deliver to fluentd${logged.isLost ? ", and has dropped part of the log" : ""}`
+        : "The sidecar failed to deliver to fluentd a while ago",
       evidence: [logged.evidence],
-      cause: gotThrough ? "The probe got through, so look at the pod's own way there: DNS and NetworkPolicies" : undefined,
+      cause: gotThrough
+        ? "The probe got through, so look at the pod's own way there: DNS and NetworkPolicies"
+        : undefined,
       fix: probe ? [check] : [check, sh`${kubectlEpp(namespace)} doctor ${epp.metadata.name} --probe`],
     };
   },

@@ -30,9 +30,17 @@ export function usesTls(gathered: Gathered): boolean {
 export function certificateSecret(gathered: Gathered): string | undefined {
   const pod = objectOf(gathered.deployment)?.spec.template.spec;
   const mounts = fluentBitContainer(pod)?.volumeMounts?.map(({ name }) => name);
-  const mounted = (pod?.volumes ?? []).flatMap(({ name, secret }) => (mounts?.includes(name) && secret?.secretName) || []);
-  const withCertificate = mounted.find((name) => objectOf(gathered.secret(name))?.keys[TLS_FILES.certificate]);
-  return fluentdOf(gathered)?.tls?.secretName || withCertificate || (gathered.vendor === "f5" ? undefined : mounted[0]);
+  const mounted = (pod?.volumes ?? []).flatMap(
+    ({ name, secret }) => (mounts?.includes(name) && secret?.secretName) || [],
+  );
+  const withCertificate = mounted.find(
+    (name) => objectOf(gathered.secret(name))?.keys[TLS_FILES.certificate],
+  );
+  return (
+    fluentdOf(gathered)?.tls?.secretName ||
+    withCertificate ||
+    (gathered.vendor === "f5" ? undefined : mounted[0])
+  );
 }
 
 /** Judges the certificate's Secret. One that is missing is another check's to report. */

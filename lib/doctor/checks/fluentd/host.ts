@@ -15,7 +15,9 @@ export const host: Check = {
       path: specPath(`${FLUENTD_PATH}.host`),
       message: "Forwarding to fluentd is on without a host, so no log is delivered",
       evidence: ["fluentd is enabled, and its host is empty"],
-      fix: [sh`${on(gathered.epp, "patch")} --type=merge -p '{"spec":{"fluentBit":{"output":{"fluentd":{"host":"'"\${FLUENTD_HOST:?}"'"}}}}}'`],
+      fix: [
+        sh`${on(gathered.epp, "patch")} --type=merge -p '{"spec":{"fluentBit":{"output":{"fluentd":{"host":"'"\${FLUENTD_HOST:?}"'"}}}}}'`,
+      ],
     };
   },
 };

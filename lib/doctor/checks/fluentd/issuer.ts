@@ -13,13 +13,19 @@ export const issuer: Check = {
     withSecret(gathered, ({ name, tls: { signedByAuthority, chain, authorities } }) => {
       if (signedByAuthority === undefined) return SKIP;
       if (signedByAuthority || gathered.probes.fluentd?.state === "accepted") return PASS;
-      const trusted = authorities.slice(0, 3).map(({ subject }) => subject).join("; ");
+      const trusted = authorities
+        .slice(0, 3)
+        .map(({ subject }) => subject)
+        .join("; ");
       return {
         ...replacing(gathered, name, ALL_FILES),
         severity: nothingSeen(gathered) === PASS ? "info" : "warning",
         inferred: true,
-        message: "The client certificate is from another authority than ca.crt, so fluentd is likely to refuse the log",
-        evidence: [`${chain[0]?.subject} in Secret ${name} was issued by ${chain[0]?.issuer}; ca.crt holds ${trusted}`],
+        message:
+          "The client certificate is from another authority than ca.crt, so fluentd is likely to refuse the log",
+        evidence: [
+          `${chain[0]?.subject} in Secret ${name} was issued by ${chain[0]?.issuer}; ca.crt holds ${trusted}`,
+        ],
       };
     }),
 };

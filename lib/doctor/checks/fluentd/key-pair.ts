@@ -13,7 +13,9 @@ export const keyPair: Check = {
       return {
         ...replacing(gathered, name, CLIENT_FILES),
         message: "The key and the client certificate do not match, so no log reaches fluentd",
-        evidence: [`tls.key of Secret ${name} is not the key of ${chain[0]?.subject}, the first certificate in tls.crt`],
+        evidence: [
+          `tls.key of Secret ${name} is not the key of ${chain[0]?.subject}, the first certificate in tls.crt`,
+        ],
       };
     }),
 };

@@ -23,6 +23,10 @@ export const pem: Check = {
         return [`${key} of Secret ${name} ${isLocked ? "has a passphrase" : `is not a PEM ${what}`}`];
       });
       if (evidence.length === 0) return PASS;
-      return { ...replacing(gathered, name, ALL_FILES), message: "The sidecar cannot load its TLS files, so no log reaches fluentd", evidence };
+      return {
+        ...replacing(gathered, name, ALL_FILES),
+        message: "The sidecar cannot load its TLS files, so no log reaches fluentd",
+        evidence,
+      };
     }),
 };

@@ -27,7 +27,9 @@ export const reloaded: Check = {
       const evidence = startedBefore(secret, picker, fluentBitContainer(picker.pod.spec));
       if (!evidence) return PASS;
       // A restart is no cure if fluentd refuses the new certificate too.
-      const mayHelp = loggedFailure(gathered) && ["accepted", "not-checked", undefined].includes(gathered.probes.fluentd?.state);
+      const mayHelp =
+        loggedFailure(gathered) &&
+        ["accepted", "not-checked", undefined].includes(gathered.probes.fluentd?.state);
       return {
         severity: mayHelp ? "warning" : "info",
         message: "The Secret changed after the sidecar started, so it still uses the old certificate",

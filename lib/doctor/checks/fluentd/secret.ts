@@ -4,7 +4,15 @@ import { objectOf } from "../../../snapshot/inventory.ts";
 import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
 import { type Check, PASS, SKIP, specPath, unknown, type Verdict } from "../../check.ts";
 import { kubectl, patch, sh } from "../../shell.ts";
-import { ALL_FILES, AUTHORITY_FILE, certificateSecret, FLUENTD_PATH, fluentdOf, replacing, usesTls } from "./forwarding.ts";
+import {
+  ALL_FILES,
+  AUTHORITY_FILE,
+  certificateSecret,
+  FLUENTD_PATH,
+  fluentdOf,
+  replacing,
+  usesTls,
+} from "./forwarding.ts";
 
 export const secret: Check = {
   code: "EPP504",
@@ -28,16 +36,24 @@ export const secret: Check = {
     const { keys } = read.object;
     const missing = Object.values(TLS_FILES).filter((key) => (keys[key] ?? "empty") === "empty");
     if (missing.length === 0) return PASS;
-    const evidence = [`Secret ${name} has no ${missing.join(" and no ")}; its keys are ${Object.keys(keys).join(", ") || "none"}`];
+    const evidence = [
+      `Secret ${name} has no ${missing.join(" and no ")}; its keys are ${Object.keys(keys).join(", ") || "none"}`,
+    ];
     if (missing[0] !== TLS_FILES.authority)
-      return { ...replacing(gathered, name, ALL_FILES), message: "The Secret lacks the client certificate or its key, so no log reaches fluentd", evidence };
+      return {
+        ...replacing(gathered, name, ALL_FILES),
+        message: "The Secret lacks the client certificate or its key, so no log reaches fluentd",
+        evidence,
+      };
 
     const probe = gathered.probes.fluentd;
-    if (!fluentdOf(gathered)?.tls?.verify || (probe?.state === "accepted" && !probe.server.distrust)) return PASS;
+    if (!fluentdOf(gathered)?.tls?.verify || (probe?.state === "accepted" && !probe.server.distrust))
+      return PASS;
     return {
       ...replacing(gathered, name, AUTHORITY_FILE),
       severity: "warning",
-      message: "The Secret has no ca.crt, so the sidecar trusts fluentd only if a public authority vouches for it",
+      message:
+        "The Secret has no ca.crt, so the sidecar trusts fluentd only if a public authority vouches for it",
       evidence,
     };
   },
@@ -46,7 +62,8 @@ export const secret: Check = {
 function unnamed(gathered: Gathered): Verdict {
   const { epp, spec, vendor, deployment, namespace } = gathered;
   const hasSidecar = fluentBitContainer(objectOf(deployment)?.spec.template.spec);
-  if (vendor !== "kubectl-epp" || deployment.state !== "found") return unknown("the platform provides the certificate, and where it keeps it is not known");
+  if (vendor !== "kubectl-epp" || deployment.state !== "found")
+    return unknown("the platform provides the certificate, and where it keeps it is not known");
   // Without either, the certificate would not be mounted anyway.
   if (!hasSidecar || !fluentdOf(gathered)?.host) return SKIP;
   const secretName = `${spec.poolRef.name}-fluentd-tls`;

@@ -1,7 +1,14 @@
 import type { Gathered } from "../../../snapshot/gathered.ts";
 import { type Check, type Fault, SKIP, specPath } from "../../check.ts";
 import { byHand } from "../../shell.ts";
-import { AUTHORITY_FILE, certificateSecret, FLUENTD_PATH, fluentdOf, replacing, usesTls } from "./forwarding.ts";
+import {
+  AUTHORITY_FILE,
+  certificateSecret,
+  FLUENTD_PATH,
+  fluentdOf,
+  replacing,
+  usesTls,
+} from "./forwarding.ts";
 import { nothingSeen, standingFailure } from "./sidecar-log.ts";
 
 export const serverTrusted: Check = {
@@ -30,7 +37,10 @@ function probed(gathered: Gathered): string | undefined {
 
 function remedy(seen: string, gathered: Gathered): Omit<Fault, "evidence"> {
   if (/has.expired|not.yet.valid/i.test(seen))
-    return { message: "fluentd's own certificate is out of date, so the sidecar sends it nothing", fix: [byHand("renew fluentd's certificate")] };
+    return {
+      message: "fluentd's own certificate is out of date, so the sidecar sends it nothing",
+      fix: [byHand("renew fluentd's certificate")],
+    };
   if (/(hostname|address) mismatch/i.test(seen)) {
     return {
       path: specPath(`${FLUENTD_PATH}.host`),
@@ -40,7 +50,9 @@ function remedy(seen: string, gathered: Gathered): Omit<Fault, "evidence"> {
   }
   const name = certificateSecret(gathered);
   return {
-    ...(name ? replacing(gathered, name, AUTHORITY_FILE) : { fix: [byHand("set tls.secretName to a Secret whose ca.crt is fluentd's authority")] }),
+    ...(name
+      ? replacing(gathered, name, AUTHORITY_FILE)
+      : { fix: [byHand("set tls.secretName to a Secret whose ca.crt is fluentd's authority")] }),
     message: "fluentd's certificate is not from the authority in ca.crt, so the sidecar sends it nothing",
   };
 }

@@ -3,22 +3,28 @@ import { FLUENTD_CHECK_CONTAINER } from "../../../api/names.ts";
 import type { Gathered } from "../../../snapshot/gathered.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
+import { excerpt } from "../../../words.ts";
 import { PASS, SKIP, unknown, type Verdict } from "../../check.ts";
 import { newestPod } from "../secrets.ts";
 
 /** Most telling first. The side that logs an alert is the one whose certificate was refused. */
 const FAILURES = [
-  ["client", /alert (unknown ca|bad certificate|certificate \w+|unsupported certificate|handshake failure|decrypt error|access denied)/i],
+  [
+    "client",
+    /alert (unknown ca|bad certificate|certificate \w+|unsupported certificate|handshake failure|decrypt error|access denied)/i,
+  ],
   ["server", /certificate verif\w+ failed/i],
   ["handshake", /\[tls\].*(unexpected eof|wrong version number|error)|handshake (failed|timed? ?out)/i],
-  ["connection", /no upstream connections|getaddrinfo|connection (#\d+ )?(failed|timeout)|cannot get ack|could not write forward/i],
+  [
+    "connection",
+    /no upstream connections|getaddrinfo|connection (#\d+ )?(failed|timeout)|cannot get ack|could not write forward/i,
+  ],
   ["retry", /failed to flush chunk|cannot be retried/],
 ] as const;
 
 /** Its own lines, as opposed to the picker's that it copies to its output. */
 const OWN_LINE = /^(?:(\d{4}-\S+) )?\[\d{4}\/[^\]]+\] \[ *(?:error|warn|info)\] (.*)/;
 const RECENT_MS = 15 * 60_000;
-const MAX_QUOTE = 200;
 
 export interface LoggedFailure {
   kind: (typeof FAILURES)[number][0];
@@ -36,7 +42,7 @@ export function loggedFailure(gathered: Gathered): LoggedFailure | undefined {
     .split("\n")
     .flatMap((line) => {
       const [, time, text] = OWN_LINE.exec(line) ?? [];
-      return text === undefined ? [] : [{ time, text: text.slice(0, MAX_QUOTE) }];
+      return text === undefined ? [] : [{ time, text: excerpt(text) }];
     });
   const since = lines.slice(lines.findLastIndex(({ text }) => text.includes("succeeded at retry")) + 1);
   for (const [kind, pattern] of FAILURES) {
@@ -55,12 +61,18 @@ export function loggedFailure(gathered: Gathered): LoggedFailure | undefined {
 /** A failure of one kind, unless it is old and a probe has got through since. */
 export function standingFailure(gathered: Gathered, kind: LoggedFailure["kind"]): LoggedFailure | undefined {
   const failure = loggedFailure(gathered);
-  return failure?.kind === kind && (failure.isRecent || gathered.probes.fluentd?.state !== "accepted") ? failure : undefined;
+  return failure?.kind === kind && (failure.isRecent || gathered.probes.fluentd?.state !== "accepted")
+    ? failure
+    : undefined;
 }
 
 /** Our pod turns forwarding off as it starts, if the certificate does not load. */
 export function wasTurnedOff(gathered: Gathered): boolean {
-  return objectOf(newestPod(gathered)?.logs.get(FLUENTD_CHECK_CONTAINER))?.includes("nothing is sent to fluentd") ?? false;
+  return (
+    objectOf(newestPod(gathered)?.logs.get(FLUENTD_CHECK_CONTAINER))?.includes(
+      "nothing is sent to fluentd",
+    ) ?? false
+  );
 }
 
 /** The verdict when neither the log nor a probe shows a failure: a pass, if either was seen at all. */

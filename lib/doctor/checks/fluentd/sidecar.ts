@@ -26,7 +26,10 @@ export const sidecar: Check = {
     }
     const pod = objectOf(deployment)?.spec.template.spec;
     if (fluentBit.image || fluentBitContainer(pod)) return PASS;
-    if (!pod) return unknown("the spec names no image, and only the picker's Deployment shows whether the platform has one");
+    if (!pod)
+      return unknown(
+        "the spec names no image, and only the picker's Deployment shows whether the platform has one",
+      );
     return {
       severity: forwards ? "error" : "warning",
       inferred: vendor === "f5",

@@ -16,7 +16,9 @@ export const tlsOn: Check = {
       path: specPath(`${FLUENTD_PATH}.tls`),
       message: "Forwarding to fluentd is on without mutual TLS, so no log is delivered",
       evidence: [fluentd.tls ? "tls.enabled is false" : "fluentd is enabled, and has no tls block"],
-      fix: [patch(gathered.epp, { spec: { fluentBit: { output: { fluentd: { tls: { enabled: true } } } } } })],
+      fix: [
+        patch(gathered.epp, { spec: { fluentBit: { output: { fluentd: { tls: { enabled: true } } } } } }),
+      ],
     };
   },
 };

@@ -8,13 +8,21 @@ export const usage: Check = {
   explanation:
     'A certificate that lists extended key usages must have clientAuth among them. fluentd refuses a server\'s certificate with "unsuitable certificate purpose".',
   run: (gathered) =>
-    withSecret(gathered, ({ name, tls: { chain: [leaf] } }) => {
-      if (!leaf) return SKIP;
-      if (leaf.forClients || gathered.probes.fluentd?.state === "accepted") return PASS;
-      return {
-        ...replacing(gathered, name, CLIENT_FILES),
-        message: "The certificate is not for clients, so fluentd refuses the log",
-        evidence: [`the extended key usage of ${leaf.subject} in Secret ${name} lacks clientAuth`],
-      };
-    }),
+    withSecret(
+      gathered,
+      ({
+        name,
+        tls: {
+          chain: [leaf],
+        },
+      }) => {
+        if (!leaf) return SKIP;
+        if (leaf.forClients || gathered.probes.fluentd?.state === "accepted") return PASS;
+        return {
+          ...replacing(gathered, name, CLIENT_FILES),
+          message: "The certificate is not for clients, so fluentd refuses the log",
+          evidence: [`the extended key usage of ${leaf.subject} in Secret ${name} lacks clientAuth`],
+        };
+      },
+    ),
 };

@@ -19,16 +19,26 @@ export const validity: Check = {
       const now = gathered.now.getTime();
       const lapse = ({ subject, notBefore, notAfter }: CertificateFacts): string[] => {
         if (Date.parse(notAfter) < now) return [`${subject} in Secret ${name} expired at ${notAfter}`];
-        return Date.parse(notBefore) > now ? [`${subject} in Secret ${name} is not valid before ${notBefore}`] : [];
+        return Date.parse(notBefore) > now
+          ? [`${subject} in Secret ${name} is not valid before ${notBefore}`]
+          : [];
       };
       const renew = replacing(gathered, name, CLIENT_FILES);
       if (lapse(leaf).length > 0) {
         const state = Date.parse(leaf.notAfter) < now ? "has expired" : "is not valid yet";
-        return { ...renew, message: `The client certificate ${state}, so fluentd refuses the log`, evidence: lapse(leaf) };
+        return {
+          ...renew,
+          message: `The client certificate ${state}, so fluentd refuses the log`,
+          evidence: lapse(leaf),
+        };
       }
       const lapsed = authorities.flatMap(lapse);
       if (lapsed.length > 0 && lapsed.length === authorities.length && fluentdOf(gathered)?.tls?.verify)
-        return { ...replacing(gathered, name, AUTHORITY_FILE), message: "The authority in ca.crt is out of date, so the sidecar cannot verify fluentd", evidence: lapsed };
+        return {
+          ...replacing(gathered, name, AUTHORITY_FILE),
+          message: "The authority in ca.crt is out of date, so the sidecar cannot verify fluentd",
+          evidence: lapsed,
+        };
 
       const end = Date.parse(leaf.notAfter);
       if (end - now > Math.min(SOON_MS, LAST_SHARE * (end - Date.parse(leaf.notBefore)))) return PASS;

@@ -9,10 +9,19 @@ const OBSTACLES = {
     "The picker cannot reach the Hub",
     "let its pods reach huggingface.co and *.hf.co, set HF_ENDPOINT to a mirror in spec.podTemplate, or use spec.tokenizer.source: local",
   ],
-  rate_limited: ["The Hub's rate limit is spent", "set spec.tokenizer.hfTokenSecret for a higher limit, and spec.tokenizer.cacheClaim to download only once"],
+  rate_limited: [
+    "The Hub's rate limit is spent",
+    "set spec.tokenizer.hfTokenSecret for a higher limit, and spec.tokenizer.cacheClaim to download only once",
+  ],
   hub_error: ["The Hub answers with an error", "check the Hub's status, and the pod's HF_ENDPOINT"],
-  offline: ["The picker is set to stay offline and has no copy", "remove HF_HUB_OFFLINE from spec.podTemplate, or fill the claim of spec.tokenizer.cacheClaim"],
-  no_library: ["The picker's image lacks the tokenizer library", "build the image from deploy/Dockerfile, for the node's architecture"],
+  offline: [
+    "The picker is set to stay offline and has no copy",
+    "remove HF_HUB_OFFLINE from spec.podTemplate, or fill the claim of spec.tokenizer.cacheClaim",
+  ],
+  no_library: [
+    "The picker's image lacks the tokenizer library",
+    "build the image from deploy/Dockerfile, for the node's architecture",
+  ],
   crashed: ["The tokenizer's thread crashed", "restart the picker, and report it with its log"],
 } satisfies Partial<Record<LoadReason, [cause: string, advice: string]>>;
 

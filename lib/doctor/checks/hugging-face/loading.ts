@@ -3,6 +3,7 @@ import type { Gathered } from "../../../snapshot/gathered.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { pickerLog } from "../../../snapshot/picker-pods.ts";
 import type { LoadReason } from "../../../tokenizer/load-failure.ts";
+import { excerpt } from "../../../words.ts";
 import { type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
 import { lookupsOf, unseen } from "../live/signals.ts";
 import { newestPod } from "../secrets.ts";
@@ -21,7 +22,10 @@ interface Witness {
 }
 
 const status = (code: number, words: string): RegExp =>
-  new RegExp(`(?:status|http|code|error|answered)\\W{1,4}${code}\\b|\\b${code} (?:client error|${words})`, "i");
+  new RegExp(
+    `(?:status|http|code|error|answered)\\W{1,4}${code}\\b|\\b${code} (?:client error|${words})`,
+    "i",
+  );
 
 /** F5's wording is not known, so these are the words of the Hub and of HTTP clients. Most telling first. */
 const LOGGED: readonly [LoadReason, RegExp][] = [
@@ -30,9 +34,11 @@ const LOGGED: readonly [LoadReason, RegExp][] = [
   ["unknown_repository", /RepoNotFound|repository not found/i],
   ["no_tokenizer_json", new RegExp(`^(?=.*tokenizer\\.json).*(?:${status(404, "not found").source})`, "i")],
   ["rate_limited", status(429, "too many")],
-  ["network", /no such host|dns error|failed to lookup|network is unreachable|connection (refused|timed out)|i\/o timeout/i],
+  [
+    "network",
+    /no such host|dns error|failed to lookup|network is unreachable|connection (refused|timed out)|i\/o timeout/i,
+  ],
 ];
-const MAX_QUOTE = 240;
 
 export function isLoaded(gathered: Gathered): boolean {
   const { hit, miss, noQuery } = lookupsOf(gathered);
@@ -44,7 +50,11 @@ export function loadTrouble(gathered: Gathered): LoadTrouble | undefined {
   const witnesses = [probed(gathered), inPod(gathered)].filter((witness) => witness !== undefined);
   const [first] = witnesses;
   if (!first) return undefined;
-  const known = { reason: first.reason, inferred: first.inferred, evidence: witnesses.map(({ seen }) => seen) };
+  const known = {
+    reason: first.reason,
+    inferred: first.inferred,
+    evidence: witnesses.map(({ seen }) => seen),
+  };
   return isLoaded(gathered)
     ? { ...known, severity: "warning", effect: "so the tokenizer may not load when the picker next starts" }
     : {
@@ -56,7 +66,11 @@ export function loadTrouble(gathered: Gathered): LoadTrouble | undefined {
 }
 
 /** Judges the failure if it has one of these reasons. Any other is another check's to report. */
-export function whenLoadFailed(gathered: Gathered, reasons: readonly LoadReason[], judge: (trouble: LoadTrouble) => Omit<Fault, "evidence">): Verdict {
+export function whenLoadFailed(
+  gathered: Gathered,
+  reasons: readonly LoadReason[],
+  judge: (trouble: LoadTrouble) => Omit<Fault, "evidence">,
+): Verdict {
   const trouble = loadTrouble(gathered);
   if (trouble) return reasons.includes(trouble.reason) ? { ...trouble, ...judge(trouble) } : SKIP;
   const { probes, report } = gathered;
@@ -64,12 +78,17 @@ export function whenLoadFailed(gathered: Gathered, reasons: readonly LoadReason[
   if (probes.hub || isLoaded(gathered)) return PASS;
   const state = objectOf(report)?.tokenizer.state;
   if (!state) return unseen(gathered);
-  return state === "off" ? SKIP : unknown(`the tokenizer is still ${state === "waiting" ? "waiting for a model's name" : state}`);
+  return state === "off"
+    ? SKIP
+    : unknown(`the tokenizer is still ${state === "waiting" ? "waiting for a model's name" : state}`);
 }
 
 function probed({ probes: { hub } }: Gathered): Witness | undefined {
   if (hub?.state !== "answered" || !hub.trouble) return undefined;
-  return { reason: hub.trouble.reason as LoadReason, seen: `probed ${hub.hub}: ${causeIn(hub.trouble.message)}` };
+  return {
+    reason: hub.trouble.reason as LoadReason,
+    seen: `probed ${hub.hub}: ${causeIn(hub.trouble.message)}`,
+  };
 }
 
 function inPod(gathered: Gathered): Witness | undefined {
@@ -82,13 +101,28 @@ function inPod(gathered: Gathered): Witness | undefined {
   // F5's picker tries whatever model a client names, so a failure among successes proves nothing.
   const pod = newestPod(gathered);
   if (!pod || isLoaded(gathered)) return undefined;
-  const lines = (objectOf(pickerLog(pod)) ?? "").split("\n").filter((line) => /tokeniz|hugging ?face/i.test(line));
+  const lines = (objectOf(pickerLog(pod)) ?? "")
+    .split("\n")
+    .filter((line) => /tokeniz|hugging ?face/i.test(line));
+  if (gathered.vendor === "kubectl-epp") return inOurLog(lines, pod.pod.metadata.name);
   for (const [logged, pattern] of LOGGED) {
     const line = lines.findLast((each) => pattern.test(each))?.replace(/^\d{4}-\S+ /, "");
     const reason = logged === "bad_token" && !tokenRef(gathered) ? "no_token" : logged;
-    if (line) return { reason, inferred: true, seen: `the log of ${pod.pod.metadata.name}: ${line.slice(0, MAX_QUOTE)}` };
+    if (line)
+      return {
+        reason,
+        inferred: true,
+        seen: `the log of ${pod.pod.metadata.name}: ${excerpt(line)}`,
+      };
   }
   return undefined;
+}
+
+/** For a reader who may see logs, and not the report. */
+function inOurLog(lines: readonly string[], pod: string): Witness | undefined {
+  const last = lines.findLast((line) => /tokenizer (loaded|did not load)/.test(line)) ?? "";
+  const [, reason, cause] = /"reason":"(\w+)","error":"([^;]*)/.exec(last) ?? [];
+  return reason ? { reason: reason as LoadReason, seen: `the log of ${pod}: ${cause}` } : undefined;
 }
 
 /** The picker's messages go on to a next step, which the finding's fix replaces. */

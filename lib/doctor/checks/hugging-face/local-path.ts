@@ -17,7 +17,9 @@ export const localPath: Check = {
     const folder = (text: string): string => join("/", text, "/");
     const mounts = (picker(gathered)?.volumeMounts ?? []).map(({ mountPath }) => mountPath);
     // Files may be mounted one by one, below the folder.
-    const isMounted = mounts.map(folder).some((mount) => folder(path).startsWith(mount) || mount.startsWith(folder(path)));
+    const isMounted = mounts
+      .map(folder)
+      .some((mount) => folder(path).startsWith(mount) || mount.startsWith(folder(path)));
     const trouble = loadTrouble(gathered);
     const failed = trouble?.reason === "bad_path" ? trouble : undefined;
     if (isMounted && !failed) return PASS;
@@ -26,9 +28,14 @@ export const localPath: Check = {
       inferred: !failed,
       path: specPath("tokenizer.path"),
       message: `${isMounted ? "The tokenizer's files are not" : "Nothing is mounted"} at ${path}, so the tokenizer cannot load`,
-      evidence: [...(failed?.evidence ?? []), `the picker's container mounts ${mounts.join(", ") || "nothing"}`],
+      evidence: [
+        ...(failed?.evidence ?? []),
+        `the picker's container mounts ${mounts.join(", ") || "nothing"}`,
+      ],
       fix: [
-        byHand(`in spec.podTemplate, mount a volume with the files themselves at ${path} in container ${picker(gathered)?.name ?? "epp"}:`),
+        byHand(
+          `in spec.podTemplate, mount a volume with the files themselves at ${path} in container ${picker(gathered)?.name ?? "epp"}:`,
+        ),
         on(gathered.epp, "edit"),
       ],
     };

@@ -14,7 +14,10 @@ export const repository: Check = {
   run(gathered) {
     if (!usesHub(gathered)) return SKIP;
     const [name, engines] = [wantedName(gathered), enginesRepository(gathered)];
-    const change = { path: specPath("tokenizer.name"), fix: pin(gathered, engines === name ? undefined : engines) };
+    const change = {
+      path: specPath("tokenizer.name"),
+      fix: pin(gathered, engines === name ? undefined : engines),
+    };
     const suspicion = name && aliasEvidence(name, engines, gathered);
     if (suspicion && loadTrouble(gathered)?.reason !== "unknown_repository") {
       return {
@@ -39,7 +42,8 @@ function aliasEvidence(name: string, engines: string | undefined, gathered: Gath
   const { spec, probes } = gathered;
   const exists = isLoaded(gathered) || (probes.hub?.state === "answered" && !probes.hub.trouble);
   if (exists || name === engines) return undefined;
-  if (spec.tokenizer.name) return isRepositoryId(name) ? undefined : "spec.tokenizer.name is not of the form ORG/MODEL";
+  if (spec.tokenizer.name)
+    return isRepositoryId(name) ? undefined : "spec.tokenizer.name is not of the form ORG/MODEL";
   // Weights on disk are often served under their repository's name.
   if (isRepositoryId(name) && name.includes("/") && !engines) return undefined;
   return `no tokenizer is pinned, and the engine serves ${engines ? `${engines} under the name ` : ""}"${name}"`;

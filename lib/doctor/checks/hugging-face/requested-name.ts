@@ -21,20 +21,28 @@ export const requestedName: Check = {
       const { value: names, from } = server.settings.servedNames;
       if (!names) return unsure(server, { from });
       if (names.includes(pinned)) return PASS;
-      const rule = { matches: names.map((value) => ({ model: { value } })), targets: [{ modelRewrite: pinned }] };
+      const rule = {
+        matches: names.map((value) => ({ model: { value } })),
+        targets: [{ modelRewrite: pinned }],
+      };
       const rewrite = {
         apiVersion: "inference.networking.x-k8s.io/v1alpha2",
         kind: "InferenceModelRewrite",
         metadata: { namespace, name: `${spec.poolRef.name}-tokenizer` },
         spec: { poolRef: { name: spec.poolRef.name }, rules: [rule] },
       };
-      const isRewritten = JSON.stringify(itemsOf(rewrites)).includes(`"modelRewrite":${JSON.stringify(pinned)}`);
+      const isRewritten = JSON.stringify(itemsOf(rewrites)).includes(
+        `"modelRewrite":${JSON.stringify(pinned)}`,
+      );
       return {
         ...inContainer(server),
         inferred: true,
         message: "Requests name the model otherwise than the pinned tokenizer, so they get no cache routing",
         evidence: [`${server.name} serves ${names.join(", ")}, and the pin is ${pinned}`],
-        fix: [...addFlags(server, ["--served-model-name", pinned, ...names]), ...(isRewritten ? [] : [apply(rewrite)])],
+        fix: [
+          ...addFlags(server, ["--served-model-name", pinned, ...names]),
+          ...(isRewritten ? [] : [apply(rewrite)]),
+        ],
       };
     });
   },

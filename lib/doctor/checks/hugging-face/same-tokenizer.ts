@@ -4,7 +4,8 @@ import { loadTrouble } from "./loading.ts";
 import { enginesRepository, pin, usesHub } from "./source.ts";
 
 /** Model families, each with the major release that brought a new vocabulary. */
-const FAMILY = /(llama|qwen|gemma|mistral|mixtral|phi|deepseek|granite|smollm|gpt|glm|kimi|falcon|olmo)[-_]?(\d(?!\d*b))?/g;
+const FAMILY =
+  /(llama|qwen|gemma|mistral|mixtral|phi|deepseek|granite|smollm|gpt|glm|kimi|falcon|olmo)[-_]?(\d(?!\d*b))?/g;
 
 export const sameTokenizer: Check = {
   code: "EPP310",
@@ -15,14 +16,17 @@ export const sameTokenizer: Check = {
   run(gathered) {
     const used = gathered.spec.tokenizer.name || objectOf(gathered.report)?.tokenizer.name;
     const engines = enginesRepository(gathered);
-    if (!used || !engines || !usesHub(gathered) || loadTrouble(gathered)?.reason === "unknown_repository") return SKIP;
+    if (!used || !engines || !usesHub(gathered) || loadTrouble(gathered)?.reason === "unknown_repository")
+      return SKIP;
     const [ours, theirs] = [familiesOf(used), familiesOf(engines)];
     if (used !== engines && (ours.length === 0 || theirs.length === 0)) return SKIP;
-    if (used === engines || ours.some((a) => theirs.some((b) => a.startsWith(b) || b.startsWith(a)))) return PASS;
+    if (used === engines || ours.some((a) => theirs.some((b) => a.startsWith(b) || b.startsWith(a))))
+      return PASS;
     return {
       inferred: true,
       path: specPath("tokenizer.name"),
-      message: "The picker's tokenizer seems to be another model's, so its blocks match nothing in the engines' caches",
+      message:
+        "The picker's tokenizer seems to be another model's, so its blocks match nothing in the engines' caches",
       evidence: [`the picker uses ${used}, and the model servers load ${engines}`],
       fix: pin(gathered, engines),
     };
@@ -32,5 +36,7 @@ export const sameTokenizer: Check = {
 function familiesOf(repository: string): string[] {
   const name = repository.slice(repository.indexOf("/") + 1).toLowerCase();
   // Qwen has kept its vocabulary from one release to the next.
-  return [...name.matchAll(FAMILY)].map(([, family = "", release = ""]) => (family === "qwen" ? family : family + release));
+  return [...name.matchAll(FAMILY)].map(([, family = "", release = ""]) =>
+    family === "qwen" ? family : family + release,
+  );
 }

@@ -40,7 +40,9 @@ export function tokenRef(gathered: Gathered): TokenRef | undefined {
 
 /** The name that an unpinned picker would take from the engine's metrics. */
 export function servedName(gathered: Gathered): string | undefined {
-  const names = serversOf(gathered).map((server) => loadOf(server, gathered)?.model ?? server.settings?.servedNames.value?.[0]);
+  const names = serversOf(gathered).map(
+    (server) => loadOf(server, gathered)?.model ?? server.settings?.servedNames.value?.[0],
+  );
   return objectOf(gathered.report)?.endpoints.find(({ model }) => model)?.model ?? names.find(Boolean);
 }
 
@@ -50,7 +52,9 @@ export function wantedName(gathered: Gathered): string | undefined {
 
 /** The repository of the tokenizer that the model servers themselves load. */
 export function enginesRepository(gathered: Gathered): string | undefined {
-  return serversOf(gathered).map(({ settings }) => repositoryOf(settings?.tokenizer.value)).find(Boolean);
+  return serversOf(gathered)
+    .map(({ settings }) => repositoryOf(settings?.tokenizer.value))
+    .find(Boolean);
 }
 
 export function storeToken(gathered: Gathered, { name, key }: TokenRef): Pick<Fault, "object" | "fix"> {
@@ -58,12 +62,16 @@ export function storeToken(gathered: Gathered, { name, key }: TokenRef): Pick<Fa
   return { object: secretObject(gathered, name), fix };
 }
 
-export function useToken({ epp }: Gathered, hfTokenSecret: TokenRef): Shell {
+export function nameToken({ epp }: Gathered, hfTokenSecret: TokenRef): Shell {
   return patch(epp, { spec: { tokenizer: { hfTokenSecret } } });
 }
 
 /** Without a repository to offer, it is taken from $MODEL_REPOSITORY. */
-export function pin({ epp }: Gathered, name: string | undefined, which = "the model's repository, as ORG/MODEL"): Shell[] {
+export function pin(
+  { epp }: Gathered,
+  name: string | undefined,
+  which = "the model's repository, as ORG/MODEL",
+): Shell[] {
   if (name) return [patch(epp, { spec: { tokenizer: { name } } })];
   return [
     byHand(`set MODEL_REPOSITORY to ${which}`),

@@ -2,7 +2,7 @@ import type { Gathered } from "../../../snapshot/gathered.ts";
 import { type Check, type Fault, SKIP, specPath } from "../../check.ts";
 import { kubectl, sh } from "../../shell.ts";
 import { whenLoadFailed } from "./loading.ts";
-import { storeToken, tokenRef, usesHub, useToken } from "./source.ts";
+import { nameToken, storeToken, tokenRef, usesHub } from "./source.ts";
 import { enginesToken } from "./token-needed.ts";
 
 const SECRET_FAULTS = ["EPP301", "EPP302", "EPP303"];
@@ -39,8 +39,8 @@ export const tokenAccepted: Check = {
 function giveToken(gathered: Gathered): Pick<Fault, "path" | "fix"> {
   const path = specPath("tokenizer.hfTokenSecret");
   const existing = enginesToken(gathered);
-  if (existing) return { path, fix: [useToken(gathered, existing)] };
+  if (existing) return { path, fix: [nameToken(gathered, existing)] };
   const name = `${gathered.spec.poolRef.name}-hf-token`;
   const create = sh`${kubectl(gathered.namespace)} create secret generic ${name} --from-literal=token="\${HF_TOKEN:?}"`;
-  return { path, fix: [create, useToken(gathered, { name, key: "token" })] };
+  return { path, fix: [create, nameToken(gathered, { name, key: "token" })] };
 }

@@ -23,7 +23,8 @@ export const tokenCurrent: Check = {
     const isRefused = hub?.state === "answered" && hub.trouble;
     return {
       severity: isLoaded(gathered) || isRefused ? "info" : "warning",
-      message: "The token's Secret is newer than the picker's pod, so the picker does not have that token yet",
+      message:
+        "The token's Secret is newer than the picker's pod, so the picker does not have that token yet",
       evidence: [evidence],
       fix: [restartPicker(gathered)],
     };

@@ -2,7 +2,7 @@ import type { Gathered } from "../../../snapshot/gathered.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
 import { serversOf } from "../engine/servers.ts";
 import { isLoaded } from "./loading.ts";
-import { type TokenRef, tokenRef, usesHub, useToken } from "./source.ts";
+import { nameToken, type TokenRef, tokenRef, usesHub } from "./source.ts";
 
 export const tokenNeeded: Check = {
   code: "EPP313",
@@ -19,14 +19,17 @@ export const tokenNeeded: Check = {
     return {
       inferred: true,
       path: specPath("tokenizer.hfTokenSecret"),
-      message: "The model servers have a Hugging Face token and the picker has none, so a gated tokenizer would not load",
+      message:
+        "The model servers have a Hugging Face token and the picker has none, so a gated tokenizer would not load",
       evidence: [`the model servers read Secret ${theirs.name}, key ${theirs.key}`],
-      fix: [useToken(gathered, theirs)],
+      fix: [nameToken(gathered, theirs)],
     };
   },
 };
 
 export function enginesToken(gathered: Gathered): TokenRef | undefined {
-  const found = serversOf(gathered).map(({ settings }) => settings?.tokenSecret.value).find((ref) => ref?.key);
+  const found = serversOf(gathered)
+    .map(({ settings }) => settings?.tokenSecret.value)
+    .find((ref) => ref?.key);
   return found?.key ? { name: found.name, key: found.key } : undefined;
 }

@@ -1,5 +1,5 @@
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { storeToken, tokenRef, useToken } from "./source.ts";
+import { nameToken, storeToken, tokenRef } from "./source.ts";
 
 export const tokenPresent: Check = {
   code: "EPP301",
@@ -15,17 +15,23 @@ export const tokenPresent: Check = {
     if (secret.state === "missing") {
       return {
         ...storeToken(gathered, ref),
-        message: "The token's Secret does not exist, so the picker cannot download a gated or private tokenizer",
+        message:
+          "The token's Secret does not exist, so the picker cannot download a gated or private tokenizer",
         evidence: [`there is no Secret ${ref.name} in namespace ${gathered.namespace}`],
       };
     }
     const { keys } = secret.object;
     if (Object.hasOwn(keys, ref.key)) return PASS;
-    const [other, ...more] = Object.keys(keys).filter((key) => keys[key] === "token" || keys[key] === "padded");
+    const [other, ...more] = Object.keys(keys).filter(
+      (key) => keys[key] === "token" || keys[key] === "padded",
+    );
     const isMisnamed = other && more.length === 0 && gathered.spec.tokenizer.hfTokenSecret;
     return {
       ...(isMisnamed
-        ? { path: specPath("tokenizer.hfTokenSecret.key"), fix: [useToken(gathered, { ...ref, key: other })] }
+        ? {
+            path: specPath("tokenizer.hfTokenSecret.key"),
+            fix: [nameToken(gathered, { ...ref, key: other })],
+          }
         : storeToken(gathered, ref)),
       message: `The token's Secret has no key "${ref.key}", so the picker cannot download a gated or private tokenizer`,
       evidence: [`the keys of Secret ${ref.name} are ${Object.keys(keys).join(", ") || "none"}`],

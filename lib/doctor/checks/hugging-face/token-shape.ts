@@ -25,7 +25,8 @@ export const tokenShape: Check = {
     const shape = ref && secret?.state === "found" ? secret.object.keys[ref.key] : undefined;
     if (!ref || !shape) return SKIP;
     const flaw = FLAWS[shape];
-    if (!flaw || (shape === "padded" && (gathered.vendor === "kubectl-epp" || isLoaded(gathered)))) return PASS;
+    if (!flaw || (shape === "padded" && (gathered.vendor === "kubectl-epp" || isLoaded(gathered))))
+      return PASS;
     const mayWork = shape === "padded";
     return {
       ...storeToken(gathered, ref),

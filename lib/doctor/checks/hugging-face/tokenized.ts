@@ -7,7 +7,8 @@ import { byHand, kubectlEpp, sh } from "../../shell.ts";
 import { counter, ENOUGH_REQUESTS, lookupsOf, percent, unseen } from "../live/signals.ts";
 
 const MOST_SKIPPED = 0.5;
-const OWN_TEMPLATE = "pin a repository with the chat template that the engine uses, such as the instruct model's";
+const OWN_TEMPLATE =
+  "pin a repository with the chat template that the engine uses, such as the instruct model's";
 
 /** The skips that someone can do something about. */
 const ADVICE: Partial<Record<SkipReason, string>> = {
@@ -32,12 +33,22 @@ export const tokenized: Check = {
 
 function fromReport({ tokenizer, requests: { routed } }: PickerReport): Verdict {
   if (tokenizer.state !== "ready") return SKIP;
-  const skips = Object.entries(ADVICE).map(([reason, advice]) => ({ reason, advice, count: tokenizer.skipped[reason] ?? 0 }));
+  if (tokenizer.trouble) {
+    const message = "The chat template cannot be used, so chats are routed by their bytes";
+    return { message, evidence: [tokenizer.trouble.message], fix: [byHand(OWN_TEMPLATE)] };
+  }
+  const skips = Object.entries(ADVICE).map(([reason, advice]) => ({
+    reason,
+    advice,
+    count: tokenizer.skipped[reason] ?? 0,
+  }));
   const worst = skips.reduce((a, b) => (b.count > a.count ? b : a));
   if (worst.count < ENOUGH_REQUESTS || worst.count <= MOST_SKIPPED * routed) return PASS;
   return {
     message: "Most prompts are not tokenized, so cache routing only guesses from their bytes",
-    evidence: [`${worst.count} of ${routed} requests were passed over as ${worst.reason}, with ${tokenizer.name}`],
+    evidence: [
+      `${worst.count} of ${routed} requests were passed over as ${worst.reason}, with ${tokenizer.name}`,
+    ],
     fix: [byHand(worst.advice)],
   };
 }
@@ -56,7 +67,11 @@ function fromF5(gathered: Gathered): Verdict {
     message: `${percent(noQuery / total)} of the prompts were not tokenized, so they got no cache routing`,
     evidence: [`${noQuery} of ${total} prefix lookups were no_query, and encode_failed is ${failed}`],
     fix: probes.hub
-      ? [byHand("check that requests name the model by its repository, and that the picker's pods can reach the Hub")]
+      ? [
+          byHand(
+            "check that requests name the model by its repository, and that the picker's pods can reach the Hub",
+          ),
+        ]
       : [byHand("ask the Hub why:"), sh`${kubectlEpp(namespace)} doctor ${epp.metadata.name} --probe`],
   };
 }

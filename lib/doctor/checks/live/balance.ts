@@ -30,7 +30,9 @@ export const balance: Check = {
     if (pods.length < 2) return report || pods.length === 1 ? SKIP : unseen(gathered);
     const [busiest, next] = pods.toSorted((a, b) => (b.waiting ?? 0) - (a.waiting ?? 0));
     const isQueued = (busiest?.waiting ?? 0) >= LONG_QUEUE && next?.waiting === 0;
-    const favoured = pods.find(({ share = 0 }) => share >= MOST_SHARE && (report?.requests.routed ?? 0) >= 5 * ENOUGH_REQUESTS);
+    const favoured = pods.find(
+      ({ share = 0 }) => share >= MOST_SHARE && (report?.requests.routed ?? 0) >= 5 * ENOUGH_REQUESTS,
+    );
     const pod = isQueued ? busiest : favoured;
     if (!pod) return PASS;
 
@@ -39,10 +41,14 @@ export const balance: Check = {
     return {
       severity: isQueued ? "warning" : "info",
       inferred: !report,
-      message: isQueued ? "Requests wait at one pod while the others have no queue" : "One pod takes nearly every request",
+      message: isQueued
+        ? "Requests wait at one pod while the others have no queue"
+        : "One pod takes nearly every request",
       evidence: [`${pod.name} has ${share}${pod.waiting ?? 0} requests waiting, among ${pods.length} pods`],
       fix: [
-        byHand("if the pod itself is not slow, lower the weight of prefix-cache in spec.eppConfig.config.schedulingProfiles"),
+        byHand(
+          "if the pod itself is not slow, lower the weight of prefix-cache in spec.eppConfig.config.schedulingProfiles",
+        ),
         sh`${kubectlEpp(namespace)} explain ${epp.metadata.name}`,
       ],
     };
@@ -61,6 +67,8 @@ export function sampled(gathered: Gathered): (PodLoad & { kvUsage?: number })[] 
     .flatMap(({ pods }) => pods)
     .flatMap(({ pod, metrics }) => {
       const page = objectOf(metrics);
-      return page ? [{ name: pod.metadata.name, ...readLoad(Buffer.from(page), ENGINES[gathered.spec.engine].series) }] : [];
+      return page
+        ? [{ name: pod.metadata.name, ...readLoad(Buffer.from(page), ENGINES[gathered.spec.engine].series) }]
+        : [];
     });
 }

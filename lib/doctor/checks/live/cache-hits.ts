@@ -19,10 +19,15 @@ export const cacheHits: Check = {
     if (!parametersOf("prefix-cache", gathered)) return SKIP;
     const report = objectOf(gathered.report);
     const { hit, miss } = lookupsOf(gathered);
-    const [hits, total] = report ? [report.prefix.cachedTokens, report.prefix.promptTokens] : [hit, hit + miss];
+    const [hits, total] = report
+      ? [report.prefix.cachedTokens, report.prefix.promptTokens]
+      : [hit, hit + miss];
     if (hits > 0 && hits >= LEAST_HIT_RATE * total) return PASS;
-    const requests = report ? Object.values(report.prefix.requestsByLevel).reduce((sum, count) => sum + count, 0) : total;
-    if (requests < ENOUGH_TO_REPEAT) return report ? unknown(`the picker has seen only ${requests} prompts`) : unseen(gathered);
+    const requests = report
+      ? Object.values(report.prefix.requestsByLevel).reduce((sum, count) => sum + count, 0)
+      : total;
+    if (requests < ENOUGH_TO_REPEAT)
+      return report ? unknown(`the picker has seen only ${requests} prompts`) : unseen(gathered);
     return {
       inferred: true,
       message: "Cache routing finds almost no hits, so it saves nothing",
@@ -31,7 +36,11 @@ export const cacheHits: Check = {
           ? `${hits} of ${total} prompt tokens were believed cached, over ${requests} requests`
           : `${hits} of ${total} lookups in the prefix index were hits`,
       ],
-      fix: [byHand("if prompts do share a beginning, move what varies, such as a time or a user's name, behind it")],
+      fix: [
+        byHand(
+          "if prompts do share a beginning, move what varies, such as a time or a user's name, behind it",
+        ),
+      ],
     };
   },
 };

@@ -9,7 +9,15 @@ import { type Server, serversOf } from "../engine/servers.ts";
 import { counter, ENOUGH_REQUESTS, firstFew, logsOf, lookupsOf, unseen } from "./signals.ts";
 
 /** Troubles of the link itself, as opposed to events that came and were dropped. */
-const LINK_TROUBLES = ["unreachable", "disconnected", "not-zmq", "wrong-socket", "cannot-listen", "bad-url", "unauthorized"];
+const LINK_TROUBLES = [
+  "unreachable",
+  "disconnected",
+  "not-zmq",
+  "wrong-socket",
+  "cannot-listen",
+  "bad-url",
+  "unauthorized",
+];
 
 export const eventsArrive: Check = {
   code: "EPP802",
@@ -17,7 +25,19 @@ export const eventsArrive: Check = {
   claim: "Cache events reach the picker",
   explanation:
     "The model servers may be set up to publish, and the events still not arrive: a closed port, a NetworkPolicy, the wrong NATS or subject. This picker reports each link, and a pod that has served requests without a single event is silent. For F5's, it is inferred from a prefix index that stays empty while prompts are looked up. Where it cannot be told whether a server publishes at all, it is only noted.",
-  causedBy: ["EPP401", "EPP403", "EPP407", "EPP408", "EPP409", "EPP420", "EPP422", "EPP423", "EPP424", "EPP425", "EPP241"],
+  causedBy: [
+    "EPP401",
+    "EPP403",
+    "EPP407",
+    "EPP408",
+    "EPP409",
+    "EPP420",
+    "EPP422",
+    "EPP423",
+    "EPP424",
+    "EPP425",
+    "EPP241",
+  ],
   run(gathered) {
     const servers = serversOf(gathered);
     const isExpected = servers.length === 0 || !servers.every(staysQuiet);
@@ -30,7 +50,11 @@ export const eventsArrive: Check = {
 function staysQuiet({ settings }: Server): boolean {
   if (!settings) return false;
   const { engine, events, role, prefixCaching } = settings;
-  return events.value?.state === "off" || prefixCaching.value === false || (engine === "dynamo" && role.value === "decode");
+  return (
+    events.value?.state === "off" ||
+    prefixCaching.value === false ||
+    (engine === "dynamo" && role.value === "decode")
+  );
 }
 
 function fromReport({ events, endpoints }: PickerReport, gathered: Gathered): Verdict {
@@ -42,10 +66,17 @@ function fromReport({ events, endpoints }: PickerReport, gathered: Gathered): Ve
       message: "The picker is not connected to NATS, so it gets no cache events",
       evidence: [events.trouble.message],
       causedBy: ["EPP423", "EPP241"],
-      fix: [byHand("correct spec.natsURL, or let the picker's pods reach that server:"), on(gathered.epp, "edit")],
+      fix: [
+        byHand("correct spec.natsURL, or let the picker's pods reach that server:"),
+        on(gathered.epp, "edit"),
+      ],
     };
   }
-  const quiet = new Set(serversOf(gathered).filter(staysQuiet).flatMap((server) => server.endpoints));
+  const quiet = new Set(
+    serversOf(gathered)
+      .filter(staysQuiet)
+      .flatMap((server) => server.endpoints),
+  );
   const unheard = endpoints.flatMap((endpoint) => (quiet.has(endpoint) ? [] : (silenceOf(endpoint) ?? [])));
   if (unheard.length === 0) return PASS;
   const others = endpoints.some((endpoint) => endpoint.events.state === "receiving");
@@ -53,7 +84,11 @@ function fromReport({ events, endpoints }: PickerReport, gathered: Gathered): Ve
   return { ...fault(gathered, others), message, evidence: firstFew(unheard) };
 }
 
-function silenceOf({ name, picks, events: { state, trouble, received } }: EndpointReport): string | undefined {
+function silenceOf({
+  name,
+  picks,
+  events: { state, trouble, received },
+}: EndpointReport): string | undefined {
   if (trouble) return LINK_TROUBLES.includes(trouble.reason) ? `${name}: ${trouble.message}` : undefined;
   const isSilent = state !== "off" && received === 0 && picks >= ENOUGH_REQUESTS;
   return isSilent ? `${name} has had ${picks} requests, and has sent no event` : undefined;
@@ -70,13 +105,17 @@ function fromF5(gathered: Gathered): Verdict {
     ...fault(gathered, false),
     inferred: true,
     message: "The picker seems to get no cache events, so it can only estimate what each pod holds",
-    evidence: [`after ${hit + miss} lookups, ${size === 0 ? "f5_epp_prefix_index_size is 0" : "its log says received=0"}`],
+    evidence: [
+      `after ${hit + miss} lookups, ${size === 0 ? "f5_epp_prefix_index_size is 0" : "its log says received=0"}`,
+    ],
   };
 }
 
 function fault(gathered: Gathered, othersPublish: boolean): Pick<Fault, "severity" | "fix"> {
   const isDynamo = gathered.spec.engine === "dynamo";
-  const shouldPublish = serversOf(gathered).some(({ settings }) => settings?.events.value?.state === "listening");
+  const shouldPublish = serversOf(gathered).some(
+    ({ settings }) => settings?.events.value?.state === "listening",
+  );
   const advice = isDynamo
     ? "check that the workers have --kv-events-config and DYN_EVENT_PLANE=nats, and that dynamo-wire's kv_events_topic matches their subject"
     : `check that the engine has --kv-events-config with the endpoint tcp://*:${dialledPorts(gathered)[0]}, and that the picker's pods may reach that port`;

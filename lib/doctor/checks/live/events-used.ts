@@ -22,8 +22,10 @@ const EFFECTS: Partial<Record<EventsTrouble["reason"], Effect>> = {
     causedBy: ["EPP424", "EPP423", "EPP422", "EPP802"],
   },
   unconfirmed: {
-    message: "Cache events never match the prompts that were sent, so the picker and the engine tokenize differently",
-    advice: "pin the engine's own tokenizer in spec.tokenizer.name, and check that the engine does not override its chat template",
+    message:
+      "Cache events never match the prompts that were sent, so the picker and the engine tokenize differently",
+    advice:
+      "pin the engine's own tokenizer in spec.tokenizer.name, and check that the engine does not override its chat template",
     causedBy: ["EPP3", "EPP406"],
   },
   "index-full": {
@@ -49,17 +51,23 @@ export const eventsUsed: Check = {
     const report = objectOf(gathered.report);
     if (!report) return gathered.vendor === "f5" ? SKIP : unseen(gathered);
     if (report.events.state === "off") return SKIP;
-    const troubled = [...report.endpoints, { name: "the pool", events: report.events }].flatMap(({ name, events: { trouble } }) => {
-      const isUnreadable = trouble?.reason === "malformed" || trouble?.reason === "too-large";
-      const effect = isUnreadable ? UNREADABLE : Object.entries(EFFECTS).find(([reason]) => reason === trouble?.reason)?.[1];
-      return effect ? [{ effect, seen: `${name}: ${trouble?.message}` }] : [];
-    });
+    const troubled = [...report.endpoints, { name: "the pool", events: report.events }].flatMap(
+      ({ name, events: { trouble } }) => {
+        const isUnreadable = trouble?.reason === "malformed" || trouble?.reason === "too-large";
+        const effect = isUnreadable
+          ? UNREADABLE
+          : Object.entries(EFFECTS).find(([reason]) => reason === trouble?.reason)?.[1];
+        return effect ? [{ effect, seen: `${name}: ${trouble?.message}` }] : [];
+      },
+    );
     if (troubled.length === 0) return PASS;
-    return [...Map.groupBy(troubled, ({ effect }) => effect)].map(([{ message, advice, causedBy }, alike]) => ({
-      message,
-      causedBy,
-      evidence: firstFew(alike.map(({ seen }) => seen)),
-      fix: [byHand(advice)],
-    }));
+    return [...Map.groupBy(troubled, ({ effect }) => effect)].map(
+      ([{ message, advice, causedBy }, alike]) => ({
+        message,
+        causedBy,
+        evidence: firstFew(alike.map(({ seen }) => seen)),
+        fix: [byHand(advice)],
+      }),
+    );
   },
 };

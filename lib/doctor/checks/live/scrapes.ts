@@ -30,7 +30,9 @@ export const scrapes: Check = {
 };
 
 function fromOutside(gathered: Gathered): Verdict {
-  const asked = itemsOf(gathered.serverPods).filter(({ metrics }) => metrics && metrics.state !== "unreadable");
+  const asked = itemsOf(gathered.serverPods).filter(
+    ({ metrics }) => metrics && metrics.state !== "unreadable",
+  );
   const failed = asked.flatMap(({ pod: { metadata }, metrics }) =>
     metrics?.state === "failed" ? [{ name: metadata.name, seen: `${metadata.name}: ${metrics.reason}` }] : [],
   );
@@ -38,7 +40,12 @@ function fromOutside(gathered: Gathered): Verdict {
   return verdict(gathered, failed, asked.length, true);
 }
 
-function verdict({ namespace, spec }: Gathered, stale: { name: string; seen: string }[], total: number, inferred: boolean): Verdict {
+function verdict(
+  { namespace, spec }: Gathered,
+  stale: { name: string; seen: string }[],
+  total: number,
+  inferred: boolean,
+): Verdict {
   const [first] = stale;
   if (!first) return PASS;
   const isAll = stale.length === total;
@@ -50,6 +57,11 @@ function verdict({ namespace, spec }: Gathered, stale: { name: string; seen: str
       ? "The picker can read no pod's metrics, so it routes without knowing the load"
       : `The picker has no fresh metrics from ${stale.length} of ${total} pods, so it does not know their load`,
     evidence: firstFew(stale.map(({ seen }) => seen)),
-    fix: [byHand("see what the pod answers; if the metrics are on another port, set spec.server.modelServerMetricsPort:"), sh`${kubectl()} get --raw ${path}`],
+    fix: [
+      byHand(
+        "see what the pod answers; if the metrics are on another port, set spec.server.modelServerMetricsPort:",
+      ),
+      sh`${kubectl()} get --raw ${path}`,
+    ],
   };
 }

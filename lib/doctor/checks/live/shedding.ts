@@ -24,8 +24,12 @@ export const shedding: Check = {
     const isNow = report.saturation >= 1;
     return {
       severity: isNow ? "warning" : "info",
-      message: isNow ? "The pool is saturated, and the picker turns requests away" : "The picker has turned requests away, though the pool has room now",
-      evidence: [`${shed} of ${shed + routed} requests were shed since the picker started; saturation is ${percent(report.saturation)}, with ${queued} queued`],
+      message: isNow
+        ? "The pool is saturated, and the picker turns requests away"
+        : "The picker has turned requests away, though the pool has room now",
+      evidence: [
+        `${shed} of ${shed + routed} requests were shed since the picker started; saturation is ${percent(report.saturation)}, with ${queued} queued`,
+      ],
       fix: addCapacity(gathered),
     };
   },

@@ -16,8 +16,14 @@ export interface Lookups {
 }
 
 /** The total of a series over the picker's pods. Undefined if none exports it. */
-export function counter({ pickerPods }: Gathered, name: string, labels: Record<string, string> = {}): number | undefined {
-  const samples = itemsOf(pickerPods).flatMap(({ metrics }) => findSamples(Buffer.from(objectOf(metrics) ?? ""), { name, labels }));
+export function counter(
+  { pickerPods }: Gathered,
+  name: string,
+  labels: Record<string, string> = {},
+): number | undefined {
+  const samples = itemsOf(pickerPods).flatMap(({ metrics }) =>
+    findSamples(Buffer.from(objectOf(metrics) ?? ""), { name, labels }),
+  );
   return samples.length > 0 ? samples.reduce((total, { value }) => total + value, 0) : undefined;
 }
 
@@ -29,7 +35,9 @@ export function lookupsOf(gathered: Gathered): Lookups {
 }
 
 export function logsOf({ pickerPods }: Gathered): string {
-  return itemsOf(pickerPods).map((pod) => objectOf(pickerLog(pod)) ?? "").join("\n");
+  return itemsOf(pickerPods)
+    .map((pod) => objectOf(pickerLog(pod)) ?? "")
+    .join("\n");
 }
 
 /** The verdict when a picker has shown nothing to judge by. Files hold no picker to ask. */
@@ -38,7 +46,9 @@ export function unseen({ source, vendor, report, pickerPods }: Gathered): Verdic
   if (vendor !== "f5") return unknown(report);
   const page = itemsOf(pickerPods)[0]?.metrics;
   if (!page) return unknown(pickerPods.state === "found" ? "no picker pod is running" : pickerPods);
-  return unknown(page.state === "found" ? "F5's picker shows too little of this, or has had too few requests" : page);
+  return unknown(
+    page.state === "found" ? "F5's picker shows too little of this, or has had too few requests" : page,
+  );
 }
 
 export function percent(share: number): string {
@@ -47,5 +57,7 @@ export function percent(share: number): string {
 
 /** The first few of many lines, and how many more there are. */
 export function firstFew(lines: readonly string[], shown = 3): string[] {
-  return lines.length > shown + 1 ? [...lines.slice(0, shown), `and ${lines.length - shown} more`] : [...lines];
+  return lines.length > shown + 1
+    ? [...lines.slice(0, shown), `and ${lines.length - shown} more`]
+    : [...lines];
 }
