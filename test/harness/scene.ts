@@ -11,7 +11,7 @@ import { ALL_KINDS } from "../../lib/snapshot/kinds.ts";
 import { logKey, noObservations, pageKey } from "../../lib/snapshot/observations.ts";
 import { scrapePort } from "../../lib/snapshot/servers.ts";
 import { f5epp, inferencePool } from "./fixtures.ts";
-import { ENGINE_SETUPS, healthyReport } from "./scene-engines.ts";
+import { ENGINE_SETUPS, f5Metrics, healthyReport } from "./scene-engines.ts";
 
 export const NOW = new Date("2026-03-01T12:00:00Z");
 export const minutesAgo = (minutes) => new Date(NOW.getTime() - minutes * 60_000).toISOString();
@@ -87,6 +87,7 @@ export class Scene {
   constructor({ engine = "vllm", vendor = "kubectl-epp", source = "cluster", spec = {} } = {}) {
     const setup = ENGINE_SETUPS[engine]();
     Object.assign(this, { vendor, source, serverMetrics: setup.metrics });
+    if (vendor === "f5") this.pickerMetrics = f5Metrics({ hit: 600, miss: 400 });
     this.pool = inferencePool("llm");
     this.pool.spec.targetPorts = [{ number: setup.port }];
     this.server = setup.container;

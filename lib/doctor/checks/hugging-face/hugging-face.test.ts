@@ -47,6 +47,7 @@ const probed =
     };
   };
 const counting = (counts) => (scene) => Object.assign(scene, { pickerMetrics: f5Metrics(counts) });
+const untokenized = counting({ noQuery: 1 });
 const serving =
   (...args) =>
   ({ server }) =>
@@ -102,7 +103,7 @@ cases(HUGGING_FACE_CHECKS, [
     "a newline under F5's picker",
     {
       given: { ...WITH_TOKEN, ...F5 },
-      healthy: stored,
+      healthy: all(stored, untokenized),
       broken: holding({ token: `${TOKEN}\n` }),
       says: "newline",
     },
@@ -154,7 +155,7 @@ cases(HUGGING_FACE_CHECKS, [
     "a 401 in F5's log",
     {
       given: { ...WITH_TOKEN, ...F5 },
-      healthy: all(stored, logging("401 tokens are too few")),
+      healthy: all(stored, untokenized, logging("401 tokens are too few")),
       broken: logging("status code 401"),
       says: "status code 401",
     },
@@ -164,7 +165,7 @@ cases(HUGGING_FACE_CHECKS, [
     "terms not accepted",
     { ...TOKEN_STORED, broken: failing("gated"), says: `accept the terms on the page of ${MODEL}` },
   ],
-  ["EPP305", "a 403 in F5's log", { given: F5, broken: logging("403 Forbidden") }],
+  ["EPP305", "a 403 in F5's log", { given: F5, healthy: logging("403 Forbidden"), broken: untokenized }],
   [
     "EPP306",
     "an alias, from the flags",
@@ -256,6 +257,7 @@ cases(HUGGING_FACE_CHECKS, [
     "an alias under F5's picker",
     {
       given: { ...F5, spec: { tokenizer: { name: MODEL } } },
+      healthy: untokenized,
       broken: serving("--served-model-name", "chat"),
       says: ["InferenceModelRewrite", `"modelRewrite":"${MODEL}"`],
     },
