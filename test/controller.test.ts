@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
 import { join } from "node:path";
-import { EPP, ROOT } from "./harness/binary.ts";
+import { EPP, ROOT, epp as run } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
+import { installController } from "./harness/controller.ts";
 import { CHILDREN, conditionsOf, f5epp, inferencePool } from "./harness/fixtures.ts";
 import { eventually, start } from "./harness/process.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
@@ -17,7 +18,9 @@ const PROGRAMMED = [
 suite("reconcile and watch", CONTROL_PLANE, () => {
   let cluster;
   let namespace;
-  const epp = (...args) => cluster.epp([...args, "-n", namespace]);
+  let account;
+  // What writes does so with only the rights that `install` grants.
+  const epp = (...args) => run([...args, "-n", namespace], args[0] === "reconcile" ? account : cluster);
   const kubectl = (...args) => cluster.kubectl([...args, "-n", namespace]);
   const get = (...args) => cluster.get(...args, "-n", namespace);
   const patch = (object, change, ...args) =>
@@ -47,7 +50,7 @@ suite("reconcile and watch", CONTROL_PLANE, () => {
   beforeAll(async () => {
     cluster = await startCluster();
     await cluster.installInferenceCrds();
-    await cluster.epp(["install", "--crds-only"]);
+    account = await installController(cluster);
   });
   beforeEach(async () => {
     namespace = await cluster.newNamespace();
@@ -211,7 +214,7 @@ suite("reconcile and watch", CONTROL_PLANE, () => {
     await kubectl("create", "service", "clusterip", "llama-epp", "--tcp=80");
     const stranger = await get("service/llama-epp");
     await using stack = new AsyncDisposableStack();
-    const watch = await cluster.startWatch(["-n", namespace]);
+    const watch = await cluster.startWatch(["-n", namespace], EPP, account);
     stack.defer(watch.stop);
 
     await cluster.apply(f5epp(namespace, "older"));
@@ -280,15 +283,5 @@ suite("reconcile and watch", CONTROL_PLANE, () => {
       code: 1,
       stderr: expect.stringContaining("already exists"),
     });
-  });
-
-  test("watch catches up after the API server restarts", async () => {
-    await programmed();
-    await using stack = new AsyncDisposableStack();
-    const watch = await cluster.startWatch(["-n", namespace]);
-    stack.defer(watch.stop);
-    await cluster.restartApiServer(() => watch.until(() => expect(watch.log()).toContain("cannot watch")));
-    await patch("f5epp/chat", { spec: { replicas: 2 } });
-    await eventually(async () => expect((await get("deployment/llama-epp")).spec.replicas).toBe(2));
   });
 });

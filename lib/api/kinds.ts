@@ -12,7 +12,7 @@ export interface InferencePool extends KubeObject {
   spec: {
     selector: { matchLabels: Record<string, string> };
     targetPorts: { number: number }[];
-    endpointPickerRef?: { name: string; port?: { number: number } };
+    endpointPickerRef?: { name: string; port?: { number: number }; failureMode?: string };
   };
 }
 

@@ -122,6 +122,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
 }
 
 export const CONFIG_MAP: Kind<ConfigMap> = { apiVersion: "v1", kind: "ConfigMap", plural: "configmaps" };
+export const NAMESPACE: Kind = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
 export const POD: Kind<Pod> = { apiVersion: "v1", kind: "Pod", plural: "pods" };
 export const SERVICE: Kind<Service> = { apiVersion: "v1", kind: "Service", plural: "services" };
 export const SERVICE_ACCOUNT: Kind = { apiVersion: "v1", kind: "ServiceAccount", plural: "serviceaccounts" };

@@ -163,18 +163,18 @@ export async function startCluster({ apiServerFlags = [] } = {}) {
       await served({ apiVersion, plural });
     },
 
-    async startWatch(args, program = EPP) {
-      const watch = start([...program, "watch", ...args], env);
+    async startWatch(args, program = EPP, as = { env }) {
+      const watch = start([...program, "watch", ...args], as.env);
       await watch.until(() => watch.log().match(/"watching"/)[0]);
       return watch;
     },
 
     /** Start these after the CRDs: the garbage collector looks for new kinds only every 30 s. */
-    async startControllers() {
+    async startControllers(names = CONTROLLERS) {
       controllers ??= start([
         "kube-controller-manager",
         `--kubeconfig=${kubeconfig}`,
-        `--controllers=${CONTROLLERS}`,
+        `--controllers=${names}`,
         `--root-ca-file=${caFile}`,
         "--leader-elect=false",
         "--secure-port=0",

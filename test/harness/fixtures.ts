@@ -43,6 +43,26 @@ export function cneInstance(namespace, eppNamespaces) {
   return { apiVersion: "k8s.f5.com/v1", kind: "CNEInstance", metadata, spec: { eppNamespaces } };
 }
 
+/** The example in the specification. */
+export function functionSet(namespace, spec = {}) {
+  const labels = { app: "example-nf" };
+  const resources = { requests: { cpu: "500m", memory: "256Mi" }, limits: { cpu: "1", memory: "512Mi" } };
+  const template = {
+    metadata: { labels },
+    spec: {
+      p4File: "https://example.org/p4program.p4",
+      targetSelector: { "p4target.loom.io/arch": "v1model" },
+      controlPlane: { image: "example-control-plane-image:latest", resources },
+    },
+  };
+  return {
+    apiVersion: "scheduling.loom.io/v1alpha1",
+    kind: "NetworkFunctionReplicaSet",
+    metadata: { name: "example-nf-replicaset", namespace },
+    spec: { replicas: 3, selector: { matchLabels: labels }, template, ...spec },
+  };
+}
+
 export function modelServers(namespace, replicas, app = "llama") {
   const fromField = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
   const container = {
