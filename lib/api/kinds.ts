@@ -12,7 +12,13 @@ export interface InferencePool extends KubeObject {
   spec: {
     selector: { matchLabels: Record<string, string> };
     targetPorts: { number: number }[];
-    endpointPickerRef?: { name: string; port?: { number: number }; failureMode?: string };
+    endpointPickerRef?: {
+      name: string;
+      group?: string;
+      kind?: string;
+      port?: { number: number };
+      failureMode?: string;
+    };
   };
 }
 

@@ -1,6 +1,5 @@
 // Reads and merges kubeconfig files by kubectl's rules.
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { z } from "zod";
 import { CannotRun, messageOf } from "../failure.ts";
@@ -93,7 +92,9 @@ export interface Kubeconfig {
 /** Where names repeat, the first entry counts. With no cluster in any file, a pod uses its ServiceAccount. */
 export function loadKubeconfig(explicit: string | undefined): Kubeconfig {
   const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const defaults = listed.length > 0 ? listed : [join(homedir(), ".kube", "config")];
+  // A pod's user has no home, and `homedir()` would throw.
+  const home = process.env.HOME || process.env.USERPROFILE;
+  const defaults = listed.length > 0 || !home ? listed : [join(home, ".kube", "config")];
   const files = (explicit ? [explicit] : defaults.filter((file) => existsSync(file))).map(readKubeconfig);
   const merged = {
     currentContext: files.find(({ currentContext }) => currentContext)?.currentContext,

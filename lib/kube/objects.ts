@@ -15,6 +15,7 @@ export interface ManagedFields {
   manager?: string;
   operation?: string;
   subresource?: string;
+  time?: string;
   fieldsV1?: FieldSet;
 }
 
