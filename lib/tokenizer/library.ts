@@ -5,13 +5,15 @@ import { LoadFailure } from "./load-failure.ts";
 
 /** Hugging Face's own tokenizer, a native addon. It is loaded only for what the fast path leaves. */
 export async function libraryEncoder(json: TokenizerJson): Promise<(text: string) => Promise<Uint32Array>> {
-  const { Tokenizer } = await import("tokenizers").catch((error) => {
+  const { default: addon } = await import("tokenizers").catch((error) => {
     const next = "give the picker a writable /tmp or TMPDIR that allows execution, and install libstdc++";
     throw new LoadFailure("no_library", `the tokenizers addon did not load (${messageOf(error)}); ${next}`);
   });
   try {
     // `transformers` ignores a file's truncation and padding too.
-    const tokenizer = Tokenizer.fromString(JSON.stringify({ ...json, truncation: null, padding: null }));
+    const tokenizer = addon.Tokenizer.fromString(
+      JSON.stringify({ ...json, truncation: null, padding: null }),
+    );
     return async (text) =>
       Uint32Array.from((await tokenizer.encode(text, null, { addSpecialTokens: false })).getIds());
   } catch (error) {

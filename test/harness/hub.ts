@@ -1,4 +1,4 @@
-// A stand-in for the Hugging Face Hub and its CDN, on loopback.
+// A stand-in for the Hugging Face Hub and its CDN, on loopback or in a network that the test made.
 import { scratch } from "./process.ts";
 
 const refusal = (status, headers = {}) => new Response("refused", { status, headers });
@@ -8,11 +8,11 @@ const gitSha1 = (bytes) => new Bun.SHA1().update(`blob ${bytes.length}\0`).updat
  * `repositories` maps a name to `{files, private?, gated?, granted?, movedTo?}`, and may be changed later.
  * `token` is the only valid token. While `hub.answer` is `{status, headers?}`, every request gets that.
  */
-export function startHub(repositories, { token = "hf_valid" } = {}) {
+export function startHub(repositories, { token = "hf_valid", hostname = "127.0.0.1" } = {}) {
   const blobs = new Map();
   const listen = (host, respond) =>
     Bun.serve({
-      hostname: "127.0.0.1",
+      hostname,
       port: 0,
       fetch(request) {
         const path = new URL(request.url).pathname;
