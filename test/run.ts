@@ -7,7 +7,7 @@ import { TIMEOUT_MS } from "./harness/process.ts";
 const root = join(import.meta.dir, "..");
 const folders = await provideComponents();
 // dist comes first so that kubectl finds this build of the plugin.
-process.env.PATH = [join(root, "dist"), process.env.PATH, ...folders, "/usr/sbin", "/sbin"].join(delimiter);
+process.env.PATH = [join(root, "dist"), ...folders, process.env.PATH, "/usr/sbin", "/sbin"].join(delimiter);
 process.env.EPP_TEST_BINARY = join(root, "dist/kubectl-epp");
 
 const test = [process.execPath, "test", `--timeout=${TIMEOUT_MS}`, ...process.argv.slice(2)];
