@@ -18,8 +18,8 @@ export interface Endpoint {
   readonly inFlightTokens: number;
   /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. */
   readonly unaccounted: number;
-  /** The prompt tokens that it has yet to compute, and how fast it does so. */
-  readonly prefill: Pick<PrefillQueue, "tokensAt" | "tokensPerMs">;
+  /** The prompt tokens that it has yet to compute. */
+  readonly prefill: Pick<PrefillQueue, "tokensAt">;
   /** Undefined before the first scrape, and again once scrapes have failed for too long. */
   readonly load: Load | undefined;
   /** When `load` was read, on the clock of `Request.at`. */

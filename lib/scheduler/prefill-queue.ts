@@ -1,14 +1,12 @@
-/** Until an endpoint has shown its own speed: a few seconds' worth of a mid-sized model on one GPU. */
+/** Until an endpoint has shown its own speed: two seconds' worth of a mid-sized model on one GPU. */
 const PRIOR = { tokens: 30_000, ms: 2000 };
 /** How much work it takes for an earlier sample to lose most of its weight. */
 const MEMORY_MS = 20_000;
 
-/** A prompt's place in the line, counted in all the tokens that were ever sent. */
+/** A prompt's place in the line. */
 export interface Place {
-  readonly start: number;
-  readonly end: number;
-  readonly sentAt: number;
-  /** Its first token will be seen, so until then it is known to be unfinished. */
+  readonly tokens: number;
+  /** Its first token will be seen, so until then nothing behind it can be taken for done. */
   readonly isWatched: boolean;
 }
 
@@ -18,81 +16,73 @@ export interface Place {
  * the line itself: it drains at the speed seen so far, and is corrected by each first token.
  */
 export class PrefillQueue {
-  #sent = 0;
-  #computed = 0;
-  #computedAt = 0;
-  /** Prompts with no response yet, oldest first. */
-  #open: Place[] = [];
-  /** The estimate may not pass this, since something before it is known to be unfinished. */
-  #ceiling = 0;
+  /** The prompts that are not known or believed to be done, oldest first. */
+  readonly #line: Place[] = [];
+  #tokens = 0;
+  /** When the first of them began. */
+  #startedAt = 0;
+  /** How many at the end of the line the engine says it has not begun. */
   #waiting = 0;
-  #finished = { end: 0, at: Number.NEGATIVE_INFINITY };
-  #sample = { ...PRIOR };
+  readonly #sample = { ...PRIOR };
 
   get tokensPerMs(): number {
     return this.#sample.tokens / this.#sample.ms;
   }
 
   tokensAt(at: number): number {
-    const drained = this.#computed + this.tokensPerMs * (at - this.#computedAt);
-    return this.#sent - Math.min(drained, this.#ceiling);
+    this.#advance(at);
+    const first = this.#line[0];
+    if (!first || this.#waiting >= this.#line.length) return this.#tokens;
+    return this.#tokens - Math.min(first.tokens, this.tokensPerMs * (at - this.#startedAt));
   }
 
   join(tokens: number, at: number, isWatched: boolean): Place {
     this.#advance(at);
-    const place = { start: this.#sent, end: this.#sent + tokens, sentAt: at, isWatched };
-    this.#sent = place.end;
-    this.#open.push(place);
-    this.#bound();
+    if (this.#line.length === 0) this.#startedAt = at;
+    const place = { tokens, isWatched };
+    this.#line.push(place);
+    this.#tokens += tokens;
     return place;
   }
 
-  /** Its first token has come. */
+  /** Its first token has come, so it and all before it are done. */
   finish(place: Place, at: number): void {
-    const previous = this.#finished;
-    if (place.start === previous.end) {
-      const ms = at - Math.max(place.sentAt, previous.at);
-      const kept = Math.exp(-ms / MEMORY_MS);
-      this.#sample.tokens = kept * this.#sample.tokens + (place.end - place.start);
-      this.#sample.ms = kept * this.#sample.ms + ms;
-    }
-    if (place.end >= previous.end) {
-      this.#finished = { end: place.end, at };
-      this.#computed = place.end;
-      this.#computedAt = at;
-    }
-    this.#close(place);
+    const index = this.#line.indexOf(place);
+    if (index < 0) return;
+    if (index === 0) this.#learn(place.tokens, at - this.#startedAt);
+    this.#remove(0, index + 1, at);
   }
 
-  /** It ended with no first token seen. If it was served, all before it is done; if not, it is no longer work. */
+  /** It ended with no first token seen. */
   leave(place: Place, at: number): void {
-    this.#advance(at);
-    this.#computed = Math.max(this.#computed, place.end);
-    this.#close(place);
+    const index = this.#line.indexOf(place);
+    if (index >= 0) this.#remove(index, 1, at);
   }
 
   /** The engine says that this many requests have not begun. */
   observe(waiting: number, at: number): void {
     this.#advance(at);
+    if (this.#waiting >= this.#line.length) this.#startedAt = at;
     this.#waiting = waiting;
-    this.#bound();
   }
 
+  /** Lets go of the unwatched prompts that have had their time. */
   #advance(at: number): void {
-    this.#computed = this.#sent - this.tokensAt(at);
-    this.#computedAt = at;
+    for (let first = this.#line[0]; first && !first.isWatched; first = this.#line[0]) {
+      const doneAt = this.#startedAt + first.tokens / this.tokensPerMs;
+      if (doneAt > at || this.#waiting >= this.#line.length) return;
+      this.#remove(0, 1, doneAt);
+    }
   }
 
-  #close(place: Place): void {
-    const index = this.#open.indexOf(place);
-    if (index >= 0) this.#open.splice(index, 1);
-    this.#bound();
+  #remove(index: number, count: number, at: number): void {
+    for (const { tokens } of this.#line.splice(index, count)) this.#tokens -= tokens;
+    if (index === 0) this.#startedAt = at;
   }
 
-  #bound(): void {
-    const watched = this.#open.find(({ isWatched, end }) => isWatched && end > this.#finished.end);
-    const notBegun =
-      this.#waiting > 0 ? this.#open.at(-Math.min(this.#waiting, this.#open.length)) : undefined;
-    this.#ceiling = Math.min(watched?.end ?? this.#sent, notBegun?.start ?? this.#sent);
+  #learn(tokens: number, ms: number): void {
+    const kept = Math.exp(-ms / MEMORY_MS);
+    this.#sample.tokens = kept * this.#sample.tokens + tokens;
+    this.#sample.ms = kept * this.#sample.ms + ms;
   }
 }

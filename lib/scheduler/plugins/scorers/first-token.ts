@@ -6,6 +6,11 @@ const OVERHEAD_TOKENS = 1000;
 /** This many requests in flight make an endpoint's steps about twice as long. */
 const HALF_SPEED_REQUESTS = 16;
 
+/** A prefix that keeps its holders this much busier than another endpoint is hot, and worth one more copy. */
+function isWorthCopying(holderRequests: number, otherRequests: number): boolean {
+  return holderRequests >= 3 * otherRequests + 4;
+}
+
 /**
  * Estimates each endpoint's time to first token, from the prompt tokens ahead of the request there and
  * those of its own that are not cached. The best scores 1, and one that would take twice as long 0.5.
@@ -20,13 +25,18 @@ export const firstTokenScorer = definePlugin({
   create: ({ recomputeCost }) => ({
     score({ at, prefix }, endpoints) {
       if (!prefix) return abstain("no-prompt");
-      const cached = endpoints.map((endpoint) => prefix.cachedTokens(endpoint));
-      const mostCached = Math.max(...cached);
-      const unavoidable = OVERHEAD_TOKENS + prefix.promptTokens - mostCached;
-      const costs = endpoints.map(({ prefill, inFlight, unaccounted }, index) => {
-        const recomputed = mostCached - (cached[index] as number);
-        const tokens = prefill.tokensAt(at) + unavoidable + recomputeCost * recomputed;
-        return tokens * (1 + (inFlight + unaccounted) / HALF_SPEED_REQUESTS);
+      const states = endpoints.map((endpoint) => ({
+        cached: prefix.cachedTokens(endpoint),
+        ahead: endpoint.prefill.tokensAt(at),
+        requests: endpoint.inFlight + endpoint.unaccounted,
+      }));
+      const holder = states.reduce((best, each) =>
+        (each.cached - best.cached || best.requests - each.requests) > 0 ? each : best,
+      );
+      const unavoidable = OVERHEAD_TOKENS + prefix.promptTokens - holder.cached;
+      const costs = states.map(({ cached, ahead, requests }) => {
+        const recomputed = isWorthCopying(holder.requests, requests) ? 0 : holder.cached - cached;
+        return (ahead + unavoidable + recomputeCost * recomputed) * (1 + requests / HALF_SPEED_REQUESTS);
       });
       const best = Math.min(...costs);
       return costs.map((cost) => best / cost);
