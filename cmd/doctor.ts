@@ -1,9 +1,10 @@
 import { CODES } from "../lib/doctor/catalogue.ts";
 import { SEVERITIES, type Severity } from "../lib/doctor/check.ts";
-import { diagnoseAll } from "../lib/doctor/diagnose.ts";
+import { diagnoseAll, diagnoseSets } from "../lib/doctor/diagnose.ts";
 import type { Diagnosis } from "../lib/doctor/finding.ts";
-import { Invalid } from "../lib/failure.ts";
-import { keyOf } from "../lib/kube/objects.ts";
+import { CannotRun, Invalid } from "../lib/failure.ts";
+import { controllerOf, keyOf } from "../lib/kube/objects.ts";
+import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
 import { toYaml } from "../lib/manifest/yaml.ts";
 import { doctorLines } from "../lib/print/doctor.ts";
 import { toSarif } from "../lib/print/doctor-sarif.ts";
@@ -13,8 +14,10 @@ import type { Gathered } from "../lib/snapshot/gathered.ts";
 import { poolOf } from "../lib/snapshot/snapshot.ts";
 import { surveyOf } from "../lib/snapshot/survey.ts";
 import { count } from "../lib/words.ts";
+import { clientFor, describeScope } from "./cluster.ts";
 import { connectionOf, examineCluster, examineFiles, type SourceFlags } from "./doctor-sources.ts";
 import { note, outputWidth, print, printStyled } from "./output.ts";
+import { selectObjects, targetOf } from "./select.ts";
 
 interface DoctorFlags extends SourceFlags {
   output?: "json" | "yaml" | "sarif";
@@ -24,9 +27,12 @@ interface DoctorFlags extends SourceFlags {
   bundle?: string;
 }
 
-export async function doctor(name: string | undefined, flags: DoctorFlags): Promise<void> {
+export async function doctor(argument: string | undefined, flags: DoctorFlags): Promise<void> {
   const unknownCode = flags.ignore?.find((ignored) => !CODES.some(({ code }) => code === ignored));
   if (unknownCode) note(`warning: --ignore: there is no code ${unknownCode}; docs/codes.md lists them`);
+
+  const { kind, name } = targetOf(argument);
+  if (kind === NETWORK_FUNCTION_SET) return conclude(await examineSets(name, flags), [], flags);
 
   const { evidence, assembler, pickers } = await (flags.filename
     ? examineFiles(name, flags.filename, flags)
@@ -38,6 +44,19 @@ export async function doctor(name: string | undefined, flags: DoctorFlags): Prom
   const pools = evidence.chosen && new Set(pickers.map(({ epp }) => keyOf(poolOf(epp))));
   const survey = surveyOf(assembler, evidence.inventory.rejected, pools);
   conclude(diagnoseAll(survey, pickers, connectionOf(flags)), pickers, flags);
+}
+
+async function examineSets(name: string | undefined, flags: DoctorFlags): Promise<Diagnosis> {
+  if (flags.filename)
+    throw new CannotRun("-f checks every NetworkFunctionReplicaSet in the files; leave out the name");
+  if (flags.bundle) throw new CannotRun("--bundle saves only pickers; use -o yaml to keep this report");
+  const client = clientFor(flags);
+  const { objects, scope } = await selectObjects(client, NETWORK_FUNCTION_SET, name, flags);
+  if (objects.length === 0) note(`No ${NETWORK_FUNCTION_SET.kind} in ${describeScope(scope)}.`);
+  const { items } = await client.list(NETWORK_FUNCTION, { namespace: scope.namespace });
+  const byOwner = Map.groupBy(items, (item) => controllerOf(item)?.uid);
+  const snapshots = objects.map((set) => ({ set, functions: byOwner.get(set.metadata.uid) ?? [] }));
+  return diagnoseSets(snapshots, new Date(), connectionOf(flags));
 }
 
 function conclude(whole: Diagnosis, pickers: readonly Gathered[], flags: DoctorFlags): void {

@@ -5,6 +5,7 @@ import { CONFIGURATION_CHECKS } from "./checks/configuration/checks.ts";
 import { CONTROLLER_CHECKS, INSTALLATION_CHECKS } from "./checks/controller/checks.ts";
 import { ENGINE_CHECKS } from "./checks/engine/checks.ts";
 import { FLUENTD_CHECKS } from "./checks/fluentd/checks.ts";
+import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
 import { HUGGING_FACE_CHECKS } from "./checks/hugging-face/checks.ts";
 import { LIVE_CHECKS } from "./checks/live/checks.ts";
 import { poolFound } from "./checks/objectives/accepted.ts";
@@ -28,8 +29,8 @@ export const PICKER_CHECKS: readonly Check[] = [
 export const SURVEY_CHECKS: readonly Check<Survey>[] = [...INSTALLATION_CHECKS, poolFound];
 
 /** Every code, in order. */
-export const CODES: readonly Described[] = [...PICKER_CHECKS, ...SURVEY_CHECKS].sort((a, b) =>
-  a.code.localeCompare(b.code),
+export const CODES: readonly Described[] = [...PICKER_CHECKS, ...SURVEY_CHECKS, ...FUNCTION_CHECKS].sort(
+  (a, b) => a.code.localeCompare(b.code),
 );
 
 /** By the first digit of a code. */

@@ -54,6 +54,8 @@ export interface Check<Subject = Gathered> {
    * it, and raise its severity if they are graver. "EPP12" stands for every code that starts so.
    */
   causedBy?: readonly string[];
+  /** It only says that something is wrong, so a root cause gains nothing from its evidence. */
+  isLastResort?: boolean;
   /** Pure. An empty list passes. */
   run(subject: Subject): Verdict;
 }

@@ -1,11 +1,13 @@
 import { F5EPP_KIND } from "../api/kinds.ts";
 import { CRD, crdNameOf, keyOf, typeMeta } from "../kube/objects.ts";
+import { type SetSnapshot, shortfallsOf } from "../loom/shortfall.ts";
 import type { Gathered, Survey } from "../snapshot/gathered.ts";
 import { PICKER_CHECKS, SURVEY_CHECKS } from "./catalogue.ts";
 import { type Check, unknown } from "./check.ts";
 import { GATES } from "./checks/conditions/checks.ts";
 import { CONTROLLER_CHECKS } from "./checks/controller/checks.ts";
 import { poolDefined } from "./checks/controller/definitions.ts";
+import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
 import type { Diagnosis, Finding, NotChecked } from "./finding.ts";
 import { gravestFirst, judge } from "./judge.ts";
 
@@ -36,6 +38,23 @@ export function diagnoseAll(
     judge(checks, survey, { object, pickers: [], locate: survey.locate, connection }),
     ...pickers.map((picker) => diagnose(picker, connection)),
   ]);
+}
+
+export function diagnoseSets(
+  snapshots: readonly SetSnapshot[],
+  now: Date,
+  connection: readonly string[] = [],
+): Diagnosis {
+  return merge(
+    snapshots.map((snapshot) => {
+      const { set } = snapshot;
+      return judge(
+        FUNCTION_CHECKS,
+        { set, shortfalls: shortfallsOf(snapshot, now) },
+        { object: set, pickers: [], connection },
+      );
+    }),
+  );
 }
 
 function merge(diagnoses: readonly Diagnosis[]): Diagnosis {

@@ -1,15 +1,16 @@
+import { messageOf } from "../failure.ts";
 import type { KubeObject } from "../kube/objects.ts";
 import { formatPath } from "../schema/problem.ts";
 import type { Platform } from "../snapshot/gathered.ts";
 import { redact } from "../snapshot/redact.ts";
-import { type Check, type Fault, PASS, SEVERITIES, SKIP } from "./check.ts";
+import { type Check, type Fault, PASS, SEVERITIES, SKIP, unknown, type Verdict } from "./check.ts";
 import type { Diagnosis, Finding } from "./finding.ts";
 
 export interface Setting {
   /** What a fault is about unless it says otherwise. */
   object: KubeObject;
   pickers: string[];
-  locate: Platform["locate"];
+  locate?: Platform["locate"];
   /** Flags that aim a fix's kubectl at the same cluster. */
   connection: readonly string[];
 }
@@ -17,6 +18,8 @@ export interface Setting {
 interface Raised {
   finding: Finding;
   causedBy: readonly string[];
+  /** What it adds to its root cause. */
+  sign: readonly string[];
 }
 
 export function judge<Subject>(
@@ -29,7 +32,7 @@ export function judge<Subject>(
   const passed: string[] = [];
   for (const check of checks) {
     const { code, claim } = check;
-    const verdict = check.run(subject);
+    const verdict = attempt(check, subject);
     if (verdict === SKIP) continue;
     if (verdict !== PASS && "unknown" in verdict) {
       notChecked.push({ code, claim, reason: redact(verdict.unknown), pickers: setting.pickers });
@@ -37,13 +40,24 @@ export function judge<Subject>(
     }
     const faults = verdict === PASS ? [] : [verdict].flat();
     if (faults.length === 0) passed.push(code);
-    for (const fault of faults)
-      raised.push({
-        finding: toFinding(check, fault, setting),
-        causedBy: fault.causedBy ?? check.causedBy ?? [],
-      });
+    for (const fault of faults) {
+      const finding = toFinding(check, fault, setting);
+      const sign = check.isLastResort ? [] : finding.evidence.slice(0, 1);
+      raised.push({ finding, causedBy: fault.causedBy ?? check.causedBy ?? [], sign });
+    }
   }
   return { findings: gravestFirst(foldSymptoms(raised)), notChecked, passed };
+}
+
+export const CHECK_FAILED = "this check failed, which is a bug in kubectl-epp";
+
+/** One object of a shape that nobody foresaw must not cost the whole report. */
+function attempt<Subject>(check: Check<Subject>, subject: Subject): Verdict {
+  try {
+    return check.run(subject);
+  } catch (error) {
+    return unknown(`${CHECK_FAILED}: ${messageOf(error)}`);
+  }
 }
 
 export function gravestFirst(findings: readonly Finding[]): Finding[] {
@@ -76,11 +90,11 @@ function foldSymptoms(raised: readonly Raised[]): Finding[] {
 
   for (const symptom of foldedInto.keys()) {
     const root = rootOf(symptom).finding;
-    const { code, severity, evidence } = symptom.finding;
+    const { code, severity } = symptom.finding;
     if (rank(symptom.finding) < rank(root)) root.severity = severity;
     if (root.explains.includes(code)) continue;
     root.explains.push(code);
-    root.evidence = [...new Set([...root.evidence, ...evidence.slice(0, 1)])];
+    root.evidence = [...new Set([...root.evidence, ...symptom.sign])];
   }
   return raised.filter((each) => !foldedInto.has(each)).map(({ finding }) => finding);
 }

@@ -93,7 +93,7 @@ export function fromBundle(value: { formatVersion?: unknown }, file: string): Ev
   }
   const { createdAt, chosen, listings, observations } = checked(bundle, value, "");
   for (const [kind, listing] of Object.entries(listings))
-    listing.items = listing.items.map((item) => checked(shapeOf(kind), item, `a ${kind}'s `) as typeof item);
+    listing.items = listing.items.map((item) => checked(shapeOf(kind), item, `${kind} `) as typeof item);
   const inventory = { source: "cluster", listings } as unknown as Inventory;
   return {
     inventory,

@@ -2,6 +2,7 @@ import { parseF5EPP } from "../api/f5epp.ts";
 import { F5EPP_KIND } from "../api/kinds.ts";
 import { isObject, type JsonObject } from "../json.ts";
 import { groupOf, type Kind, type KubeObject, keyOf } from "../kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../loom/kinds.ts";
 import type { Located } from "../manifest/yaml.ts";
 import { factsOfSecret } from "../probe/secret-facts.ts";
 import { nearest } from "../schema/problem.ts";
@@ -17,7 +18,7 @@ export interface Manifests {
   warnings: string[];
 }
 
-const KINDS: readonly Kind[] = [...ALL_KINDS, SECRET, ALPHA_POOL];
+const KINDS: readonly Kind[] = [...ALL_KINDS, SECRET, ALPHA_POOL, NETWORK_FUNCTION_SET];
 
 /** What applying these manifests would create. What a server once added to them, such as status, is ignored. */
 export function fromManifests(documents: readonly Located[], namespace: string | undefined): Manifests {

@@ -65,7 +65,7 @@ export async function observe(client: KubeClient, pickers: readonly Gathered[]):
   return observations;
 }
 
-function secretsOf({ spec, deployment }: Gathered): string[] {
+export function secretsOf({ spec, deployment }: Gathered): string[] {
   const pod = objectOf(deployment)?.spec.template.spec;
   return [
     spec.tokenizer.hfTokenSecret?.name,

@@ -26,20 +26,17 @@ export function platformOf(catalog: Catalog, { source, locate }: Inventory, now:
 /** The command line of `kubectl-epp watch`, if this Deployment runs it. */
 export function controllerWords(deployment: Deployment): string[] | undefined {
   return commandLines(deployment).find(
-    ({ image, words }) => words.includes("watch") && `${image} ${words[0]}`.includes("kubectl-epp"),
-  )?.words;
+    (words) => words.includes("watch") && words.some((word) => /kubectl-epp$|^--picker-image/.test(word)),
+  );
 }
 
 /** The command line of NGINX Gateway Fabric's controller, if this Deployment runs it. */
 export function nginxWords(deployment: Deployment): string[] | undefined {
-  return commandLines(deployment).find(({ words }) =>
+  return commandLines(deployment).find((words) =>
     words.some((word) => word.startsWith("--gateway-ctlr-name")),
-  )?.words;
+  );
 }
 
-function commandLines({ spec }: Deployment): { image?: string; words: string[] }[] {
-  return (spec.template.spec?.containers ?? []).map(({ image, command = [], args = [] }) => ({
-    image,
-    words: [...command, ...args],
-  }));
+function commandLines({ spec }: Deployment): string[][] {
+  return (spec.template.spec?.containers ?? []).map(({ command = [], args = [] }) => [...command, ...args]);
 }

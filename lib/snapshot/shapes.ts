@@ -1,6 +1,7 @@
 // The types of the fields that are read from a manifest. No API server has vouched for a file.
 // Nearly all are optional, because a Kustomize patch is only part of an object.
 import { z } from "zod";
+import { setSpec } from "../loom/schema.ts";
 import { ALPHA_POOL } from "./kinds.ts";
 
 const some = <S extends z.ZodRawShape>(shape: S) => z.looseObject(shape).partial();
@@ -110,6 +111,7 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
     }).optional(),
   },
   DestinationRule: { spec: some({ host: text }).optional() },
+  NetworkFunctionReplicaSet: { spec: setSpec },
   CNEInstance: { spec: some({ eppNamespaces: texts }).optional() },
 };
 

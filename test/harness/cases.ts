@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { diagnose } from "../../lib/doctor/diagnose.ts";
+import { CHECK_FAILED } from "../../lib/doctor/judge.ts";
 import { Scene } from "./scene.ts";
 
 export const alarms = ({ findings }) => findings.filter(({ severity }) => severity !== "info");
@@ -12,7 +12,7 @@ export const alarms = ({ findings }) => findings.filter(({ severity }) => severi
  * `given` is the Scene's options. After `healthy(scene)` the code must pass or not apply, and nothing may be
  * amiss. After `broken(scene)` too, it must be the only alarm, and its finding must match `says`.
  */
-export function cases(checks, list, judge = (scene) => diagnose(scene.gather())) {
+export function cases(checks, list, judge = (scene) => scene.diagnose()) {
   test("every code has a case", () => {
     const covered = new Set(list.map(([code]) => code));
     expect(checks.map(({ code }) => code).filter((code) => !covered.has(code))).toEqual([]);
@@ -29,6 +29,7 @@ export function cases(checks, list, judge = (scene) => diagnose(scene.gather()))
       await broken(scene);
       const diagnosis = judge(scene);
       expect(alarms(diagnosis).filter((each) => each.code !== code)).toEqual([]);
+      expect(JSON.stringify([twin.notChecked, diagnosis.notChecked])).not.toContain(CHECK_FAILED);
       const findings = diagnosis.findings.filter((each) => each.code === code);
       expect(findings).toHaveLength(1);
       const [finding] = findings;

@@ -1,15 +1,19 @@
 // A healthy installation as plain objects, for tests to break. Nothing here talks to a cluster.
 import { f5eppCrd } from "../../lib/api/crd.ts";
 import { INFERENCE_POOL } from "../../lib/api/kinds.ts";
+import { diagnoseAll } from "../../lib/doctor/diagnose.ts";
 import { keyOf } from "../../lib/kube/objects.ts";
 import { factsOfSecret } from "../../lib/probe/secret-facts.ts";
 import { nextStatus } from "../../lib/reconcile/status.ts";
 import { renderF5EPP } from "../../lib/render/children.ts";
 import { Assembler } from "../../lib/snapshot/assemble.ts";
+import { fromManifests } from "../../lib/snapshot/files.ts";
 import { inventoryOf } from "../../lib/snapshot/inventory.ts";
 import { ALL_KINDS } from "../../lib/snapshot/kinds.ts";
 import { logKey, noObservations, pageKey } from "../../lib/snapshot/observations.ts";
+import { secretsOf } from "../../lib/snapshot/observe.ts";
 import { scrapePort } from "../../lib/snapshot/servers.ts";
+import { surveyOf } from "../../lib/snapshot/survey.ts";
 import { f5epp, inferencePool } from "./fixtures.ts";
 import { ENGINE_SETUPS, f5Metrics, healthyReport } from "./scene-engines.ts";
 
@@ -227,8 +231,7 @@ export class Scene {
       return value?.state ? value : { state: "found", object: value };
     };
     const { secrets, logs, pages, reports } = noObservations();
-    const { tokenizer, fluentBit } = this.epp.spec;
-    const named = [tokenizer?.hfTokenSecret?.name, fluentBit?.output?.fluentd?.tls?.secretName];
+    const named = secretsOf(new Assembler(this.inventory(), NOW).gather(this.epp));
     if (this.source === "cluster") {
       for (const name of named)
         secrets[`llm/${name}`] = read("Secret", { state: "missing", kindMissing: false });
@@ -253,5 +256,18 @@ export class Scene {
 
   gather() {
     return new Assembler(this.inventory(), NOW).gather(this.epp, this.observations());
+  }
+
+  /** As the command does it: every F5EPP, and what lies around them. */
+  diagnose() {
+    const documents = () =>
+      this.objects().map((value) => ({ value, locate: () => `${value.kind}.yaml:1:1` }));
+    const { inventory, observations } =
+      this.source === "files"
+        ? fromManifests(documents())
+        : { inventory: this.inventory(), observations: this.observations() };
+    const assembler = new Assembler(inventory, NOW);
+    const pickers = inventory.listings.F5EPP.items.map((epp) => assembler.gather(epp, observations));
+    return diagnoseAll(surveyOf(assembler, inventory.rejected), pickers);
   }
 }

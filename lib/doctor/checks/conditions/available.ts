@@ -131,6 +131,7 @@ export const pickerReady: Check = {
   code: "EPP137",
   severity: "error",
   claim: "A picker pod is ready",
+  isLastResort: true,
   explanation:
     "No picker pod is ready, and none of the usual causes was found. A picker becomes ready once it has read its pool from the API server, so a NetworkPolicy that keeps it from the API server ends here too. One ready pod of two is healthy: a standby may stay unready.",
   causedBy: [
@@ -169,6 +170,7 @@ export const conditionsTrue: Check = {
   code: "EPP138",
   severity: "error",
   claim: "Every condition is True",
+  isLastResort: true,
   explanation:
     "A condition is not True, and no other check found out why: perhaps the objects that would tell could not be read, or the controller applies a rule of its own. The finding quotes the controller's reason and message.",
   causedBy: [...STARTUP_CAUSES, "EPP12", "EPP13", "EPP213", "EPP104", "EPP105", "EPP107"],

@@ -28,8 +28,11 @@ function total(pages: readonly (string | undefined)[], series: readonly Series[]
 /** How many requests the picker's pods have been asked about since they started, if that can be read. */
 export function requestsSeen({ pickerPods }: Gathered): number | undefined {
   const counts = itemsOf(pickerPods).map(({ report, metrics }) => {
-    if (report.state !== "found")
-      return metrics.state === "found" ? total([metrics.object], PICK_SERIES) : undefined;
+    if (report.state !== "found") {
+      const page = objectOf(metrics) ?? "";
+      // A counter appears with its first request, and only while F5's prefix scorer is in use.
+      return total([page], PICK_SERIES) || (page.includes("f5_epp_prefix_index_") ? 0 : undefined);
+    }
     const { routed, refused } = report.object.requests;
     return Object.values(refused).reduce((sum, each) => sum + each, routed);
   });
@@ -48,8 +51,10 @@ export const pickerConsulted: Check = {
     const { source, report, pickerPods, serverPods, spec, now, vendor } = gathered;
     if (source === "files") return SKIP;
     const seen = requestsSeen(gathered);
-    if (seen === undefined)
-      return unknown(itemsOf(pickerPods).find(() => vendor === "f5")?.metrics ?? report);
+    if (seen === undefined) {
+      const read = (vendor === "f5" && itemsOf(pickerPods)[0]?.metrics) || report;
+      return unknown(read.state === "found" ? "the picker's metrics do not count its requests" : read);
+    }
     if (seen > 0) return PASS;
 
     const running =
