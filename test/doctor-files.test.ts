@@ -125,7 +125,7 @@ suite("doctor -f", [], () => {
     for (const form of forms) expect(await verdict(...form)).toEqual(clean);
   });
 
-  test("a malformed manifest is reported at its line, without its secret, and the rest is still checked", async () => {
+  test("a malformed manifest is reported at its line, without its secret", async () => {
     const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: hf}\nstringData: {token: 12345678}\n";
     const { stdout } = await doctor(
       `${STACK.replace("kind: F5EPP", "kind: F5Epp").replace("- number: 8000", "- 8000")}---\n${secret}`,

@@ -37,7 +37,9 @@ export const SKIP = "skip";
 
 /** The claim applies, and could not be judged. Takes a reason, or the read that failed. */
 export function unknown(why: string | { state: string; reason?: string }): Verdict {
-  return { unknown: typeof why === "string" ? why : (why.reason ?? "it does not exist") };
+  return {
+    unknown: typeof why === "string" ? why : (why.reason ?? "an object that it needs does not exist"),
+  };
 }
 
 export interface Check<Subject = Gathered> {

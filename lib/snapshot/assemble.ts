@@ -37,7 +37,7 @@ import {
   REFERENCE_GRANT,
 } from "./kinds.ts";
 import { noObservations, type Observations, pageKey } from "./observations.ts";
-import { activeReport, NOT_READ, pickerPod } from "./picker-pods.ts";
+import { activeReport, NOT_READ, pickerContainer, pickerPod } from "./picker-pods.ts";
 import { platformOf } from "./platform.ts";
 import { backendsOf } from "./routes.ts";
 import { salvageSpec } from "./salvage.ts";
@@ -202,9 +202,9 @@ function vendorOf(
 ): Gathered["vendor"] {
   const writer = epp.metadata.managedFields?.find(({ subresource }) => subresource === "status")?.manager;
   if (writer === MANAGER || deployment?.metadata.labels?.[MANAGED_BY] === MANAGER) return "kubectl-epp";
+  if (writer || pickerContainer(deployment?.spec.template.spec)?.image?.includes("f5-epp")) return "f5";
   const crd = objectOf(platform.crd(F5EPP_KIND));
   if (crd) return isOurCrd(crd) ? "kubectl-epp" : "f5";
-  if (writer) return "f5";
   if (itemsOf(platform.controllers).length > 0) return "kubectl-epp";
   return itemsOf(platform.cneInstances).length > 0 ? "f5" : "unknown";
 }

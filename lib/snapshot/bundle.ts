@@ -2,7 +2,16 @@
 import { z } from "zod";
 import { Invalid } from "../failure.ts";
 import { isObject } from "../json.ts";
-import { CONFIG_MAP, CRD, EVENT, type KubeObject, POD } from "../kube/objects.ts";
+import {
+  CONFIG_MAP,
+  CRD,
+  EVENT,
+  type KubeObject,
+  POD,
+  ROLE,
+  ROLE_BINDING,
+  SERVICE_ACCOUNT,
+} from "../kube/objects.ts";
 import { formatProblem } from "../schema/problem.ts";
 import { validate } from "../schema/validate.ts";
 import { VERSION } from "../version.ts";
@@ -27,12 +36,25 @@ export interface Evidence {
 
 /** Of these, only objects that have to do with a picker are saved: the rest are other people's. */
 const NARROWED = new Set(
-  [POD, CONFIG_MAP, EVENT, HTTP_ROUTE, GATEWAY, GATEWAY_CLASS, ...WORKLOAD_KINDS].map(({ kind }) => kind),
+  [
+    POD,
+    CONFIG_MAP,
+    EVENT,
+    HTTP_ROUTE,
+    GATEWAY,
+    GATEWAY_CLASS,
+    SERVICE_ACCOUNT,
+    ROLE,
+    ROLE_BINDING,
+    ...WORKLOAD_KINDS,
+  ].map(({ kind }) => kind),
 );
 
 const reads = z.record(
   z.string(),
-  z.looseObject({ state: z.enum(["found", "missing", "failed", "unreadable"]) }),
+  z
+    .looseObject({ state: z.enum(["found", "missing", "failed", "unreadable"]) })
+    .refine(({ state, object }) => state !== "found" || (object ?? undefined) !== undefined, "has no object"),
 );
 
 const bundle = z.looseObject({

@@ -6,9 +6,9 @@ import { factsOfSecret, type SecretFacts } from "../probe/secret-facts.ts";
 import { reasonOf } from "./cluster.ts";
 import type { Gathered } from "./gathered.ts";
 import { found, itemsOf, objectOf, unreadable } from "./inventory.ts";
-import { SECRET } from "./kinds.ts";
+import { type Pod, SECRET } from "./kinds.ts";
 import { logKey, noObservations, type Observations, pageKey } from "./observations.ts";
-import { containersOf, NOT_READ, pickerContainer, statusOf } from "./picker-pods.ts";
+import { containersOf, NOT_READ, pickerContainer, statusesOf } from "./picker-pods.ts";
 import { PodReader } from "./pod-reader.ts";
 import { isReady, scrapePort } from "./servers.ts";
 import type { Read } from "./snapshot.ts";
@@ -21,48 +21,62 @@ export async function observe(client: KubeClient, pickers: readonly Gathered[]):
   const observations = noObservations();
   const { secrets, logs, pages, reports } = observations;
   const pods = new PodReader(client);
-  const reads: (() => Promise<void>)[] = [];
-  function want<T>(into: Record<string, T | typeof NOT_READ>, key: string, read: () => Promise<T>): void {
+  const limit = pLimit(AT_ONCE);
+
+  async function want<T>(
+    into: Record<string, T | typeof NOT_READ>,
+    key: string,
+    read: () => Promise<T>,
+  ): Promise<void> {
     // Pickers may share a Secret, or model servers.
     if (into[key]) return;
     into[key] = NOT_READ;
-    reads.push(async () => {
-      into[key] = await read();
-    });
+    into[key] = await limit(read);
+  }
+  const wantPage = (pod: Pod, port: number): Promise<void> =>
+    want(pages, pageKey(pod, port), () => pods.metrics(pod, port));
+  const wantLog = (pod: Pod, container: string, previous = false): Promise<void> =>
+    want(logs, logKey(pod, container, previous), () => pods.log(pod, container, previous));
+
+  async function observePicker(pod: Pod, vendor: Gathered["vendor"]): Promise<void> {
+    const main = pickerContainer(pod.spec)?.name;
+    const key = keyOf(pod.metadata);
+    const statuses = statusesOf(pod).filter(
+      ({ state, lastState }) => state?.running || state?.terminated || lastState?.terminated,
+    );
+    const own = statuses.find(({ name }) => name === main);
+    if (!own?.state?.running) reports[key] = { state: "unreadable", reason: "the picker is not running" };
+    else if (vendor === "f5") reports[key] = { state: "failed", reason: "F5's picker has no report to read" };
+    else await want(reports, key, () => pods.report(pod));
+
+    // A working picker's report says more than its log and its metrics do.
+    const suffices = isReady(pod) && Boolean(objectOf(reports[key])?.requests.routed);
+    await Promise.all([
+      ...statuses.filter((status) => status !== own || !suffices).map(({ name }) => wantLog(pod, name)),
+      own?.lastState?.terminated && wantLog(pod, own.name, true),
+      own?.state?.running && !suffices && wantPage(pod, PORTS.metrics),
+    ]);
   }
 
-  for (const picker of pickers) {
-    const { namespace, vendor, spec } = picker;
-    for (const name of secretsOf(picker))
-      want(secrets, keyOf({ namespace, name }), () => readSecret(client, { namespace, name }));
-
-    for (const { pod } of itemsOf(picker.pickerPods)) {
-      const main = pickerContainer(pod.spec);
-      for (const container of containersOf(pod.spec)) {
-        const { state, lastState } = statusOf(pod, container) ?? {};
-        const { name } = container;
-        // Our picker's report says more than its log, as long as it runs.
-        const isRedundant = container === main && vendor === "kubectl-epp" && isReady(pod);
-        if (isRedundant || !(state?.running || state?.terminated || lastState?.terminated)) continue;
-        want(logs, logKey(pod, name), () => pods.log(pod, name, false));
-        if (container === main && lastState?.terminated)
-          want(logs, logKey(pod, name, true), () => pods.log(pod, name, true));
-      }
-      if (!statusOf(pod, main)?.state?.running) continue;
-      if (vendor !== "f5") want(reports, keyOf(pod.metadata), () => pods.report(pod));
-      else reports[keyOf(pod.metadata)] = { state: "failed", reason: "F5's picker has no report to read" };
-      if (vendor !== "kubectl-epp")
-        want(pages, pageKey(pod, PORTS.metrics), () => pods.metrics(pod, PORTS.metrics));
-    }
-
-    const ready = itemsOf(picker.serverPods).filter(({ pod }) => isReady(pod));
-    const alike = [...Map.groupBy(ready, ({ workload }) => workload).values()].slice(0, SAMPLED_WORKLOADS);
-    for (const { pod } of alike.flatMap((group) => group.slice(0, vendor === "kubectl-epp" ? 1 : 3)))
-      want(pages, pageKey(pod, scrapePort(spec)), () => pods.metrics(pod, scrapePort(spec)));
-  }
-
-  await pLimit(AT_ONCE).map(reads, (read) => read());
+  await Promise.all(
+    pickers.flatMap((picker) => [
+      ...secretsOf(picker).map((name) => {
+        const ref = { namespace: picker.namespace, name };
+        return want(secrets, keyOf(ref), () => readSecret(client, ref));
+      }),
+      ...itemsOf(picker.pickerPods).map(({ pod }) => observePicker(pod, picker.vendor)),
+      ...sampleOf(picker).map((pod) => wantPage(pod, scrapePort(picker.spec))),
+    ]),
+  );
   return observations;
+}
+
+/** Pods of one workload are alike. Our picker also reports on every one of them. */
+function sampleOf({ serverPods, vendor }: Gathered): Pod[] {
+  const ready = itemsOf(serverPods).filter(({ pod }) => isReady(pod));
+  return [...Map.groupBy(ready, ({ workload }) => workload).values()]
+    .slice(0, SAMPLED_WORKLOADS)
+    .flatMap((alike) => alike.slice(0, vendor === "kubectl-epp" ? 1 : 3).map(({ pod }) => pod));
 }
 
 export function secretsOf({ spec, deployment }: Gathered): string[] {

@@ -10,7 +10,7 @@ import type { Read } from "./snapshot.ts";
 type PodSpec = NonNullable<PodTemplate["spec"]>;
 type Container = PodSpec["containers"][number];
 
-export const NOT_READ = { state: "unreadable", reason: "it was not read" } as const;
+export const NOT_READ = { state: "unreadable", reason: "what it takes was not read" } as const;
 
 export function containersOf(spec: PodSpec | undefined): Container[] {
   return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];

@@ -14,7 +14,7 @@ export function platformOf(catalog: Catalog, { source, locate }: Inventory, now:
     crd: (kind) => catalog.get(CRD, { name: crdNameOf(kind) }),
     namespacesInUse: [
       ...new Set(itemsOf(catalog.all(F5EPP_KIND)).map(({ metadata }) => metadata.namespace ?? "")),
-    ],
+    ].sort(),
     cneInstances: catalog.all(CNE_INSTANCE),
     controllers: deployments((deployment) => controllerWords(deployment) !== undefined),
     f5Controllers: deployments(({ metadata }) => metadata.name.includes("f5-cne-controller")),

@@ -62,7 +62,7 @@ export const namesFree: Check = {
     const [first] = foreign;
     if (!first) {
       const unread = reads.find(({ state }) => state === "unreadable");
-      return unread && source === "cluster" ? unknown(unread) : PASS;
+      return source === "files" ? SKIP : unread ? unknown(unread) : PASS;
     }
     const manager = first.metadata.labels?.[MANAGED_BY];
     return {

@@ -1,3 +1,4 @@
+import { scopeObjection } from "../../../reconcile/jurisdiction.ts";
 import { itemsOf } from "../../../snapshot/inventory.ts";
 import { some } from "../../../words.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
@@ -12,15 +13,13 @@ export const namespaceListed: Check = {
   run({ cneInstances, namespace, vendor, namespacesInUse }) {
     if (cneInstances.state === "unreadable") return vendor === "kubectl-epp" ? SKIP : unknown(cneInstances);
     const instances = itemsOf(cneInstances);
-    const lists = instances.map(({ spec }) => spec?.eppNamespaces ?? []);
-    if (lists.flat().some((entry) => entry === namespace || entry === "All")) return PASS;
+    if (instances.length > 0 && !scopeObjection(instances, namespace)) return PASS;
     const instance = instances.find(({ spec }) => spec?.eppNamespaces?.length) ?? instances[0];
     if (!instance) return SKIP;
     const listed = instance.spec?.eppNamespaces ?? [];
     // One patch for them all: a second would undo the first.
-    const unlisted = [...new Set([namespace, ...namespacesInUse])]
-      .filter((each) => !lists.flat().includes(each))
-      .sort();
+    const covered = new Set(instances.flatMap(({ spec }) => spec?.eppNamespaces ?? []));
+    const unlisted = namespacesInUse.filter((each) => !covered.has(each));
     return {
       object: instance,
       path: specPath("eppNamespaces"),

@@ -33,8 +33,9 @@ export const poolFound: Check<Survey> = {
   claim: "Objectives and rewrites name a pool that exists",
   explanation:
     "The reason PoolNotFound: an InferenceObjective or InferenceModelRewrite counts only for the InferencePool of that name in its own namespace. Otherwise requests silently get priority 0, or keep their model name.",
-  run({ orphans }) {
+  run({ orphans, source }) {
     if (orphans.state !== "found") return unknown(orphans);
+    if (source === "files" && orphans.object.length === 0) return SKIP;
     return orphans.object.map(({ object, meant }) => ({
       object,
       path: specPath("poolRef.name"),

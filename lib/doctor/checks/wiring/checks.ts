@@ -11,7 +11,7 @@ import {
   routeExists,
   routeWaits,
 } from "./routes.ts";
-import { kgatewayTlsFits, meshTlsFits, nginxExtensionOn, nginxTlsFits } from "./tls.ts";
+import { handshakesSucceed, kgatewayTlsFits, meshTlsFits, nginxExtensionOn, nginxTlsFits } from "./tls.ts";
 import { pickerConsulted } from "./traffic.ts";
 
 export const WIRING_CHECKS: readonly Check[] = [
@@ -35,6 +35,7 @@ export const WIRING_CHECKS: readonly Check[] = [
   nginxTlsFits,
   kgatewayTlsFits,
   meshTlsFits,
+  handshakesSucceed,
   gatewayReachesPicker,
   pickerReachesServers,
   gatewayReachesServers,

@@ -92,8 +92,8 @@ export const routeAttached: Check = {
     });
     const unread = hops
       .flatMap(({ parents }) => parents)
-      .find(({ gateway }) => gateway.state === "unreadable");
-    return faults.length === 0 && unread ? unknown(unread.gateway) : faults;
+      .find(({ gatewayClass }) => gatewayClass.state === "unreadable");
+    return faults.length === 0 && unread ? unknown(unread.gatewayClass) : faults;
   }),
 };
 

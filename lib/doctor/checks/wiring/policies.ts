@@ -63,6 +63,9 @@ function into(local: Pods, port: number, remote: Party): Flow {
 function judgeFlows(gathered: Gathered, flows: readonly Flow[], purpose: string, message: string): Verdict {
   const { networkPolicies, namespace, spec, source, pool } = gathered;
   if (networkPolicies.state === "unreadable") return source === "files" ? SKIP : unknown(networkPolicies);
+  if (itemsOf(networkPolicies).length === 0) return PASS;
+  if (purpose !== "gateway" && serverPods(gathered).length === 0)
+    return unknown("no model server was found to compare with");
   const judged = flows.map((flow) => ({ flow, ...judgeFlow(itemsOf(networkPolicies), flow) }));
   const blocked = judged.filter(({ verdict }) => verdict === "blocked");
   if (!blocked[0])

@@ -5,11 +5,12 @@ import type { Gathered } from "../../../snapshot/gathered.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { pickerContainer } from "../../../snapshot/picker-pods.ts";
 import { nginxWords } from "../../../snapshot/platform.ts";
+import { count } from "../../../words.ts";
 import { type Check, type Fault, PASS, SKIP, specPath, unknown, type Verdict } from "../../check.ts";
 import { flagValue } from "../../flags.ts";
 import { byHand, helm, patch, type Shell, sh } from "../../shell.ts";
 import { controllerOfClass, whenBehind } from "./gateways.ts";
-import { requestsSeen } from "./traffic.ts";
+import { requestsSeen, total } from "./traffic.ts";
 
 const VALUES = "nginxGateway.gwAPIInferenceExtension";
 const CHART = "oci://ghcr.io/nginx/charts/nginx-gateway-fabric";
@@ -128,6 +129,38 @@ export const kgatewayTlsFits: Check = {
       fix: [byHand("Route this pool through BNK's gateway, or another that can dial pickers in plaintext.")],
     };
   }),
+};
+
+export const handshakesSucceed: Check = {
+  code: "EPP234",
+  severity: "warning",
+  claim: "TLS connections to the picker succeed",
+  explanation:
+    "kubectl-epp's picker has counted failed TLS handshakes and not one request. Something dials it over TLS and does not trust its certificate, which is self-signed unless the controller is given --picker-tls-secret.",
+  causedBy: ["EPP231", "EPP233"],
+  run(gathered) {
+    const { vendor, source, pickerPods, report } = gathered;
+    if (vendor !== "kubectl-epp" || source === "files") return SKIP;
+    if (report.state !== "found") return unknown(report);
+    if (requestsSeen(gathered)) return PASS;
+    const pages = itemsOf(pickerPods).map(({ metrics }) => metrics);
+    const failed = total(pages.map(objectOf), [
+      { name: "epp_rejected_connections_total", labels: { reason: "handshake" } },
+    ]);
+    const unread = pages.find(({ state }) => state !== "found");
+    if (failed === 0) return unread ? unknown(unread) : PASS;
+    return {
+      message: "TLS handshakes with the picker fail, and no request has reached it",
+      evidence: [`the picker has counted ${count(failed, "failed handshake")}`],
+      cause: `the gateway probably does not trust its ${presentsOwnCertificate(gathered) ? "certificate's issuer or name" : "self-signed certificate"}`,
+      inferred: true,
+      fix: [
+        byHand(
+          "Have the gateway skip verification or dial in plaintext, or give the controller --picker-tls-secret with a certificate that the gateway trusts.",
+        ),
+      ],
+    };
+  },
 };
 
 export const meshTlsFits: Check = {

@@ -17,7 +17,7 @@ const PICK_SERIES: readonly Series[] = [
 /** Longer than most replies, so that what the engines are running came after the picker did. */
 const SETTLED_MS = 300_000;
 
-function total(pages: readonly (string | undefined)[], series: readonly Series[]): number {
+export function total(pages: readonly (string | undefined)[], series: readonly Series[]): number {
   const samples = pages.flatMap(
     (page = "") =>
       series.map((each) => findSamples(Buffer.from(page), each)).find(({ length }) => length > 0) ?? [],

@@ -489,4 +489,14 @@ cases(WIRING_CHECKS, [
       broken: (scene) => set(scene, { pickerMetrics: 'f5_epp_prefix_index_size{pool="llama"} 0\n' }),
     },
   ],
+  [
+    "EPP234",
+    "failed handshakes count only while no request gets through",
+    {
+      healthy: (scene) =>
+        set(scene, { pickerMetrics: 'epp_rejected_connections_total{reason="handshake"} 7\n' }),
+      broken: ({ report }) => set(report.requests, { routed: 0 }),
+      says: "7 failed handshakes",
+    },
+  ],
 ]);
