@@ -109,7 +109,12 @@ function admit(kind: Kind, { status: _, ...value }: JsonObject, fallback: string
   }
   const checked = validate(shapeOf(kind.kind), withoutNulls({ ...value, metadata }));
   if (checked.ok) return { object: checked.value as KubeObject, problems: [] };
-  return { object: stub, problems: kind === ALPHA_POOL ? checked.problems.slice(0, 1) : checked.problems };
+  const problems = checked.problems.map(({ path, message }) => ({
+    path,
+    message: kind === SECRET ? message.replace(/, got [^;]*/, "") : message,
+  }));
+  // A pool of the alpha group differs in many fields, for that one reason.
+  return { object: stub, problems: kind === ALPHA_POOL ? problems.slice(0, 1) : problems };
 }
 
 /** Templates often leave `env:` with nothing after it, which the API server reads as unset. */

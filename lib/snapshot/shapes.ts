@@ -10,11 +10,6 @@ const named = <S extends z.ZodRawShape>(shape: S) => some(shape).extend({ name: 
 const text = z.string();
 const texts = z.array(text);
 const textMap = z.record(text, text);
-// The usual message would quote a value that is a number.
-const secretMap = z.record(
-  text,
-  z.custom((value) => typeof value === "string", "expected a string; put it in quotes"),
-);
 const port = z.union([z.int(), text]);
 const selector = some({
   matchLabels: textMap,
@@ -95,7 +90,7 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
     }).prefault({}),
   },
   ConfigMap: { data: textMap.optional() },
-  Secret: { data: secretMap.optional(), stringData: secretMap.optional() },
+  Secret: { data: textMap.optional(), stringData: textMap.optional() },
   HTTPRoute: {
     spec: some({
       parentRefs: z.array(reference),

@@ -192,6 +192,12 @@ export class Scene {
     for (const each of objects) this.removed.add(each);
   }
 
+  /** No request has come yet. */
+  idle() {
+    this.report.requests.routed = 0;
+    for (const endpoint of this.report.endpoints) Object.assign(endpoint, { running: 0, picks: 0 });
+  }
+
   forbid(...kinds) {
     for (const kind of kinds) this.forbidden.set(kind, `reading ${kind} is forbidden`);
   }

@@ -14,7 +14,7 @@ const FILES = [POOL_CONFIG_FILE, PROCESS_CONFIG_FILE];
 export function editedAt({ spec, config, pickerPods }: Gathered): string | undefined {
   const { creationTimestamp, managedFields = [] } =
     (spec.eppConfig?.configMapRef && objectOf(config)?.metadata) || {};
-  const writes = managedFields.filter(({ fieldsV1 }) => fieldsV1?.["f:data"]) as { time?: string }[];
+  const writes = managedFields.filter(({ fieldsV1 }) => fieldsV1?.["f:data"]);
   const latest = [creationTimestamp, ...writes.map(({ time }) => time)].filter(Boolean).sort().at(-1);
   const isLater = itemsOf(pickerPods).some(({ pod }) => Date.parse(latest ?? "") > startedAt(pod));
   return isLater ? latest : undefined;

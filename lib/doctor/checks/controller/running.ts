@@ -45,7 +45,7 @@ function observedGeneration({ status, metadata }: StoredF5EPP): number | undefin
 
 function isTooEarly(gathered: Gathered): boolean {
   const { creationTimestamp, managedFields = [] } = gathered.epp.metadata;
-  const writes = managedFields.filter(({ subresource }) => !subresource) as { time?: string }[];
+  const writes = managedFields.filter(({ subresource }) => !subresource);
   const changedAt = Math.max(
     ...[creationTimestamp, ...writes.map(({ time }) => time)].map((time) => Date.parse(time ?? "") || 0),
   );

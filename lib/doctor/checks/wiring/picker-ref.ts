@@ -1,4 +1,3 @@
-import type { InferencePool } from "../../../api/kinds.ts";
 import { PORTS, pickerName } from "../../../api/names.ts";
 import { labelSelector } from "../../../kube/objects.ts";
 import { selects } from "../../../labels.ts";
@@ -8,16 +7,6 @@ import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
 import { byHand, on, patch, setField } from "../../shell.ts";
 import { hasReadyPicker, revive } from "../conditions/pod-faults.ts";
 import { whenBehind } from "./gateways.ts";
-
-function refOf({ spec }: InferencePool): {
-  name?: string;
-  kind?: string;
-  group?: string;
-  port?: { number: number };
-  failureMode?: string;
-} {
-  return spec.endpointPickerRef ?? {};
-}
 
 const REF = specPath("endpointPickerRef");
 
@@ -30,7 +19,7 @@ export const pickerRef: Check = {
   run({ pool, epp }) {
     if (pool.state !== "found") return unknown(pool);
     const wanted = pickerName(pool.object.metadata.name);
-    const { name, kind = "Service", group = "", port } = refOf(pool.object);
+    const { name, kind = "Service", group = "", port } = pool.object.spec.endpointPickerRef ?? {};
     const isService = kind === "Service" && group === "";
     if (name === wanted && isService) return PASS;
     const change = {
@@ -63,7 +52,7 @@ export const pickerPort: Check = {
   explanation: `Gateways speak ext_proc to port ${PORTS.extProc}. Port ${PORTS.health} is for health checks and ${PORTS.metrics} for metrics, and the model servers' port belongs in targetPorts.`,
   run({ pool }) {
     if (pool.state !== "found") return unknown(pool);
-    const { name, port } = refOf(pool.object);
+    const { name, port } = pool.object.spec.endpointPickerRef ?? {};
     // Another Service may have any port.
     if (name !== pickerName(pool.object.metadata.name) && !port) return SKIP;
     if (port?.number === PORTS.extProc) return PASS;
@@ -154,7 +143,7 @@ export const failureVisible: Check = {
   run(gathered) {
     const { pool, source, pickerPods, spec } = gathered;
     if (pool.state !== "found") return unknown(pool);
-    if (refOf(pool.object).failureMode !== "FailOpen" || source === "files") return SKIP;
+    if (pool.object.spec.endpointPickerRef?.failureMode !== "FailOpen" || source === "files") return SKIP;
     if (pickerPods.state !== "found") return unknown(pickerPods);
     if (hasReadyPicker(gathered)) return PASS;
     const effect =
