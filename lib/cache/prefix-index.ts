@@ -44,6 +44,8 @@ export interface PrefixMatch {
   level: PrefixLevel;
   /** An estimate, at the bytes level. */
   promptTokens: number;
+  /** As many of them as `maxPrefixBlocks` lets be matched. */
+  comparedTokens: number;
   cachedTokens(endpoint: IndexedEndpoint): number;
   /** The data-parallel rank that announced the most of the prompt, if any did. */
   rankAt(endpoint: IndexedEndpoint): number | undefined;
@@ -114,7 +116,7 @@ export class PrefixIndex {
 
   /** Undefined if there is no prompt. */
   lookup(query: PrefixQuery): PrefixMatch | undefined {
-    const { blockSize, textBlockTokens } = this.settings;
+    const { blockSize, textBlockTokens, maxPrefixBlocks } = this.settings;
     const { at, parts, tokens } = query;
     const text = this.#textBlocks(query);
     const blocks = tokens?.length ? this.#tokenBlocks(query, tokens) : undefined;
@@ -134,6 +136,7 @@ export class PrefixIndex {
     return {
       level: blocks ? (followed ? "events" : "tokens") : "bytes",
       promptTokens,
+      comparedTokens: Math.min(promptTokens, maxPrefixBlocks * blockSize),
       cachedTokens: (endpoint) => {
         const cache = this.#caches.get(endpoint);
         if (!cache) return 0;
