@@ -6,7 +6,7 @@ import { ENGINES } from "../lib/engines/engines.ts";
 import { readLoad } from "../lib/engines/load.ts";
 import { tokenizerFiles } from "../lib/simulator/tokenizer.ts";
 import { endpointAt, follow } from "./harness/feed.ts";
-import { isIsolated } from "./harness/network.ts";
+import { BRIDGE, isIsolated } from "./harness/network.ts";
 import { eventually, freePorts, scratch, start, succeed } from "./harness/process.ts";
 import { startNats } from "./harness/publishers.ts";
 
@@ -56,11 +56,16 @@ async function expectStoreAndRemoval({ cached, feed }, pod, send) {
 }
 
 async function startMocker(flags) {
+  // Older builds find their own address by the default route. This one leads nowhere.
+  await succeed(["ip", "route", "add", "default", "dev", BRIDGE.name]);
+  onTestFinished(() => succeed(["ip", "route", "delete", "default"]));
   const [natsPort, httpPort] = freePorts(2);
   // Dynamo takes none above 32767.
   const metricsPort = 9090;
   const { url } = await startNats(natsPort, { flags: ["--jetstream", "--store_dir", scratch()] });
-  const model = scratch();
+  // Older frontends find a tokenizer only in the Hub's cache.
+  const hub = scratch();
+  const model = join(hub, "models--m/snapshots/0");
   const config = {
     model_type: "llama",
     architectures: ["LlamaForCausalLM"],
@@ -75,14 +80,23 @@ async function startMocker(flags) {
     NATS_SERVER: url,
     DYN_EVENT_PLANE: "nats",
     DYN_FILE_KV: scratch(),
+    HF_HUB_CACHE: hub,
     HF_HUB_OFFLINE: "1",
     HOME: scratch(),
   };
   const help = await succeed([PYTHON, "-m", "dynamo.mocker", "--help"]);
   const discovery = [help.includes("--discovery-backend") ? "--discovery-backend" : "--store-kv", "file"];
-  const cache = ["--block-size", "16", "--num-gpu-blocks-override", String(CACHE_BLOCKS)];
+  await Bun.write(join(hub, "models--m/refs/main"), "0");
+  const engine = [
+    "--model-name",
+    "m",
+    "--block-size",
+    "16",
+    "--num-gpu-blocks-override",
+    String(CACHE_BLOCKS),
+  ];
   const worker = launch(
-    [PYTHON, "-m", "dynamo.mocker", "--model-path", model, ...cache, ...discovery, ...flags],
+    [PYTHON, "-m", "dynamo.mocker", "--model-path", model, ...engine, ...discovery, ...flags],
     {
       ...env,
       DYN_SYSTEM_PORT: String(metricsPort),

@@ -63,7 +63,7 @@ export class BlockTree {
     const needed = this.#size + blocks;
     if (needed > limit) return false;
     if (needed <= this.capacity) return true;
-    const capacity = Math.min(limit, Math.ceil(1.5 * needed) + 256);
+    const capacity = Math.min(limit, Math.ceil(1.25 * needed) + 256);
     const grown = <A extends Uint32Array | Uint8Array>(from: A, to: A): A => {
       to.set(from);
       return to;

@@ -11,7 +11,7 @@ interface Pick extends TokenBlocks {
 }
 
 const MAX_PICKS = 64;
-const MAX_BLOCKS = 2 ** 15;
+const MAX_BLOCKS = 2 ** 14;
 /** An unconfirmed pick may have been cancelled. This many in a row were not. */
 const MAX_MISSES = 16;
 

@@ -48,14 +48,21 @@ export function readLoad(page: Buffer, series: LoadSeries): Load {
 export class LoadReader {
   #finders: [Figure, SeriesFinder][] = [];
   #series: LoadSeries | undefined;
+  #latest: { found: Found; load: Load } | undefined;
   #length = 0;
   #readsLeft = 0;
 
   read(page: Buffer, series: LoadSeries): Load {
     const steady = series === this.#series && Math.abs(page.length - this.#length) <= STEADY_BYTES;
-    const found = steady && this.#readsLeft-- > 0 && this.#revisit(page);
+    const revisited = steady && this.#readsLeft-- > 0 && this.#revisit(page);
+    const found = revisited || this.#survey(page, series);
+    const latest = this.#latest;
     this.#length = page.length;
-    return loadOf(found || this.#survey(page, series));
+    if (revisited && latest && this.#finders.every(([figure]) => found[figure] === latest.found[figure])) {
+      return latest.load;
+    }
+    this.#latest = { found, load: loadOf(found) };
+    return this.#latest.load;
   }
 
   #revisit(page: Buffer): Found | undefined {

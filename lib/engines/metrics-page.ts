@@ -39,7 +39,9 @@ export class SeriesFinder {
   readonly #labels = new Map<string, Sample["labels"]>();
   #first = 0;
   #last = 0;
-  #count = 0;
+  #samples: Sample[] = [];
+  /** The bytes from the first sample's line to the last one's end. */
+  #lines = Buffer.alloc(0);
 
   constructor({ name, labels }: Series) {
     this.#name = Buffer.from(name);
@@ -47,15 +49,18 @@ export class SeriesFinder {
   }
 
   search(page: Buffer): Sample[] {
-    const samples = this.#scan(page, 0, page.length);
-    this.#count = samples.length;
-    return samples;
+    return this.#scan(page, 0, page.length);
   }
 
-  /** Looks only near the latest finds. Undefined if there are not as many samples there as before. */
+  /**
+   * Looks only near the latest finds, and gives the same array if they have not changed. Undefined if
+   * there are not as many samples there as before.
+   */
   revisit(page: Buffer): Sample[] | undefined {
+    const before = this.#samples;
+    if (this.#lines.equals(page.subarray(this.#first, this.#last + 1))) return before;
     const samples = this.#scan(page, Math.max(0, this.#first - DRIFT_BYTES), this.#last + DRIFT_BYTES);
-    return samples.length === this.#count ? samples : undefined;
+    return samples.length === before.length ? samples : undefined;
   }
 
   #scan(page: Buffer, from: number, to: number): Sample[] {
@@ -72,6 +77,8 @@ export class SeriesFinder {
       }
       start = window.indexOf(this.#name, end);
     }
+    this.#lines = Buffer.from(page.subarray(this.#first, this.#last + 1));
+    this.#samples = samples;
     return samples;
   }
 
