@@ -1,16 +1,22 @@
 import { F5EPP_KIND, INFERENCE_POOL } from "../lib/api/kinds.ts";
+import { type Field, rootFields } from "../lib/api/reference.ts";
 import type { Candidate, Lookup, Wanted } from "../lib/completion/command-line.ts";
+import { recentRequests, runningPickerPods } from "../lib/explain/ask.ts";
 import type { KubeClient } from "../lib/kube/client.ts";
-import { DEPLOYMENT, type Kind } from "../lib/kube/objects.ts";
+import { contextNames } from "../lib/kube/kubeconfig.ts";
+import { DEPLOYMENT, type Kind, NAMESPACE } from "../lib/kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
 import { summarize } from "../lib/print/status.ts";
+import { poolOf } from "../lib/snapshot/snapshot.ts";
 import { clientFor } from "./cluster.ts";
 
 /** Someone is waiting at a prompt. */
 const TIMEOUT_MS = 3000;
 
-const NAMESPACE: Kind = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
-
-export async function lookUp(lookup: Lookup, { flags }: Wanted): Promise<Candidate[]> {
+export async function lookUp(
+  lookup: Exclude<Lookup, "files">,
+  { flags, operands, typed }: Wanted,
+): Promise<Candidate[]> {
   const flag = (name: string): string | undefined => flags[name]?.at(-1);
   const connect = (): KubeClient =>
     clientFor({
@@ -40,7 +46,32 @@ export async function lookUp(lookup: Lookup, { flags }: Wanted): Promise<Candida
       const { items } = await client.list(F5EPP_KIND, { namespace: client.defaultNamespace });
       return items.map((epp) => ({ value: epp.metadata.name, description: summarize(epp).word }));
     }
-    default:
-      return [];
+    case "replicaSets":
+      return names(NETWORK_FUNCTION_SET, `${NETWORK_FUNCTION_SET.kind.toLowerCase()}/`);
+    case "requests":
+      return requestIds(connect(), operands[0]);
+    case "contexts":
+      return contextNames({ kubeconfig: flag("kubeconfig") }).map((value) => ({ value }));
+    case "codes": {
+      const { CODES } = await import("../lib/doctor/catalogue.ts");
+      return CODES.map(({ code, claim }) => ({ value: code, description: claim }));
+    }
+    case "fields":
+      return fieldsAround(typed, rootFields()).map(({ path, description }) => ({ value: path, description }));
   }
+}
+
+async function requestIds(client: KubeClient, name: string | undefined): Promise<Candidate[]> {
+  if (!name) return [];
+  const epp = await client.get(F5EPP_KIND, { namespace: client.defaultNamespace, name });
+  const { requests } = await recentRequests(client, await runningPickerPods(client, poolOf(epp)), 20);
+  return requests.map(({ id, targetModel }) => ({ value: id, description: targetModel }));
+}
+
+/** One level at a time. A lone match brings its own fields, which keeps the shell from ending the word. */
+function fieldsAround(typed: string, fields: readonly Field[]): Field[] {
+  const parent = fields.find(({ path }) => typed.startsWith(`${path}.`));
+  if (parent) return fieldsAround(typed, parent.fields);
+  const matches = fields.filter(({ path }) => path.startsWith(typed));
+  return matches.length === 1 ? matches.flatMap((field) => [field, ...field.fields]) : matches;
 }

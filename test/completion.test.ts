@@ -43,6 +43,11 @@ describe("with no cluster", () => {
     ["create --engine s", ["sglang"]],
     ["create --dry-run=s", ["server"]],
     ["create --mode d", ["disaggregated"]],
+    ["explain spec.en", ["spec.engine"]],
+    ["explain spec.poolR", ["spec.poolRef", "spec.poolRef.name", "spec.poolRef.group", "spec.poolRef.kind"]],
+    ["explain spec.tokenizer.hfTokenSecret.k", ["spec.tokenizer.hfTokenSecret.key"]],
+    ["explain EPP210", ["EPP210"]],
+    ["doctor --ignore EPP110,EPP210", ["EPP110,EPP210"]],
     ["completion z", ["zsh"]],
     ["completion zsh ", []],
     ["status --nonsense=", []],
@@ -107,6 +112,9 @@ suite("through kubectl __complete", CONTROL_PLANE, () => {
     ["status -n llm --as nobody c", []],
     ["create -n llm --pool ", ["llama"]],
     ["create -n llm ", []],
+    ["create -n llm --from ", ["deployment/mistral"]],
+    ["explain -n llm c", ["chat"]],
+    ["--context ", ["test"]],
     ["serve --pool-namespace llm --pool-name ", ["llama"]],
   ])("%p", async (line, values) => expect(await complete(line)).toEqual([...values, ":4"]));
 });
@@ -126,23 +134,19 @@ suite("in real shells", ["tmux", "zsh", "fish"], () => {
     const cwd = scratch();
     writeFileSync(join(cwd, "picker.yaml"), "");
     const env = { ...NO_CLUSTER, HOME: scratch() };
-    const terminal = await openTerminal([`PATH=${pluginPath()}`, ...shell], { env, cwd, columns: 200 });
-    try {
-      await terminal.type(`${load}; printf 'loa%s\\n' ded\n`);
-      await terminal.shows("loaded");
-      for (const [typed, completed] of [
-        ["sta", "status"],
-        ["status --wa", "status --watch"],
-        ["status --output=wi", "status --output=wide"],
-        ["create --engine sg", "create --engine sglang"],
-        ["render -f pic", "render -f picker.yaml"],
-      ]) {
-        await terminal.type(`kubectl-epp ${typed}\t`);
-        await terminal.shows(`kubectl-epp ${completed}`);
-        await terminal.press("C-u");
-      }
-    } finally {
-      await terminal.close();
+    await using terminal = await openTerminal([`PATH=${pluginPath()}`, ...shell], { env, cwd, columns: 200 });
+    await terminal.type(`${load}; printf 'loa%s\\n' ded\n`);
+    await terminal.shows("loaded");
+    for (const [typed, completed] of [
+      ["sta", "status"],
+      ["status --wa", "status --watch"],
+      ["status --output=wi", "status --output=wide"],
+      ["create --engine sg", "create --engine sglang"],
+      ["render -f pic", "render -f picker.yaml"],
+    ]) {
+      await terminal.type(`kubectl-epp ${typed}\t`);
+      await terminal.shows(`kubectl-epp ${completed}`);
+      await terminal.press("C-u");
     }
   });
 });

@@ -10,11 +10,13 @@ const PLAIN_WORD = /^[\w@%+=:,./-]+$/;
 /** One candidate to a line, each with a tab and its description, and then the directive. */
 export async function answer(
   { typed, known, lookups }: Wanted,
-  look: (lookup: Lookup) => Promise<Candidate[]>,
+  look: (lookup: Exclude<Lookup, "files">) => Promise<Candidate[]>,
 ): Promise<string> {
   if (lookups.includes("files")) return OFFER_FILES;
   // A completion has nowhere to show an error, and one failed lookup should not hide the others.
-  const found = await Promise.all(lookups.map((lookup) => look(lookup).catch(() => [])));
+  const found = await Promise.all(
+    lookups.filter((lookup) => lookup !== "files").map((lookup) => look(lookup).catch(() => [])),
+  );
   const earlier = typed.slice(0, typed.lastIndexOf(",") + 1);
   const lines = [...known, ...found.flat()]
     .filter(({ value }) => PLAIN_WORD.test(value) && !earlier.split(",").includes(value))

@@ -41,6 +41,6 @@ export function withoutManagedFields(object: KubeObject): KubeObject {
   return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
 }
 
-function serialize(value: object, format: "yaml" | "json"): string {
+export function serialize(value: object, format: "yaml" | "json"): string {
   return format === "json" ? JSON.stringify(value, null, 2) : toYaml(value).trimEnd();
 }

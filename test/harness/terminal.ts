@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { EPP, NO_CLUSTER } from "./binary.ts";
 import { eventually, run, scratch, succeed } from "./process.ts";
 
 /** A real terminal: a tmux server of its own, whose one pane runs `command`. */
@@ -31,6 +33,22 @@ export async function openTerminal(command, { env = {}, columns = 80, rows = 24,
         if (absent) throw new Error(`the screen lacks ${absent}:\n${text}`);
         return text;
       }),
-    close: () => run([...base, "kill-server"]),
+    [Symbol.asyncDispose]: () => run([...base, "kill-server"]),
   };
+}
+
+const AROUND = `
+  echo before; settings=$(stty -g)
+  sh -c 'echo $$ > pid; exec "$@"' sh "$@"; echo "exit $?"
+  [ "$settings" = "$(stty -g)" ] && echo "settings restored"; exec sleep 600`;
+
+/** The plugin in a terminal, between a shell's words about how it left that terminal. */
+export async function openPlugin(args, { env = {}, ...options } = {}) {
+  const cwd = scratch();
+  const variables = Object.entries({ NO_COLOR: "", ...NO_CLUSTER, ...env }).map((pair) => pair.join("="));
+  const terminal = await openTerminal([...variables, "sh", "-c", AROUND, "sh", ...EPP, ...args], {
+    ...options,
+    cwd,
+  });
+  return { ...terminal, pid: () => Number(readFileSync(join(cwd, "pid"), "utf8")) };
 }

@@ -1,0 +1,61 @@
+import { fieldAt } from "../lib/api/reference.ts";
+import { areaOf, CODES, describeCode } from "../lib/doctor/catalogue.ts";
+import { CannotRun, Invalid } from "../lib/failure.ts";
+import { serialize } from "../lib/print/objects.ts";
+import { codeLines, fieldLines } from "../lib/print/reference.ts";
+import type { Line } from "../lib/print/style.ts";
+import { formatProblem } from "../lib/schema/problem.ts";
+import type { ClusterFlags } from "./cluster.ts";
+import { outputWidth, print, printStyled } from "./output.ts";
+
+export interface ExplainFlags extends ClusterFlags {
+  request?: string;
+  requests?: boolean;
+  limit: number;
+  output?: "json" | "yaml";
+}
+
+/** One value, and that same value as text. */
+export interface Answer {
+  value: object;
+  lines(width: number): Line[];
+}
+
+const CODE = /^EPP\d+$/i;
+const FIELD = /^\.?(?:f5-?epps?\.)?((?:spec|status)(?:[.[].*)?)$/is;
+
+export async function explain(subject: string, flags: ExplainFlags): Promise<void> {
+  const offline = explainOffline(subject);
+  if (offline && (flags.request !== undefined || flags.requests))
+    throw new CannotRun(
+      `--request and --requests need an F5EPP; if one is named ${subject}, write f5epp/${subject}`,
+    );
+  const { value, lines } = offline ?? (await (await import("./explain-live.ts")).explainLive(subject, flags));
+  if (flags.output) print(serialize(value, flags.output));
+  else printStyled(lines(outputWidth()));
+}
+
+function explainOffline(subject: string): Answer | undefined {
+  if (CODE.test(subject)) return explainCode(subject);
+  const path = FIELD.exec(subject)?.[1];
+  if (!path) return undefined;
+  const field = fieldAt(path);
+  if (!field.ok) throw new Invalid(field.problems.map(formatProblem).join("\n"));
+  return { value: field.value, lines: (width) => fieldLines(field.value, width) };
+}
+
+function explainCode(typed: string): Answer {
+  const check = describeCode(typed);
+  if (!check) {
+    const codes = CODES.map(({ code }) => code);
+    const near = codes.filter((code) => areaOf(code) === areaOf(typed));
+    const choices =
+      near.length > 0
+        ? `those for ${areaOf(typed)} are ${near.join(", ")}`
+        : `they run from ${codes[0]} to ${codes.at(-1)}`;
+    throw new Invalid(`no check has the code ${typed}; ${choices}`);
+  }
+  const { code, severity, claim, explanation, causedBy } = check;
+  const value = { code, area: areaOf(code), severity, claim, explanation, causedBy };
+  return { value, lines: (width) => codeLines(value, width) };
+}

@@ -1,0 +1,27 @@
+// Figures that may be unknown, which is shown as a dash and never as zero.
+
+export function percent(share: number | undefined): string {
+  return share === undefined ? "-" : `${Math.round(100 * share)}%`;
+}
+
+/** At most five characters. */
+export function amount(value: number | undefined): string {
+  if (value === undefined) return "-";
+  if (value >= 10_000) return value.toLocaleString("en", { notation: "compact" });
+  return value < 10 && !Number.isInteger(value) ? value.toFixed(1) : String(Math.round(value));
+}
+
+export function ratio(part: number, whole: number): number | undefined {
+  return whole > 0 ? part / whole : undefined;
+}
+
+/** The local time of day. */
+export function clock(timestamp: string): string {
+  const time = new Date(timestamp);
+  return Number.isNaN(time.getTime()) ? "-" : time.toTimeString().slice(0, 8);
+}
+
+/** The pods of one workload differ at the end of their names, so that is the part to keep. */
+export function podName(name: string, width: number): string {
+  return name.length > width ? `…${name.slice(1 - Math.max(2, width))}` : name;
+}
