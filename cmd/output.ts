@@ -21,3 +21,8 @@ export function outputWidth(): number {
 export function note(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
+
+/** Whether a full-screen view can be drawn, and can read keys. */
+export function hasTerminal(): boolean {
+  return Boolean(process.stdin.isTTY && process.stdout.isTTY) && process.env.TERM !== "dumb";
+}

@@ -13,6 +13,16 @@ export function addDemo(program: Root): void {
     )
     .option("--pods <count>", "simulated pods on each side", flags.integer(1, 64), 8)
     .addOption(flags.output(["json"]))
-    .addHelpText("after", examples("demo", "demo --duration 30s -o json"))
-    .action(async (options) => (await import("../demo.ts")).demo(options));
+    .addOption(
+      new Option("--tui", "watch one pool in the terminal UI, and inject faults").conflicts([
+        "duration",
+        "output",
+      ]),
+    )
+    .addHelpText("after", examples("demo", "demo --duration 2s -o json", "demo --tui"))
+    .action(async (options) =>
+      options.tui
+        ? (await import("../demo-tui.ts")).demoTui(options)
+        : (await import("../demo.ts")).demo(options),
+    );
 }

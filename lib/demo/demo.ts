@@ -1,8 +1,15 @@
 import { percentile } from "../percentile.ts";
 import { createPicker } from "../picker/picker.ts";
-import { SIMULATED_MODEL, type SimulatedPod, startPod } from "../simulator/pod.ts";
+import { type SimulatedPod, startPod } from "../simulator/pod.ts";
 import { seeded } from "../simulator/text.ts";
-import { type Conversation, planConversations, streamChat } from "./traffic.ts";
+import {
+  type Conversation,
+  converse,
+  planConversations,
+  type Reply,
+  type Route,
+  throughPicker,
+} from "./traffic.ts";
 
 export interface DemoOptions {
   /** How long new conversations keep starting. The last ones take a few seconds more. */
@@ -26,8 +33,6 @@ export interface Comparison {
   roundRobin: Measured;
 }
 
-type Route = (body: string) => Promise<{ address: string; done?(): void }>;
-
 /** Plays the same conversations, at the same time, against two identical pools. */
 export async function runDemo({ durationMs, pods, onProgress }: DemoOptions): Promise<Comparison> {
   const conversations = planConversations(seeded("demo"), durationMs);
@@ -36,11 +41,6 @@ export async function runDemo({ durationMs, pods, onProgress }: DemoOptions): Pr
   const [picked, rotated] = [startPool(), startPool()];
 
   const picker = createPicker({ endpoints: picked.map(({ address }) => address) });
-  const byPicker: Route = async (body) => {
-    const pick = await picker.pick({ body });
-    if (!pick.ok) throw new Error(pick.message);
-    return pick;
-  };
   let turn = 0;
   const inTurn: Route = async () => rotated[turn++ % pods] as SimulatedPod;
 
@@ -50,7 +50,7 @@ export async function runDemo({ durationMs, pods, onProgress }: DemoOptions): Pr
   try {
     await picker.refresh();
     const [withPicker, withRoundRobin] = await Promise.all([
-      measure(conversations, picked, byPicker, onReply),
+      measure(conversations, picked, throughPicker(picker), onReply),
       measure(conversations, rotated, inTurn, onReply),
     ]);
     return { simulated: true, picker: withPicker, roundRobin: withRoundRobin };
@@ -70,30 +70,14 @@ async function measure(
   let promptTokens = 0;
   let cachedTokens = 0;
 
-  async function converse({ startsAtMs, systemPrompt, turns }: Conversation): Promise<void> {
-    await Bun.sleep(startsAtMs);
-    const messages = [{ role: "system", content: systemPrompt }];
-    for (const { text, replyTokens, pauseMs } of turns) {
-      await Bun.sleep(pauseMs);
-      messages.push({ role: "user", content: text });
-      const body = JSON.stringify({
-        model: SIMULATED_MODEL,
-        messages,
-        max_tokens: replyTokens,
-        stream: true,
-      });
-      const sentAt = performance.now();
-      const { address, done } = await route(body);
-      const reply = await streamChat(`http://${address}`, body).finally(done);
-      messages.push({ role: "assistant", content: reply.text });
-      waits.push(reply.firstTokenAt - sentAt);
-      promptTokens += reply.promptTokens;
-      cachedTokens += reply.cachedTokens;
-      onReply();
-    }
+  function record(reply: Reply, waitedMs: number): void {
+    waits.push(waitedMs);
+    promptTokens += reply.promptTokens;
+    cachedTokens += reply.cachedTokens;
+    onReply();
   }
 
-  await Promise.all(conversations.map(converse));
+  await Promise.all(conversations.map((conversation) => converse(conversation, route, record)));
   return {
     requests: waits.length,
     hitRate: cachedTokens / promptTokens,

@@ -1,3 +1,5 @@
+import type { Picked, Picker } from "../picker/contract.ts";
+import { SIMULATED_MODEL } from "../simulator/pod.ts";
 import { between, type Random, words } from "../simulator/text.ts";
 import { linesOf } from "../streams.ts";
 
@@ -18,25 +20,65 @@ export interface Reply {
   cachedTokens: number;
 }
 
+/** Chooses the pod for a request, and is told how it went. */
+export type Route = (
+  body: string,
+) => Promise<{ address: string } & Partial<Pick<Picked, "firstByte" | "done">>>;
+
+export function throughPicker(picker: Picker): Route {
+  return async (body) => {
+    const pick = await picker.pick({ body });
+    if (!pick.ok) throw new Error(pick.message);
+    return pick;
+  };
+}
+
 /** People who each paste a document into one of a few assistants, and then ask about it. */
-export function planConversations(random: Random, durationMs: number): Conversation[] {
+export function conversationsFrom(random: Random): (withinMs: number) => Conversation {
   const text = (low: number, high: number): string => words(random, between(random, low, high)).join(" ");
   const systemPrompts = Array.from({ length: ASSISTANTS }, () =>
     text(SYSTEM_PROMPT_TOKENS, SYSTEM_PROMPT_TOKENS),
   );
-  return Array.from({ length: Math.ceil((CONVERSATIONS_PER_SECOND * durationMs) / 1000) }, () => ({
-    startsAtMs: random() * durationMs,
+  return (withinMs) => ({
+    startsAtMs: random() * withinMs,
     systemPrompt: systemPrompts[between(random, 0, ASSISTANTS - 1)] as string,
     turns: Array.from({ length: between(random, 4, 6) }, (_, turn) => ({
       text: turn === 0 ? text(500, 2500) : text(20, 80),
       replyTokens: between(random, 20, 40),
       pauseMs: turn === 0 ? 0 : between(random, 200, 600),
     })),
-  }));
+  });
+}
+
+export function planConversations(random: Random, durationMs: number): Conversation[] {
+  const next = conversationsFrom(random);
+  return Array.from({ length: Math.ceil((CONVERSATIONS_PER_SECOND * durationMs) / 1000) }, () =>
+    next(durationMs),
+  );
+}
+
+/** Plays one conversation, each turn with all that was said before it. */
+export async function converse(
+  { startsAtMs, systemPrompt, turns }: Conversation,
+  route: Route,
+  onReply: (reply: Reply, waitedMs: number) => void,
+): Promise<void> {
+  await Bun.sleep(startsAtMs);
+  const messages = [{ role: "system", content: systemPrompt }];
+  for (const { text, replyTokens, pauseMs } of turns) {
+    await Bun.sleep(pauseMs);
+    messages.push({ role: "user", content: text });
+    const body = JSON.stringify({ model: SIMULATED_MODEL, messages, max_tokens: replyTokens, stream: true });
+    const sentAt = performance.now();
+    const { address, firstByte, done } = await route(body);
+    const reply = await streamChat(`http://${address}`, body, firstByte).finally(done);
+    messages.push({ role: "assistant", content: reply.text });
+    onReply(reply, reply.firstTokenAt - sentAt);
+  }
 }
 
 /** Sends a streaming chat request, and reads its events to the end. */
-export async function streamChat(url: string, body: string): Promise<Reply> {
+export async function streamChat(url: string, body: string, onFirstToken?: () => void): Promise<Reply> {
   const response = await fetch(`${url}/v1/chat/completions`, {
     method: "POST",
     headers: { "content-type": "application/json" },
@@ -47,6 +89,7 @@ export async function streamChat(url: string, body: string): Promise<Reply> {
   const reply: Reply = { text: "", firstTokenAt: 0, promptTokens: 0, cachedTokens: 0 };
   for await (const line of linesOf(response)) {
     if (!line.startsWith("data: {")) continue;
+    if (!reply.firstTokenAt) onFirstToken?.();
     reply.firstTokenAt ||= performance.now();
     const { choices, usage } = JSON.parse(line.slice("data: ".length));
     reply.text += choices[0]?.delta.content ?? "";

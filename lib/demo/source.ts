@@ -1,0 +1,125 @@
+import { PICKER_CONTAINER } from "../api/names.ts";
+import type { Recalled } from "../explain/ask.ts";
+import { explainRequest } from "../explain/request.ts";
+import { CannotRun } from "../failure.ts";
+import { type KubeEvent, keyOf } from "../kube/objects.ts";
+import { factsOfSecret } from "../probe/secret-facts.ts";
+import type { Gathered } from "../snapshot/gathered.ts";
+import { found, type Inventory, inventoryOf, itemsOf } from "../snapshot/inventory.ts";
+import { ALL_KINDS, type Pod } from "../snapshot/kinds.ts";
+import { noObservations, type Observations, pageKey } from "../snapshot/observations.ts";
+import { scrapePort } from "../snapshot/servers.ts";
+import type { ContainerLog, Fault, Source } from "../tui/world.ts";
+import type { LivePool, NamedPod, Run } from "./live-pool.ts";
+import { DEMO, type Installation, installation, podOf } from "./objects.ts";
+
+/** The TUI's view of the simulated pool. The objects are made up; all that the picker and the pods say is real. */
+export class DemoSource implements Source {
+  readonly context = "demo";
+  readonly connection = [];
+  readonly faults: readonly Fault[];
+  readonly #pool: LivePool;
+  readonly #installation: Installation;
+  #built: { run: Run; namespace: string | undefined; inventory: Inventory } | undefined;
+
+  constructor(pool: LivePool) {
+    this.#pool = pool;
+    this.#installation = installation(
+      pool.pods.map(({ name }) => name),
+      new Date(),
+    );
+    const [first, last] = [pool.pods[0], pool.pods.at(-1)] as [NamedPod, NamedPod];
+    // A fault reaches doctor only through its effects.
+    this.faults = [
+      fault("T", "tokenizer 401", (active) => {
+        pool.hub.refusing = active;
+        pool.restartPicker();
+      }),
+      fault("P", "slow pod", (active) =>
+        Object.assign(first.faults, { slowdown: active ? 40 : 1, metricsDelayMs: active ? 8000 : 0 }),
+      ),
+      fault("E", "lost events", (active) => Object.assign(last.faults, { dropEvents: active })),
+    ];
+  }
+
+  async inventory(namespace: string | undefined): Promise<Inventory> {
+    const { run } = this.#pool;
+    if (this.#built?.run !== run || this.#built.namespace !== namespace) {
+      const objects =
+        (namespace ?? DEMO.namespace) === DEMO.namespace
+          ? [...this.#installation.objects, this.#pickerPod()]
+          : [];
+      this.#built = { run, namespace, inventory: inventoryOf("cluster", ALL_KINDS, objects) };
+    }
+    return this.#built.inventory;
+  }
+
+  async observe({ serverPods, spec }: Gathered): Promise<Observations> {
+    const observations = { ...noObservations(), ...(await this.pulse()) };
+    const metadata = { namespace: DEMO.namespace, name: DEMO.secret };
+    const secret = { apiVersion: "v1", kind: "Secret", metadata, stringData: { token: "hf_demo" } };
+    observations.secrets[keyOf(metadata)] = found(factsOfSecret(secret));
+    // Doctor samples one pod of each workload.
+    const sampled = this.#pool.pods.at(-1);
+    const pod = itemsOf(serverPods).find(({ pod }) => pod.metadata.name === sampled?.name)?.pod;
+    const page = await fetch(`http://${sampled?.address}/metrics`, { proxy: false }).then(
+      (response) => response.text(),
+      () => undefined,
+    );
+    if (pod && page) observations.pages[pageKey(pod, scrapePort(spec))] = { state: "found", object: page };
+    return observations;
+  }
+
+  async pulse(): Promise<Pick<Observations, "reports">> {
+    return {
+      reports: {
+        [keyOf(this.#pickerPod().metadata)]: { state: "found", object: this.#pool.run.picker.report() },
+      },
+    };
+  }
+
+  async decisions(): Promise<Recalled> {
+    const { name } = this.#pickerPod().metadata;
+    const requests = this.#pool.run.picker
+      .decisions({ limit: 100 })
+      .map((decision) => explainRequest(decision, name));
+    return { requests, unanswered: [] };
+  }
+
+  async events(): Promise<KubeEvent[]> {
+    throw new CannotRun("the demo has no Kubernetes to write any");
+  }
+
+  async logs(): Promise<ContainerLog[]> {
+    return [
+      {
+        pod: this.#pickerPod().metadata.name,
+        container: PICKER_CONTAINER,
+        text: this.#pool.run.log.join("\n"),
+      },
+    ];
+  }
+
+  async namespaces(): Promise<string[]> {
+    return [DEMO.namespace];
+  }
+
+  #pickerPod(): Pod {
+    const { picker } = this.#installation;
+    const { number, startedAt } = this.#pool.run;
+    return podOf(picker, `${picker.metadata.name}-${number}`, startedAt);
+  }
+}
+
+function fault(key: string, name: string, apply: (active: boolean) => unknown): Fault {
+  const self: Fault = {
+    key,
+    name,
+    active: false,
+    toggle() {
+      self.active = !self.active;
+      apply(self.active);
+    },
+  };
+  return self;
+}

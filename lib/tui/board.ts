@@ -1,0 +1,173 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { F5EPP_KIND, type StoredF5EPP } from "../api/kinds.ts";
+import { Failure } from "../failure.ts";
+import { keyOf } from "../kube/objects.ts";
+import { Assembler } from "../snapshot/assemble.ts";
+import type { Inventory } from "../snapshot/inventory.ts";
+import { Followed, PACE, type Pace } from "./followed.ts";
+import { Opened } from "./opened.ts";
+import { Poll } from "./poll.ts";
+import type { Interest, Source, World } from "./world.ts";
+
+const TICK_MS = 250;
+const STEP_MS = 100;
+const RETRY_MS = 2000;
+/** Judging yields after this long, so that keys are never kept waiting. */
+const SLICE_MS = 15;
+const READS_AT_ONCE = 32;
+
+/** Keeps the world current. What it reads grows with the screen, not with the number of pickers. */
+export class Board {
+  readonly #source: Source;
+  readonly #stopped = new AbortController();
+  readonly #listeners = new Set<() => void>();
+  readonly #namespaces = new Poll<readonly string[]>();
+  #namespace: string | undefined;
+  #interest: Interest = { visible: [] };
+  #known: { inventory: Inventory; assembler: Assembler; pickers: Map<string, Followed> } | undefined;
+  #opened: Opened | undefined;
+  #outage: World["outage"];
+  #currentAt = Date.now();
+  #reads = 0;
+  #world: World | undefined;
+
+  constructor(source: Source, namespace: string | undefined) {
+    this.#source = source;
+    this.#namespace = namespace;
+  }
+
+  world(): World {
+    this.#world ??= {
+      context: this.#source.context,
+      namespace: this.#namespace,
+      pickers: this.#known && [...this.#known.pickers.values()],
+      open: this.#opened?.view,
+      namespaces: this.#namespaces.loaded,
+      outage: this.#outage,
+      faults: this.#source.faults,
+      now: new Date(),
+    };
+    return this.#world;
+  }
+
+  subscribe(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  want(interest: Interest): void {
+    this.#interest = interest;
+  }
+
+  switchNamespace(namespace: string | undefined): void {
+    if (namespace === this.#namespace) return;
+    this.#namespace = namespace;
+    this.#known = this.#opened = undefined;
+    this.#world = undefined;
+  }
+
+  /** Until `stop`. It rejects only for a bug. */
+  async run(): Promise<void> {
+    await Promise.race([
+      this.#every(TICK_MS, () => this.#refresh()),
+      this.#every(STEP_MS, () => this.#work()),
+      this.#every(1000, () => this.#publish()),
+    ]);
+  }
+
+  stop(): void {
+    this.#stopped.abort();
+  }
+
+  async #every(ms: number, step: () => unknown): Promise<void> {
+    const { signal } = this.#stopped;
+    while (!signal.aborted) {
+      await step();
+      await sleep(ms, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  #publish(): void {
+    this.#world = undefined;
+    for (const listener of this.#listeners) listener();
+  }
+
+  async #refresh(): Promise<void> {
+    const namespace = this.#namespace;
+    try {
+      const inventory = await this.#source.inventory(namespace);
+      this.#outage = undefined;
+      this.#currentAt = Date.now();
+      if (namespace === this.#namespace && inventory !== this.#known?.inventory) this.#adopt(inventory);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      this.#outage = { since: this.#currentAt, reason: error.message };
+      await sleep(RETRY_MS, undefined, { ref: false });
+    }
+  }
+
+  #adopt(inventory: Inventory): void {
+    const epps = (inventory.listings[F5EPP_KIND.kind]?.items ?? []) as StoredF5EPP[];
+    const pickers = epps.map((epp) => {
+      const known = this.#known?.pickers.get(keyOf(epp.metadata));
+      const picker = known && known.epp.metadata.uid === epp.metadata.uid ? known : new Followed(epp);
+      picker.update(epp);
+      return picker;
+    });
+    pickers.sort((a, b) => (a.key < b.key ? -1 : 1));
+    const assembler = new Assembler(inventory, new Date());
+    this.#known = { inventory, assembler, pickers: new Map(pickers.map((picker) => [picker.key, picker])) };
+    this.#publish();
+  }
+
+  #work(): void {
+    const { open, visible, namespaces } = this.#interest;
+    if (namespaces) this.#background(this.#namespaces.refresh(10_000, () => this.#source.namespaces()));
+    if (!this.#known) return;
+    const { assembler, pickers } = this.#known;
+    this.#open(open && pickers.get(open.key), assembler);
+    if (this.#outage) return;
+    if (open && this.#opened) this.#background(this.#opened.load(open.tab));
+
+    const near = new Set((open ? [open.key] : visible).flatMap((key) => pickers.get(key) ?? []));
+    const far = [...pickers.values()].filter((picker) => !near.has(picker));
+    const paceOf = (picker: Followed): Pace =>
+      !near.has(picker) ? PACE.hidden : open ? PACE.open : PACE.visible;
+    // Only one hidden picker is read at a step, however many there are.
+    const stalest = far.toSorted((a, b) => a.readAt - b.readAt).slice(0, 1);
+    for (const picker of [...near, ...stalest]) this.#read(picker, paceOf(picker), assembler);
+
+    const deadline = Date.now() + SLICE_MS;
+    let seen = false;
+    for (const picker of [...near, ...far]) {
+      if (Date.now() > deadline) break;
+      if (Date.now() - picker.judgedAt < paceOf(picker).judgeMs) continue;
+      if (picker === this.#opened?.picker) this.#opened.judge(assembler);
+      else picker.judge(assembler, this.#source);
+      seen ||= near.has(picker);
+    }
+    if (seen) this.#publish();
+  }
+
+  #open(picker: Followed | undefined, assembler: Assembler): void {
+    if (picker === this.#opened?.picker) return;
+    this.#opened = picker && new Opened(picker, assembler, this.#source);
+    this.#publish();
+  }
+
+  #read(picker: Followed, pace: Pace, assembler: Assembler): void {
+    if (this.#reads >= READS_AT_ONCE || Date.now() - picker.readAt < pace.readMs) return;
+    this.#reads++;
+    this.#background(picker.read(assembler, this.#source, pace).finally(() => this.#reads--));
+  }
+
+  /** Redraws if the work resolves to true. A failed read is tried again when it is next due. */
+  #background(work: Promise<unknown>): void {
+    void work.then(
+      (changed) => changed && this.#publish(),
+      (error) => {
+        if (!(error instanceof Failure)) throw error;
+      },
+    );
+  }
+}

@@ -1,0 +1,175 @@
+import { F5EPP_KIND } from "../api/kinds.ts";
+import { PORTS } from "../api/names.ts";
+import { type Recalled, recentRequests } from "../explain/ask.ts";
+import { CannotRun } from "../failure.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { hasCode } from "../kube/errors.ts";
+import { EVENT, type KubeEvent, keyOf, NAMESPACE } from "../kube/objects.ts";
+import { readInventory } from "../snapshot/cluster.ts";
+import type { Gathered } from "../snapshot/gathered.ts";
+import { type Inventory, itemsOf } from "../snapshot/inventory.ts";
+import type { Pod } from "../snapshot/kinds.ts";
+import { noObservations, type Observations, pageKey } from "../snapshot/observations.ts";
+import { observe } from "../snapshot/observe.ts";
+import { containersOf, pickerContainer, statusOf } from "../snapshot/picker-pods.ts";
+import { PodReader } from "../snapshot/pod-reader.ts";
+import { isReady, scrapePort } from "../snapshot/servers.ts";
+import { WatchCache } from "./watch-cache.ts";
+import type { ContainerLog, Source } from "./world.ts";
+
+const HEARTBEAT_MS = 2000;
+const ANSWER_MS = 5000;
+/** The inventory is put together anew this soon after a change, and this often without one. */
+const REBUILD_MS = { afterChange: 1000, always: 5000 };
+const DECISIONS_SHOWN = 100;
+const MAX_PODS_SCRAPED = 32;
+
+interface Watched {
+  namespace: string | undefined;
+  cache: WatchCache;
+  built?: { inventory: Inventory; at: number };
+  dueAt: number;
+}
+
+/** A cluster: its objects from watches, and its pods through the API server's proxy. It only reads. */
+export class ClusterSource implements Source {
+  readonly context: string;
+  readonly connection: readonly string[];
+  readonly faults = [];
+  readonly #client: KubeClient;
+  readonly #hasty: KubeClient;
+  #watched: Watched | undefined;
+  #answeredAt = Date.now();
+
+  constructor(client: KubeClient, connection: readonly string[]) {
+    this.#client = client;
+    this.#hasty = client.withTimeout(ANSWER_MS);
+    this.context = client.contextName;
+    this.connection = connection;
+  }
+
+  async inventory(namespace: string | undefined): Promise<Inventory> {
+    try {
+      if (Date.now() - this.#answeredAt > HEARTBEAT_MS) await this.#heartbeat();
+      const watched = this.#watch(namespace);
+      if (watched.cache.outage) throw new CannotRun(watched.cache.outage);
+      if (!watched.built || Date.now() >= watched.dueAt) {
+        watched.dueAt = Date.now() + REBUILD_MS.always;
+        watched.built = { inventory: await readInventory(watched.cache, namespace), at: Date.now() };
+      }
+      return watched.built.inventory;
+    } catch (error) {
+      // A watch can outlive a lost route without ever failing, so all of them start afresh.
+      this.close();
+      this.#answeredAt = 0;
+      throw error;
+    }
+  }
+
+  observe(gathered: Gathered): Promise<Observations> {
+    return observe(this.#client, [gathered]);
+  }
+
+  async pulse(gathered: Gathered, isOpen: boolean): Promise<Partial<Observations>> {
+    const reader = new PodReader(this.#client);
+    const { reports, pages } = noObservations();
+    const pickers = runningPods(gathered);
+    if (gathered.vendor !== "f5") {
+      await Promise.all(
+        pickers.map(async (pod) => (reports[keyOf(pod.metadata)] = await reader.report(pod))),
+      );
+      return { reports };
+    }
+    // F5's picker says nothing of each pod, so the model servers are asked themselves.
+    const servers = itemsOf(gathered.serverPods).flatMap(({ pod }) => (isOpen && isReady(pod) ? pod : []));
+    const targets = [
+      ...pickers.map((pod) => ({ pod, port: PORTS.metrics })),
+      ...servers.slice(0, MAX_PODS_SCRAPED).map((pod) => ({ pod, port: scrapePort(gathered.spec) })),
+    ];
+    await Promise.all(
+      targets.map(async ({ pod, port }) => (pages[pageKey(pod, port)] = await reader.metrics(pod, port))),
+    );
+    return { pages };
+  }
+
+  async decisions(gathered: Gathered): Promise<Recalled> {
+    if (gathered.vendor === "f5")
+      throw new CannotRun("F5's picker keeps no record of them, and logs picks only at its debug level");
+    return recentRequests(this.#hasty, somePods(gathered, runningPods(gathered)), DECISIONS_SHOWN);
+  }
+
+  async events(namespace: string): Promise<KubeEvent[]> {
+    return (await (this.#watched?.cache ?? this.#client).list(EVENT, { namespace })).items;
+  }
+
+  async logs(gathered: Gathered): Promise<ContainerLog[]> {
+    const reader = new PodReader(this.#client);
+    const pods = somePods(
+      gathered,
+      itemsOf(gathered.pickerPods).map(({ pod }) => pod),
+    );
+    const runs = pods.flatMap((pod) =>
+      containersOf(pod.spec).flatMap((container) => {
+        const { state, lastState } = statusOf(pod, container) ?? {};
+        // Between two runs, the current log is the one that ended.
+        const withPrevious = state?.running && lastState?.terminated;
+        return (withPrevious ? [true, false] : [false]).map((previous) => ({
+          pod,
+          container: container.name,
+          previous,
+        }));
+      }),
+    );
+    const reads = await Promise.all(
+      runs.map(async (run) => ({ ...run, read: await reader.log(run.pod, run.container, run.previous) })),
+    );
+    const logs = reads.flatMap(({ pod, container, read }) =>
+      read.state === "found" ? { pod: pod.metadata.name, container, text: read.object } : [],
+    );
+    const first = reads[0]?.read;
+    if (logs.length === 0 && first?.state === "unreadable") throw new CannotRun(first.reason);
+    return logs;
+  }
+
+  async namespaces(): Promise<string[]> {
+    return (await this.#hasty.list(NAMESPACE, {})).items.map(({ metadata }) => metadata.name);
+  }
+
+  close(): void {
+    this.#watched?.cache.close();
+    this.#watched = undefined;
+  }
+
+  /** A quiet watch and a dead one look the same, so something is asked that costs the server next to nothing. */
+  async #heartbeat(): Promise<void> {
+    await this.#hasty
+      .find(F5EPP_KIND, { namespace: this.#client.defaultNamespace, name: "heartbeat" })
+      .catch((error) => {
+        if (!hasCode(error, 403)) throw error;
+      });
+    this.#answeredAt = Date.now();
+  }
+
+  #watch(namespace: string | undefined): Watched {
+    if (this.#watched && this.#watched.namespace === namespace) return this.#watched;
+    this.close();
+    const cache = new WatchCache(this.#client, (kind) => {
+      const soonest = kind.kind === F5EPP_KIND.kind ? 0 : (watched.built?.at ?? 0) + REBUILD_MS.afterChange;
+      watched.dueAt = Math.min(watched.dueAt, soonest);
+    });
+    const watched: Watched = { namespace, cache, dueAt: 0 };
+    this.#watched = watched;
+    return watched;
+  }
+}
+
+function runningPods({ pickerPods }: Gathered): Pod[] {
+  return itemsOf(pickerPods).flatMap(({ pod }) =>
+    statusOf(pod, pickerContainer(pod.spec))?.state?.running ? pod : [],
+  );
+}
+
+function somePods({ pickerPods }: Gathered, pods: Pod[]): Pod[] {
+  if (pods.length > 0) return pods;
+  throw new CannotRun(pickerPods.state === "unreadable" ? pickerPods.reason : "no picker pod is running");
+}

@@ -1,0 +1,51 @@
+import { clock, percent, podName } from "../../print/figures.ts";
+import { cachedShare, decider, destination, requestLines } from "../../print/request.ts";
+import { bad, dim, warn } from "../../print/style.ts";
+import { fitting, type Page, tablePage } from "../page.ts";
+import type { OpenPicker } from "../world.ts";
+
+export function decisionsPage({ decisions }: OpenPicker, width: number): Page {
+  const { requests = [], unanswered = [] } = decisions?.value ?? {};
+  const troubles = [
+    decisions?.failure ?? [],
+    unanswered.map(({ pod, reason }) => `${pod}: ${reason}`),
+  ].flat();
+  const whyNone =
+    troubles.length > 0 ? `Decisions are not available. ${troubles.join("; ")}.` : "No request has come yet.";
+  const targetWidth = fitting("WENT TO", requests.map(destination), Math.floor(width / 4));
+  return tablePage(
+    {
+      rows: requests,
+      flows: "top",
+      keyOf: ({ id, time }) => `${time} ${id}`,
+      textOf: (request) =>
+        [request.id, request.targetModel, destination(request), decider(request)].join(" "),
+      empty: decisions ? whyNone : "Reading…",
+      columns: [
+        { title: "TIME", width: 8, cell: ({ time }) => clock(time) },
+        { title: "ID", width: width > 130 ? 36 : 9, cell: ({ id }) => dim(id) },
+        {
+          title: "MODEL",
+          width: fitting(
+            "MODEL",
+            requests.map(({ targetModel }) => targetModel),
+            Math.floor(width / 6),
+          ),
+          cell: ({ targetModel }) => targetModel || "-",
+        },
+        {
+          title: "WENT TO",
+          width: targetWidth,
+          cell: (request) =>
+            request.refused ? bad(destination(request)) : podName(destination(request), targetWidth),
+        },
+        { title: "CACHED", width: 6, align: "right", cell: (request) => percent(cachedShare(request)) },
+        { title: "DECIDED BY", cell: decider },
+      ],
+      detail: requestLines,
+      detailShare: 0.45,
+      copy: { what: "request's id", text: ({ id }) => id },
+    },
+    requests.length > 0 ? troubles.map((trouble) => [warn(trouble)]) : [],
+  );
+}

@@ -1,0 +1,182 @@
+import { describePod } from "../../explain/tree.ts";
+import { amount, percent, podName } from "../../print/figures.ts";
+import { type Cell, pad, wrap } from "../../print/layout.ts";
+import { accent, bad, bold, dim, good, type Line, type Span, warn } from "../../print/style.ts";
+import type { EndpointReport } from "../../report/report.ts";
+import { itemsOf, objectOf } from "../../snapshot/inventory.ts";
+import type { Pod } from "../../snapshot/kinds.ts";
+import { isReady } from "../../snapshot/servers.ts";
+import { bar, highest, sparkline } from "../graphs.ts";
+import { type Column, fitting, type Page, tablePage } from "../page.ts";
+import { gauge, hitRates, type Sample, type Series } from "../trend.ts";
+import type { OpenPicker } from "../world.ts";
+import { trafficLines } from "./traffic.ts";
+
+/** All but the name and the four graphs, with their gaps. */
+const FIXED_WIDTH = 43;
+const FULL_KV = 0.9;
+
+/** A pod that is not ready has no endpoint, and one that serves on several ports has several. */
+interface Row {
+  name: string;
+  pod?: Pod;
+  endpoint?: EndpointReport;
+}
+
+interface Figure {
+  title: string;
+  series(pod: string, count: number): Series;
+  format(value: number | undefined): string;
+  /** The value that fills a graph. */
+  ceiling: number;
+  tone(value: number): (text: string) => Span;
+  asBar: boolean;
+}
+
+function figuresOf(samples: readonly Sample[]): Figure[] {
+  // Pods are there to be compared, so they share each scale.
+  const peak = (figure: "share" | "waiting", some: readonly Sample[]): number =>
+    highest(
+      some.map(({ pods }) =>
+        highest(
+          [...pods.values()].map((pod) => pod[figure]),
+          0,
+        ),
+      ),
+      0,
+    );
+  const of = (figure: "share" | "waiting" | "kvUsage") => (pod: string, count: number) =>
+    gauge(samples, count, pod, figure);
+  const hits = (pod: string, count: number): Series => hitRates(samples, count, pod);
+  return [
+    {
+      title: "SHARE",
+      series: of("share"),
+      format: percent,
+      ceiling: peak("share", samples.slice(-10)),
+      tone: () => accent,
+      asBar: true,
+    },
+    {
+      title: "QUEUE",
+      series: of("waiting"),
+      format: amount,
+      ceiling: Math.max(4, peak("waiting", samples.slice(-30))),
+      tone: (value) => (value > 0 ? warn : dim),
+      asBar: false,
+    },
+    {
+      title: "KV",
+      series: of("kvUsage"),
+      format: percent,
+      ceiling: 1,
+      tone: (value) => (value >= FULL_KV ? bad : accent),
+      asBar: true,
+    },
+    { title: "HIT", series: hits, format: percent, ceiling: 1, tone: () => good, asBar: false },
+  ];
+}
+
+export function podsPage(picker: OpenPicker, width: number): Page {
+  const rows = rowsOf(picker);
+  const { serverPods } = picker.gathered;
+  const nameWidth = fitting(
+    "POD",
+    rows.map(({ name }) => `! ${name}`),
+    Math.max(10, Math.floor(width / 5)),
+  );
+  const graphWidth = Math.max(2, Math.min(24, Math.floor((width - FIXED_WIDTH - nameWidth) / 4)));
+  const figures = figuresOf(picker.samples);
+  return tablePage(
+    {
+      rows,
+      keyOf: ({ name }) => name,
+      textOf: ({ name, endpoint }) => [name, endpoint?.address, endpoint?.role, endpoint?.model].join(" "),
+      empty:
+        serverPods.state === "unreadable"
+          ? `Pods are not available: ${serverPods.reason}`
+          : "The pool's selector matches no pod.",
+      columns: [
+        {
+          title: "POD",
+          width: nameWidth,
+          cell: ({ name, pod }) =>
+            pod && !isReady(pod) ? warn(`! ${podName(name, nameWidth - 2)}`) : podName(name, nameWidth),
+        },
+        ...figures.map((figure) => graphColumn(figure, graphWidth)),
+        { title: "SCRAPE", width: 6, align: "right", cell: ({ endpoint }) => ageCell(endpoint?.scrape) },
+        { title: "EVENT", width: 5, align: "right", cell: ({ endpoint }) => ageCell(endpoint?.events) },
+      ],
+      detail: (row, room) => detail(row, figures, room),
+      copy: { what: "name", text: ({ name }) => name },
+    },
+    [...trafficLines(picker, width), []],
+  );
+}
+
+function rowsOf({ gathered: { report, serverPods } }: OpenPicker): Row[] {
+  const pods = itemsOf(serverPods).map(({ pod }) => pod);
+  const byIp = new Map(pods.map((pod) => [pod.status?.podIP, pod]));
+  const byName = new Map(pods.map((pod) => [pod.metadata.name, pod]));
+  const served = (objectOf(report)?.endpoints ?? []).map((endpoint) => ({
+    name: endpoint.name,
+    pod: byName.get(endpoint.name) ?? byIp.get(endpoint.address.replace(/^\[|]?:\d+$/g, "")),
+    endpoint,
+  }));
+  const known = new Set(served.map(({ pod }) => pod));
+  const others = pods.filter((pod) => !known.has(pod)).map((pod) => ({ name: pod.metadata.name, pod }));
+  return [...served, ...others].sort((a, b) => a.name.localeCompare(b.name));
+}
+
+function graphColumn({ title, series, format, ceiling, tone, asBar }: Figure, width: number): Column<Row> {
+  return {
+    title,
+    width: width + 5,
+    cell({ name }) {
+      const values = series(name, width);
+      const latest = values.at(-1);
+      const graph = asBar ? bar(latest && latest / ceiling, width) : sparkline(values, width, ceiling);
+      return [...pad(format(latest), 4, "right"), " ", tone(latest ?? 0)(graph)];
+    },
+    rank: ({ name }) => -(series(name, 1)[0] ?? -1),
+  };
+}
+
+function ageCell({ ageMs, trouble }: EndpointReport["scrape"] = {}): Cell {
+  const text = ageMs === undefined ? "-" : elapsed(ageMs);
+  return trouble ? bad(`!${text}`) : text;
+}
+
+function elapsed(ms: number): string {
+  if (ms < 9950) return `${(ms / 1000).toFixed(1)}s`;
+  if (ms < 120_000) return `${Math.round(ms / 1000)}s`;
+  return ms < 7_200_000 ? `${Math.floor(ms / 60_000)}m` : `${Math.floor(ms / 3_600_000)}h`;
+}
+
+function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width: number): Line[] {
+  const facts = [
+    pod && describePod(pod).summary,
+    endpoint?.role,
+    endpoint?.model,
+    endpoint && `${endpoint.inFlight} in flight, ${amount(endpoint.indexedBlocks)} blocks indexed`,
+    endpoint?.adapters?.join(" "),
+  ];
+  const troubles = [endpoint?.scrape.trouble, endpoint?.events.trouble].flatMap(
+    (trouble) => trouble?.message ?? [],
+  );
+  const length = Math.max(4, Math.min(120, width - 12));
+  return [
+    ...wrap([bold(name), "  ", facts.filter(Boolean).join(", ")], width, "  "),
+    ...troubles.flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
+    ...figures.map(({ title, series, format, ceiling, tone }): Line => {
+      const values = series(name, length);
+      const graph = sparkline(values, length, highest(values, ceiling));
+      return [
+        ...pad(dim(title), 6),
+        ...pad(format(values.at(-1)), 4, "right"),
+        " ",
+        tone(values.at(-1) ?? 0)(graph),
+      ];
+    }),
+  ];
+}

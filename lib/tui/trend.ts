@@ -1,0 +1,114 @@
+// Counters as they were at each read, and the rates between them.
+import { ENGINES } from "../engines/engines.ts";
+import { readLoad } from "../engines/load.ts";
+import { findSamples } from "../engines/metrics-page.ts";
+import { ratio } from "../print/figures.ts";
+import type { Gathered } from "../snapshot/gathered.ts";
+import { itemsOf, objectOf } from "../snapshot/inventory.ts";
+
+const F5_LOOKUPS = "f5_epp_prefix_index_lookups_total";
+/** How many reads back a rate looks. One second of requests is too few to read. */
+const WINDOW = 5;
+
+interface Hits {
+  promptTokens: number;
+  cachedTokens: number;
+}
+
+export interface PodSample {
+  share?: number;
+  waiting?: number;
+  kvUsage?: number;
+  hits?: Hits;
+}
+
+export interface Sample {
+  /** Milliseconds, on any clock that the other samples share. */
+  at: number;
+  requests?: number;
+  hits?: Hits;
+  /** By the endpoint's name. */
+  pods: ReadonlyMap<string, PodSample>;
+}
+
+export type Series = (number | undefined)[];
+
+export function sampleOf(gathered: Gathered, now: number): Sample {
+  const report = objectOf(gathered.report);
+  if (!report) return { at: now, ...f5Lookups(gathered), pods: loadsOf(gathered) };
+  const pods = new Map(
+    report.endpoints.map(({ name, share, waiting, kvUsage, hits }) => [
+      name,
+      { share, waiting, kvUsage, hits },
+    ]),
+  );
+  return { at: report.uptimeMs, requests: report.requests.routed, hits: report.prefix, pods };
+}
+
+/** F5's picker counts a lookup for each request, so its hit rate is of requests and not of tokens. */
+function f5Lookups({ pickerPods }: Gathered): Pick<Sample, "requests" | "hits"> {
+  const samples = itemsOf(pickerPods).flatMap(({ metrics }) =>
+    findSamples(Buffer.from(objectOf(metrics) ?? ""), { name: F5_LOOKUPS, labels: {} }),
+  );
+  if (samples.length === 0) return {};
+  const total = (some: typeof samples): number => some.reduce((sum, { value }) => sum + value, 0);
+  const hits = total(samples.filter(({ labels }) => labels.result === "hit"));
+  return { requests: total(samples), hits: { promptTokens: total(samples), cachedTokens: hits } };
+}
+
+function loadsOf({ serverPods, spec }: Gathered): Sample["pods"] {
+  return new Map(
+    itemsOf(serverPods).flatMap(({ pod, metrics }) =>
+      metrics?.state === "found"
+        ? [[pod.metadata.name, readLoad(Buffer.from(metrics.object), ENGINES[spec.engine].series)]]
+        : [],
+    ),
+  );
+}
+
+/** The latest `keep` samples. Counters that went back belong to a new process, and start a new history. */
+export function extend(samples: readonly Sample[], sample: Sample, keep: number): Sample[] {
+  const last = samples.at(-1);
+  const restarted = last && (sample.at < last.at || (sample.requests ?? 0) < (last.requests ?? 0));
+  return restarted ? [sample] : [...samples, sample].slice(-Math.max(keep, WINDOW + 1));
+}
+
+/** The latest `count` values of a figure that compares each sample with an earlier one. */
+function windowed(
+  samples: readonly Sample[],
+  count: number,
+  figure: (now: Sample, before: Sample | undefined) => number | undefined,
+): Series {
+  const first = Math.max(0, samples.length - count);
+  return samples.slice(first).map((sample, offset) => {
+    const index = first + offset;
+    return figure(sample, index > 0 ? samples[Math.max(0, index - WINDOW)] : undefined);
+  });
+}
+
+export function requestRates(samples: readonly Sample[], count: number): Series {
+  return windowed(samples, count, ({ at, requests }, before) =>
+    requests === undefined || before?.requests === undefined
+      ? undefined
+      : ratio(1000 * (requests - before.requests), at - before.at),
+  );
+}
+
+/** Of the pool, or of one pod. */
+export function hitRates(samples: readonly Sample[], count: number, pod?: string): Series {
+  return windowed(samples, count, (...pair) => {
+    const [now, before] = pair.map((sample) => (pod ? sample?.pods.get(pod) : sample)?.hits);
+    return (
+      now && before && ratio(now.cachedTokens - before.cachedTokens, now.promptTokens - before.promptTokens)
+    );
+  });
+}
+
+export function gauge(
+  samples: readonly Sample[],
+  count: number,
+  pod: string,
+  figure: "share" | "waiting" | "kvUsage",
+): Series {
+  return samples.slice(-count).map(({ pods }) => pods.get(pod)?.[figure]);
+}
