@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
+import { GATEWAY, HTTP_ROUTE } from "../lib/snapshot/kinds.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { f5epp, inferencePool } from "./harness/fixtures.ts";
-import { eventually } from "./harness/process.ts";
+import { eventually, succeed } from "./harness/process.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
 
 const SCRIPT = `set -e
@@ -17,29 +18,6 @@ const VLLM = {
     { name: "HF_TOKEN", valueFrom: { secretKeyRef: { name: "hub", key: "read" } } },
   ],
 };
-
-/** Takes any content, as a stand-in for the Gateway API's own. */
-const gatewayCrd = (kind, plural) => ({
-  apiVersion: "apiextensions.k8s.io/v1",
-  kind: "CustomResourceDefinition",
-  metadata: {
-    name: `${plural}.gateway.networking.k8s.io`,
-    annotations: { "api-approved.kubernetes.io": "unapproved, for tests" },
-  },
-  spec: {
-    group: "gateway.networking.k8s.io",
-    names: { kind, plural },
-    scope: "Namespaced",
-    versions: [
-      {
-        name: "v1",
-        served: true,
-        storage: true,
-        schema: { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } },
-      },
-    ],
-  },
-});
 
 suite("create --from", CONTROL_PLANE, () => {
   let cluster;
@@ -90,8 +68,7 @@ suite("create --from", CONTROL_PLANE, () => {
       expect.stringMatching(/no HTTPRoute CRD.*\nerror: nothing was created/),
     ]);
     expect([await pools(), await pickers()]).toEqual([[], []]);
-    await cluster.apply(gatewayCrd("HTTPRoute", "httproutes"), gatewayCrd("Gateway", "gateways"));
-    await eventually(routes);
+    await Promise.all([HTTP_ROUTE, GATEWAY].map((kind) => cluster.installSchemalessCrd(kind)));
   });
 
   test("writes the pool, the picker and the route, and says where each value came from", async () => {
@@ -151,6 +128,41 @@ suite("create --from", CONTROL_PLANE, () => {
       blockSize: 1,
     });
     expect(stderr).toMatch(/no load metrics.*no cache events.*give --tokenizer/s);
+  });
+
+  test("what it warns of, doctor's fixes mend, and so they do a server that has changed since", async () => {
+    const args = ["--model-path", "org/qwen", "--served-model-name", 'it\'s; $(a) "name"'];
+    await deploy({ command: ["python3", "-m", "sglang.launch_server"], args });
+    await create("--tokenizer=");
+    const more = ["--port=8000", "--page-size=32"].map((value) => ({
+      op: "add",
+      path: "/spec/template/spec/containers/0/args/-",
+      value,
+    }));
+    await cluster.kubectl([
+      "-n",
+      namespace,
+      "patch",
+      "deployment/llama",
+      "--type=json",
+      "-p",
+      JSON.stringify(more),
+    ]);
+    const findings = async () => {
+      const { stdout } = await cluster.epp(["-n", namespace, "doctor", "-o", "json"]);
+      return JSON.parse(stdout).findings.filter(({ code }) => /^EPP[34]/.test(code));
+    };
+    const found = await findings();
+    expect(found.map(({ code }) => code).sort()).toEqual([
+      "EPP306",
+      "EPP402",
+      "EPP403",
+      "EPP404",
+      "EPP406",
+      "EPP407",
+    ]);
+    await succeed(["sh", "-ec", found.map(({ fix }) => fix).join("\n")], { env: cluster.env });
+    expect(await findings()).toEqual([]);
   });
 
   test("reads Dynamo's bus, but never copies a password", async () => {

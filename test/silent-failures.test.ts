@@ -12,8 +12,16 @@ import { eventually, run, scratch, succeed } from "./harness/process.ts";
 import { CONTROL_PLANE, PODS, suite } from "./harness/suite.ts";
 import { byteTokenizer } from "./harness/tokenizers.ts";
 
-/** Without a real fluent-bit the sidecar only idles, and --probe is the one witness. */
+/** A real fluent-bit is both the sidecar and the server. Without one the sidecar idles, and --probe is the one witness. */
 const FLUENT_BIT = process.env.EPP_TEST_FLUENT_BIT;
+const FORWARD_INPUT = [
+  "port=24224",
+  "tls=on",
+  "tls.verify_client_cert=on",
+  "tls.crt_file=/tls/tls.crt",
+  "tls.key_file=/tls/tls.key",
+  "tls.ca_file=/tls/ca.crt",
+].flatMap((setting) => ["-p", setting]);
 const [VALID, REVOKED] = ["a", "b"].map((letter) => `hf_${letter.repeat(34)}`);
 
 suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
@@ -34,7 +42,11 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
       async fetch({ url, method, headers }) {
         const authorization = headers.get("authorization");
         const path = new URL(url).pathname;
-        return fetch(hub.url + path, { method, headers: authorization ? { authorization } : {}, proxy: false });
+        return fetch(hub.url + path, {
+          method,
+          headers: authorization ? { authorization } : {},
+          proxy: false,
+        });
       },
     });
     cluster = await startCluster();
@@ -42,33 +54,78 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
     writeFileSync(idle, "#!/bin/sh\nexec sleep 600\n", { mode: 0o755 });
     const images = {
       "fluent-bit": { files: { "/fluent-bit/bin/fluent-bit": FLUENT_BIT ?? idle } },
-      fluentd: { files: { "/usr/local/bin/bun": process.execPath, "/src": ROOT }, entrypoint: ["bun", "/src/test/harness/fluentd.ts"] },
+      fluentd: FLUENT_BIT
+        ? {
+            files: { "/usr/local/bin/fluent-bit": FLUENT_BIT },
+            entrypoint: ["fluent-bit", "-i", "forward", ...FORWARD_INPUT, "-o", "stdout"],
+          }
+        : {
+            files: { "/usr/local/bin/bun": process.execPath, "/src": ROOT },
+            entrypoint: ["bun", "/src/test/harness/fluentd.ts"],
+          },
     };
     node = await startNode(cluster, { images });
     await Promise.all([cluster.installInferenceCrds(), cluster.epp(["install", "--crds-only"])]);
     await cluster.startControllers();
     watch = await cluster.startWatch(["-A"]);
   });
-  afterAll(() => Promise.all([watch.stop(), node.stop(), hub.stop(), chosen.stop(), relay.stop(true)]).finally(cluster.stop));
+  afterAll(() =>
+    Promise.all([watch.stop(), node.stop(), hub.stop(), chosen.stop(), relay.stop(true)]).finally(
+      cluster.stop,
+    ),
+  );
 
-  const secret = (namespace, name, stringData) => ({ apiVersion: "v1", kind: "Secret", metadata: { name, namespace }, stringData });
+  const secret = (namespace, name, stringData) => ({
+    apiVersion: "v1",
+    kind: "Secret",
+    metadata: { name, namespace },
+    stringData,
+  });
 
   /** `objects` exist before the picker does. */
   async function install(namespace, spec, ...objects) {
-    const variables = Object.entries({ HF_ENDPOINT: relay.url.origin, EPP_SHUTDOWN_DELAY: "0s" }).map(([name, value]) => ({ name, value }));
-    const podTemplate = { spec: { terminationGracePeriodSeconds: 1, containers: [{ name: "epp", env: variables }] } };
-    await cluster.apply(...objects, inferencePool(namespace), modelServers(namespace, 1), f5epp(namespace, "chat", { ...spec, podTemplate }));
+    const variables = Object.entries({ HF_ENDPOINT: relay.url.origin, EPP_SHUTDOWN_DELAY: "0s" }).map(
+      ([name, value]) => ({ name, value }),
+    );
+    const podTemplate = {
+      spec: { terminationGracePeriodSeconds: 1, containers: [{ name: "epp", env: variables }] },
+    };
+    await cluster.apply(
+      ...objects,
+      inferencePool(namespace),
+      modelServers(namespace, 1),
+      f5epp(namespace, "chat", { ...spec, podTemplate }),
+    );
     const kubectl = (...args) => cluster.kubectl(["-n", namespace, ...args]);
     const allTrue = () =>
-      eventually(async () => expect(conditionsOf(await cluster.get("-n", namespace, "f5epp/chat")).join()).toMatch(/^(\w+=True\/\w+,?){4}$/));
+      eventually(async () =>
+        expect(conditionsOf(await cluster.get("-n", namespace, "f5epp/chat")).join()).toMatch(
+          /^(\w+=True\/\w+,?){4}$/,
+        ),
+      );
     await allTrue();
     await kubectl("rollout", "status", "deployment/llama");
 
     async function doctor(...args) {
-      const { stdout, stderr, code } = await cluster.epp(["doctor", "chat", "-n", namespace, "-o", "json", "--hub", chosen.url, ...args]);
+      const { stdout, stderr, code } = await cluster.epp([
+        "doctor",
+        "chat",
+        "-n",
+        namespace,
+        "-o",
+        "json",
+        "--hub",
+        chosen.url,
+        ...args,
+      ]);
       expect(stdout + stderr).not.toMatch(/hf_[ab]{4}|PRIVATE KEY/);
       const report = JSON.parse(stdout);
-      return { ...report, code, stderr, alarms: report.findings.filter(({ severity }) => severity !== "info") };
+      return {
+        ...report,
+        code,
+        stderr,
+        alarms: report.findings.filter(({ severity }) => severity !== "info"),
+      };
     }
     const only = (code, ...args) =>
       eventually(async () => {
@@ -78,7 +135,13 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
         return { ...result, finding: result.alarms[0] };
       });
     const cleared = (code, ...args) =>
-      eventually(async () => expect(await doctor(...args)).toMatchObject({ alarms: [], code: 0, passed: expect.arrayContaining([code]) }));
+      eventually(async () =>
+        expect(await doctor(...args)).toMatchObject({
+          alarms: [],
+          code: 0,
+          passed: expect.arrayContaining([code]),
+        }),
+      );
     async function paste({ fix }, env) {
       await succeed(["sh", "-ec", fix], { env: { ...cluster.env, ...env } });
       await kubectl("rollout", "status", "deployment/llama-epp");
@@ -107,7 +170,9 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
     expect(probed.finding.evidence[0]).toStartWith(`probed ${chosen.url}`);
     expect(chosen.requests).toMatchObject([{ method: "HEAD", authorization: `Bearer ${REVOKED}` }]);
 
-    expect((await run(["sh", "-ec", finding.fix], { env: { ...cluster.env, HF_TOKEN: "" } })).stderr).toContain("HF_TOKEN");
+    expect(
+      (await run(["sh", "-ec", finding.fix], { env: { ...cluster.env, HF_TOKEN: "" } })).stderr,
+    ).toContain("HF_TOKEN");
     await paste(finding, { HF_TOKEN: VALID });
     await cleared("EPP304");
     await cleared("EPP304", "--probe");
@@ -117,8 +182,15 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
   test("a client certificate that fluentd rejects", async () => {
     const namespace = await cluster.newNamespace();
     const host = `fluentd.${namespace}.svc`;
-    const [trusted, stranger] = await Promise.all([createAuthority("logs CA"), createAuthority("another CA")]);
-    const [server, right, wrong] = await Promise.all([trusted.issue([host]), trusted.issue(["picker"]), stranger.issue(["picker"])]);
+    const [trusted, stranger] = await Promise.all([
+      createAuthority("logs CA"),
+      createAuthority("another CA"),
+    ]);
+    const [server, right, wrong] = await Promise.all([
+      trusted.issue([host]),
+      trusted.issue(["picker"]),
+      stranger.issue(["picker"]),
+    ]);
     const fluentd = modelServers(namespace, 1, "fluentd");
     const container = {
       name: "main",
@@ -127,7 +199,10 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
       readinessProbe: { tcpSocket: { port: 24224 } },
       volumeMounts: [{ name: "tls", mountPath: "/tls" }],
     };
-    fluentd.spec.template.spec = { containers: [container], volumes: [{ name: "tls", secret: { secretName: "server" } }] };
+    fluentd.spec.template.spec = {
+      containers: [container],
+      volumes: [{ name: "tls", secret: { secretName: "server" } }],
+    };
     const service = {
       apiVersion: "v1",
       kind: "Service",
@@ -137,10 +212,21 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
     await cluster.apply(secret(namespace, "server", server.files), fluentd, service);
     await cluster.kubectl(["-n", namespace, "rollout", "status", "deployment/fluentd"]);
 
-    const forward = (fields) => ({ fluentd: { enabled: true, host, tls: { enabled: true, secretName: "client" }, ...fields } });
-    const fluentBit = { enabled: true, image: "fluent-bit", fluentbit: { flushInterval: "0.2" }, output: forward() };
+    const forward = (fields) => ({
+      fluentd: { enabled: true, host, tls: { enabled: true, secretName: "client" }, ...fields },
+    });
+    const fluentBit = {
+      enabled: true,
+      image: "fluent-bit",
+      fluentbit: { flushInterval: "0.2" },
+      output: forward(),
+    };
     const client = secret(namespace, "client", { ...wrong.files, "ca.crt": trusted.cert });
-    const { kubectl, doctor, only, cleared, paste } = await install(namespace, { fluentBit, tokenizer: { name: "org/open" } }, client);
+    const { kubectl, doctor, only, cleared, paste } = await install(
+      namespace,
+      { fluentBit, tokenizer: { name: "org/open" } },
+      client,
+    );
 
     const { finding, stderr } = await only("EPP512", "--probe");
     expect(stderr).toContain(`connecting to ${host}:54321, by port-forward to pod ${namespace}/fluentd-`);
@@ -149,15 +235,25 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
       message: expect.stringContaining("fluentd rejects the client certificate"),
       cause: expect.stringContaining("issued by CN=another CA"),
     });
-    if (FLUENT_BIT) console.log((await only("EPP512")).finding, await kubectl("logs", "deployment/llama-epp", "-c", "fluent-bit"));
+    if (FLUENT_BIT) expect((await only("EPP512")).finding.evidence[0]).toContain("alert unknown ca");
 
     await paste(finding, { TLS_CRT: `${right.folder}/tls.crt`, TLS_KEY: `${right.folder}/tls.key` });
     await cleared("EPP512", "--probe");
-    if (FLUENT_BIT) await eventually(async () => expect(await kubectl("logs", "deployment/fluentd")).toMatch(/epp: [1-9]/));
+    if (FLUENT_BIT)
+      await eventually(async () => expect(await kubectl("logs", "deployment/fluentd")).toContain("serving"));
 
-    await kubectl("patch", "f5epp/chat", "--type=merge", "-p", JSON.stringify({ spec: { fluentBit: { output: forward({ port: 24224 }) } } }));
+    await kubectl(
+      "patch",
+      "f5epp/chat",
+      "--type=merge",
+      "-p",
+      JSON.stringify({ spec: { fluentBit: { output: forward({ port: 24224 }) } } }),
+    );
     expect((await doctor("--probe")).alarms).toContainEqual(
-      expect.objectContaining({ code: "EPP514", evidence: expect.arrayContaining([expect.stringContaining("has no port 24224, only 54321")]) }),
+      expect.objectContaining({
+        code: "EPP514",
+        evidence: expect.arrayContaining([expect.stringContaining("has no port 24224, only 54321")]),
+      }),
     );
   });
 });

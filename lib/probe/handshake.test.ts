@@ -12,9 +12,19 @@ const credentials = ({ cert, key }, ca = authority.cert) => ({ cert, key, ca });
 /** OpenSSL is what fluentd uses. It answers the one client with whatever is on its input. */
 async function withOpenSsl(version, use) {
   const [port] = freePorts(1);
-  const files = ["-cert", `${server.folder}/tls.crt`, "-key", `${server.folder}/tls.key`, "-CAfile", authority.file];
+  const files = [
+    "-cert",
+    `${server.folder}/tls.crt`,
+    "-key",
+    `${server.folder}/tls.key`,
+    "-CAfile",
+    authority.file,
+  ];
   const flags = [version, "-Verify", "2", "-verify_return_error", "-naccept", "1"];
-  await using child = Bun.spawn(["openssl", "s_server", "-accept", `127.0.0.1:${port}`, ...files, ...flags], { stdin: "pipe", stderr: "ignore" });
+  await using child = Bun.spawn(["openssl", "s_server", "-accept", `127.0.0.1:${port}`, ...files, ...flags], {
+    stdin: "pipe",
+    stderr: "ignore",
+  });
   child.stdin.write("ack\n");
   await child.stdin.flush();
   let output = "";
@@ -38,8 +48,14 @@ describe.if(Bun.which("openssl") !== null).each(["-tls1_2", "-tls1_3"])("against
   test("a stranger's and an expired one are refused, also when the handshake has ended", async () => {
     const past = { notBeforeDate: new Date("2020-01-01"), notAfterDate: new Date("2020-02-01") };
     const [unknown, expired] = [await stranger.issue(["picker"]), await authority.issue(["picker"], past)];
-    expect(await shake(credentials(unknown))).toMatchObject({ state: "refused", detail: expect.stringContaining("unknown ca") });
-    expect(await shake(credentials(expired))).toMatchObject({ state: "refused", detail: expect.stringContaining("expired") });
+    expect(await shake(credentials(unknown))).toMatchObject({
+      state: "refused",
+      detail: expect.stringContaining("unknown ca"),
+    });
+    expect(await shake(credentials(expired))).toMatchObject({
+      state: "refused",
+      detail: expect.stringContaining("expired"),
+    });
   });
 
   test("the server is judged too", async () => {

@@ -8,8 +8,7 @@ const [cert, key, ca] = ["tls.crt", "tls.key", "ca.crt"].map((name) => readFileS
 
 createServer({ cert, key, ca, requestCert: true, rejectUnauthorized: true }, async (socket) => {
   try {
-    for await (const [tag, entries, { chunk }] of decodeMultiStream(socket)) {
-      console.log(`${tag}: ${entries.length} records`);
+    for await (const [, , { chunk }] of decodeMultiStream(socket)) {
       socket.write(encode({ ack: chunk }));
     }
   } catch {

@@ -45,6 +45,8 @@ export const delivery: Check = {
     if (!logged || (gotThrough && !logged.isRecent)) return nothingSeen(gathered);
     return {
       path,
+      // A name that does not resolve is not the certificate's fault.
+      causedBy: logged.kind === "connection" && !probe ? ["EPP501", "EPP502", "EPP510"] : undefined,
       severity: !logged.isRecent ? "info" : logged.isLost ? "error" : "warning",
       message: logged.isRecent
         ? `The sidecar cannot deliver to fluentd${logged.isLost ? ", and has dropped part of the log" : ""}`

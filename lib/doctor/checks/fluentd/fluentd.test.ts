@@ -200,6 +200,15 @@ cases(
       },
     ],
     [
+      "EPP509",
+      "another authority, and handshakes that end without a reason",
+      {
+        broken: all(holding(FROM_ANOTHER_CA), logging(2, "[tls] error: unexpected EOF", NO_UPSTREAM)),
+        severity: "error",
+        says: "unexpected EOF",
+      },
+    ],
+    [
       "EPP510",
       "under F5's controller",
       {

@@ -1,25 +1,26 @@
 import { type Check, PASS, SKIP } from "../../check.ts";
 import { ALL_FILES, replacing, withSecret } from "./forwarding.ts";
-import { nothingSeen } from "./sidecar-log.ts";
+import { nothingSeen, standingFailure } from "./sidecar-log.ts";
 
 export const issuer: Check = {
   code: "EPP509",
   severity: "warning",
   claim: "The client certificate comes from the authority in ca.crt",
   explanation:
-    "ca.crt is for verifying fluentd, but one authority usually signs both sides, so a client certificate from another is usually the wrong one. fluentd may trust a second authority: the finding is only a note while the sidecar logs no failure, and is dropped when --probe gets through.",
+    "ca.crt is for verifying fluentd, but one authority usually signs both sides, so a client certificate from another is usually the wrong one. fluentd may trust a second authority: the finding is only a note while the sidecar logs no failure, is an error when its handshakes fail, and is dropped when --probe gets through.",
   causedBy: ["EPP506", "EPP512", "EPP513"],
   run: (gathered) =>
     withSecret(gathered, ({ name, tls: { signedByAuthority, chain, authorities } }) => {
       if (signedByAuthority === undefined) return SKIP;
       if (signedByAuthority || gathered.probes.fluentd?.state === "accepted") return PASS;
+      const isFailing = standingFailure(gathered, "handshake");
       const trusted = authorities
         .slice(0, 3)
         .map(({ subject }) => subject)
         .join("; ");
       return {
         ...replacing(gathered, name, ALL_FILES),
-        severity: nothingSeen(gathered) === PASS ? "info" : "warning",
+        severity: isFailing ? "error" : nothingSeen(gathered) === PASS ? "info" : "warning",
         inferred: true,
         message:
           "The client certificate is from another authority than ca.crt, so fluentd is likely to refuse the log",
