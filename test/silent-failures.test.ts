@@ -8,7 +8,7 @@ import { conditionsOf, f5epp, inferencePool, modelServers } from "./harness/fixt
 import { startHub } from "./harness/hub.ts";
 import { BRIDGE } from "./harness/network.ts";
 import { startNode } from "./harness/node.ts";
-import { eventually, run, scratch, succeed } from "./harness/process.ts";
+import { eventually, run, scratch, succeed, TIMEOUT_MS } from "./harness/process.ts";
 import { CONTROL_PLANE, PODS, suite } from "./harness/suite.ts";
 import { byteTokenizer } from "./harness/tokenizers.ts";
 
@@ -22,6 +22,8 @@ const FORWARD_INPUT = [
   "tls.key_file=/tls/tls.key",
   "tls.ca_file=/tls/ca.crt",
 ].flatMap((setting) => ["-p", setting]);
+/** Each test rolls the picker out twice, and runs doctor many times. */
+const PATIENCE_MS = 3 * TIMEOUT_MS;
 const [VALID, REVOKED] = ["a", "b"].map((letter) => `hf_${letter.repeat(34)}`);
 
 suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
@@ -150,110 +152,120 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
     return { kubectl, doctor, only, cleared, paste };
   }
 
-  test("a 401 from the Hub", async () => {
-    const namespace = await cluster.newNamespace();
-    const tokenizer = { name: "org/gated", hfTokenSecret: { name: "hub" } };
-    const stored = secret(namespace, "hub", { token: REVOKED, other: "kept" });
-    const { kubectl, doctor, only, cleared, paste } = await install(namespace, { tokenizer }, stored);
+  test(
+    "a 401 from the Hub",
+    async () => {
+      const namespace = await cluster.newNamespace();
+      const tokenizer = { name: "org/gated", hfTokenSecret: { name: "hub" } };
+      const stored = secret(namespace, "hub", { token: REVOKED, other: "kept" });
+      const { kubectl, doctor, only, cleared, paste } = await install(namespace, { tokenizer }, stored);
 
-    const { finding } = await only("EPP304");
-    expect(finding).toMatchObject({
-      object: { kind: "Secret", name: "hub" },
-      message: expect.stringContaining("The Hub refuses the token"),
-      evidence: [expect.stringContaining("401 for org/gated")],
-    });
+      const { finding } = await only("EPP304");
+      expect(finding).toMatchObject({
+        object: { kind: "Secret", name: "hub" },
+        message: expect.stringContaining("The Hub refuses the token"),
+        evidence: [expect.stringContaining("401 for org/gated")],
+      });
 
-    // The token goes to the Hub that the operator names, and never to the one in the manifest.
-    expect((await doctor("--probe", "--hub=")).stderr).not.toContain("asking");
-    const probed = await only("EPP304", "--probe");
-    expect(probed.stderr).toContain(`asking ${chosen.url} for org/gated, with the token in Secret hub`);
-    expect(probed.finding.evidence[0]).toStartWith(`probed ${chosen.url}`);
-    expect(chosen.requests).toMatchObject([{ method: "HEAD", authorization: `Bearer ${REVOKED}` }]);
+      // The token goes to the Hub that the operator names, and never to the one in the manifest.
+      expect((await doctor("--probe", "--hub=")).stderr).not.toContain("asking");
+      const probed = await only("EPP304", "--probe");
+      expect(probed.stderr).toContain(`asking ${chosen.url} for org/gated, with the token in Secret hub`);
+      expect(probed.finding.evidence[0]).toStartWith(`probed ${chosen.url}`);
+      expect(chosen.requests).toMatchObject([{ method: "HEAD", authorization: `Bearer ${REVOKED}` }]);
 
-    expect(
-      (await run(["sh", "-ec", finding.fix], { env: { ...cluster.env, HF_TOKEN: "" } })).stderr,
-    ).toContain("HF_TOKEN");
-    await paste(finding, { HF_TOKEN: VALID });
-    await cleared("EPP304");
-    await cleared("EPP304", "--probe");
-    expect(await kubectl("get", "secret/hub", "-o", "jsonpath={.data.other}")).toBe(btoa("kept"));
-  });
+      expect(
+        (await run(["sh", "-ec", finding.fix], { env: { ...cluster.env, HF_TOKEN: "" } })).stderr,
+      ).toContain("HF_TOKEN");
+      await paste(finding, { HF_TOKEN: VALID });
+      await cleared("EPP304");
+      await cleared("EPP304", "--probe");
+      expect(await kubectl("get", "secret/hub", "-o", "jsonpath={.data.other}")).toBe(btoa("kept"));
+    },
+    PATIENCE_MS,
+  );
 
-  test("a client certificate that fluentd rejects", async () => {
-    const namespace = await cluster.newNamespace();
-    const host = `fluentd.${namespace}.svc`;
-    const [trusted, stranger] = await Promise.all([
-      createAuthority("logs CA"),
-      createAuthority("another CA"),
-    ]);
-    const [server, right, wrong] = await Promise.all([
-      trusted.issue([host]),
-      trusted.issue(["picker"]),
-      stranger.issue(["picker"]),
-    ]);
-    const fluentd = modelServers(namespace, 1, "fluentd");
-    const container = {
-      name: "main",
-      image: "fluentd",
-      ports: [{ name: "forward", containerPort: 24224 }],
-      readinessProbe: { tcpSocket: { port: 24224 } },
-      volumeMounts: [{ name: "tls", mountPath: "/tls" }],
-    };
-    fluentd.spec.template.spec = {
-      containers: [container],
-      volumes: [{ name: "tls", secret: { secretName: "server" } }],
-    };
-    const service = {
-      apiVersion: "v1",
-      kind: "Service",
-      metadata: { name: "fluentd", namespace },
-      spec: { selector: { app: "fluentd" }, ports: [{ port: 54321, targetPort: "forward" }] },
-    };
-    await cluster.apply(secret(namespace, "server", server.files), fluentd, service);
-    await cluster.kubectl(["-n", namespace, "rollout", "status", "deployment/fluentd"]);
+  test(
+    "a client certificate that fluentd rejects",
+    async () => {
+      const namespace = await cluster.newNamespace();
+      const host = `fluentd.${namespace}.svc`;
+      const [trusted, stranger] = await Promise.all([
+        createAuthority("logs CA"),
+        createAuthority("another CA"),
+      ]);
+      const [server, right, wrong] = await Promise.all([
+        trusted.issue([host]),
+        trusted.issue(["picker"]),
+        stranger.issue(["picker"]),
+      ]);
+      const fluentd = modelServers(namespace, 1, "fluentd");
+      const container = {
+        name: "main",
+        image: "fluentd",
+        ports: [{ name: "forward", containerPort: 24224 }],
+        readinessProbe: { tcpSocket: { port: 24224 } },
+        volumeMounts: [{ name: "tls", mountPath: "/tls" }],
+      };
+      fluentd.spec.template.spec = {
+        containers: [container],
+        volumes: [{ name: "tls", secret: { secretName: "server" } }],
+      };
+      const service = {
+        apiVersion: "v1",
+        kind: "Service",
+        metadata: { name: "fluentd", namespace },
+        spec: { selector: { app: "fluentd" }, ports: [{ port: 54321, targetPort: "forward" }] },
+      };
+      await cluster.apply(secret(namespace, "server", server.files), fluentd, service);
+      await cluster.kubectl(["-n", namespace, "rollout", "status", "deployment/fluentd"]);
 
-    const forward = (fields) => ({
-      fluentd: { enabled: true, host, tls: { enabled: true, secretName: "client" }, ...fields },
-    });
-    const fluentBit = {
-      enabled: true,
-      image: "fluent-bit",
-      fluentbit: { flushInterval: "0.2" },
-      output: forward(),
-    };
-    const client = secret(namespace, "client", { ...wrong.files, "ca.crt": trusted.cert });
-    const { kubectl, doctor, only, cleared, paste } = await install(
-      namespace,
-      { fluentBit, tokenizer: { name: "org/open" } },
-      client,
-    );
+      const forward = (fields) => ({
+        fluentd: { enabled: true, host, tls: { enabled: true, secretName: "client" }, ...fields },
+      });
+      const fluentBit = {
+        enabled: true,
+        image: "fluent-bit",
+        fluentbit: { flushInterval: "0.2" },
+        output: forward(),
+      };
+      const client = secret(namespace, "client", { ...wrong.files, "ca.crt": trusted.cert });
+      const { kubectl, doctor, only, cleared, paste } = await install(
+        namespace,
+        { fluentBit, tokenizer: { name: "org/open" } },
+        client,
+      );
 
-    const { finding, stderr } = await only("EPP512", "--probe");
-    expect(stderr).toContain(`connecting to ${host}:54321, by port-forward to pod ${namespace}/fluentd-`);
-    expect(finding).toMatchObject({
-      object: { kind: "Secret", name: "client" },
-      message: expect.stringContaining("fluentd rejects the client certificate"),
-      cause: expect.stringContaining("issued by CN=another CA"),
-    });
-    if (FLUENT_BIT) expect((await only("EPP512")).finding.evidence[0]).toContain("alert unknown ca");
+      const { finding, stderr } = await only("EPP512", "--probe");
+      expect(stderr).toContain(`connecting to ${host}:54321, by port-forward to pod ${namespace}/fluentd-`);
+      expect(finding).toMatchObject({
+        object: { kind: "Secret", name: "client" },
+        message: expect.stringContaining("fluentd rejects the client certificate"),
+        cause: expect.stringContaining("issued by CN=another CA"),
+      });
+      if (FLUENT_BIT) expect((await only("EPP512")).finding.evidence[0]).toContain("alert unknown ca");
 
-    await paste(finding, { TLS_CRT: `${right.folder}/tls.crt`, TLS_KEY: `${right.folder}/tls.key` });
-    await cleared("EPP512", "--probe");
-    if (FLUENT_BIT)
-      await eventually(async () => expect(await kubectl("logs", "deployment/fluentd")).toContain("serving"));
+      await paste(finding, { TLS_CRT: `${right.folder}/tls.crt`, TLS_KEY: `${right.folder}/tls.key` });
+      await cleared("EPP512", "--probe");
+      if (FLUENT_BIT)
+        await eventually(async () =>
+          expect(await kubectl("logs", "deployment/fluentd")).toContain("serving"),
+        );
 
-    await kubectl(
-      "patch",
-      "f5epp/chat",
-      "--type=merge",
-      "-p",
-      JSON.stringify({ spec: { fluentBit: { output: forward({ port: 24224 }) } } }),
-    );
-    expect((await doctor("--probe")).alarms).toContainEqual(
-      expect.objectContaining({
-        code: "EPP514",
-        evidence: expect.arrayContaining([expect.stringContaining("has no port 24224, only 54321")]),
-      }),
-    );
-  });
+      await kubectl(
+        "patch",
+        "f5epp/chat",
+        "--type=merge",
+        "-p",
+        JSON.stringify({ spec: { fluentBit: { output: forward({ port: 24224 }) } } }),
+      );
+      expect((await doctor("--probe")).alarms).toContainEqual(
+        expect.objectContaining({
+          code: "EPP514",
+          evidence: expect.arrayContaining([expect.stringContaining("has no port 24224, only 54321")]),
+        }),
+      );
+    },
+    PATIENCE_MS,
+  );
 });

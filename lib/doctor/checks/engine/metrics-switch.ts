@@ -13,7 +13,7 @@ export const metricsSwitch: Check = {
   run: (gathered) =>
     eachKnownServer(gathered, (server) => {
       const { metrics } = server.settings;
-      // A Dynamo worker has series of its own, whatever the engine inside it does.
+
       if (metrics.value || isScraped(server, gathered)) return PASS;
       if (metrics.value === undefined) return unsure(server, metrics);
       return {

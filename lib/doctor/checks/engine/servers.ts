@@ -9,6 +9,7 @@ import type { Gathered, ServerPod, Workload } from "../../../snapshot/gathered.t
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { type ModelServer, readModelServer, runningContainers } from "../../../workload/model-server.ts";
 import { type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
+import { remembered } from "../remembered.ts";
 
 export interface Server {
   /** The workload, or a pod that has none. */
@@ -30,20 +31,16 @@ export interface Server {
 
 export type KnownServer = Server & { settings: ModelServer };
 
-const SERVERS = new WeakMap<Gathered, Server[]>();
-
-export function serversOf(gathered: Gathered): Server[] {
-  return SERVERS.getOrInsertComputed(gathered, () => {
-    const reports = Map.groupBy(objectOf(gathered.report)?.endpoints ?? [], ({ address }) => hostOf(address));
-    const groups = Map.groupBy(itemsOf(gathered.serverPods), ({ workload, pod }) => workload ?? ownerOf(pod));
-    for (const workload of itemsOf(gathered.workloads))
-      if (workload.replicas !== 0) groups.getOrInsert(workload, []);
-    return [...groups].map(([owner, pods]) => {
-      const server = describe(typeof owner === "string" ? undefined : owner, pods, gathered);
-      return { ...server, endpoints: pods.flatMap(({ pod }) => reports.get(pod.status?.podIP ?? "") ?? []) };
-    });
+export const serversOf = remembered((gathered): Server[] => {
+  const reports = Map.groupBy(objectOf(gathered.report)?.endpoints ?? [], ({ address }) => hostOf(address));
+  const groups = Map.groupBy(itemsOf(gathered.serverPods), ({ workload, pod }) => workload ?? ownerOf(pod));
+  for (const workload of itemsOf(gathered.workloads))
+    if (workload.replicas !== 0) groups.getOrInsert(workload, []);
+  return [...groups].map(([owner, pods]) => {
+    const server = describe(typeof owner === "string" ? undefined : owner, pods, gathered);
+    return { ...server, endpoints: pods.flatMap(({ pod }) => reports.get(pod.status?.podIP ?? "") ?? []) };
   });
-}
+});
 
 function hostOf(address: string): string {
   return address.replace(/^\[|\]?:\d+$/g, "");

@@ -5,6 +5,7 @@ import { objectOf } from "../../../snapshot/inventory.ts";
 import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
 import { excerpt } from "../../../words.ts";
 import { PASS, SKIP, unknown, type Verdict } from "../../check.ts";
+import { remembered } from "../remembered.ts";
 import { newestPod } from "../secrets.ts";
 
 /** Most telling first. The side that logs an alert is the one whose certificate was refused. */
@@ -35,7 +36,7 @@ export interface LoggedFailure {
 }
 
 /** The most telling failure since the sidecar last reported a delivery. */
-export function loggedFailure(gathered: Gathered): LoggedFailure | undefined {
+export const loggedFailure = remembered((gathered): LoggedFailure | undefined => {
   const picker = newestPod(gathered);
   const container = fluentBitContainer(picker?.pod.spec)?.name ?? "";
   const lines = Bun.stripANSI(objectOf(picker?.logs.get(container)) ?? "")
@@ -56,7 +57,7 @@ export function loggedFailure(gathered: Gathered): LoggedFailure | undefined {
     };
   }
   return undefined;
-}
+});
 
 /** A failure of one kind, unless it is old and a probe has got through since. */
 export function standingFailure(gathered: Gathered, kind: LoggedFailure["kind"]): LoggedFailure | undefined {

@@ -171,6 +171,7 @@ cases(HUGGING_FACE_CHECKS, [
     "an alias, from the flags",
     {
       given: FILES,
+      healthy: serving("--served-model-name=original/model"),
       broken: serving("--served-model-name", "chat"),
       severity: "warning",
       says: `{"name":"${MODEL}"}`,

@@ -6,6 +6,7 @@ import type { LoadReason } from "../../../tokenizer/load-failure.ts";
 import { excerpt } from "../../../words.ts";
 import { type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
 import { lookupsOf, unseen } from "../live/signals.ts";
+import { remembered } from "../remembered.ts";
 import { newestPod } from "../secrets.ts";
 import { tokenRef } from "./source.ts";
 
@@ -46,7 +47,7 @@ export function isLoaded(gathered: Gathered): boolean {
 }
 
 /** The Hub's answer to a probe is about the Secret as it is now, so it outranks what the pod met earlier. */
-export function loadTrouble(gathered: Gathered): LoadTrouble | undefined {
+export const loadTrouble = remembered((gathered): LoadTrouble | undefined => {
   const witnesses = [probed(gathered), inPod(gathered)].filter((witness) => witness !== undefined);
   const [first] = witnesses;
   if (!first) return undefined;
@@ -63,7 +64,7 @@ export function loadTrouble(gathered: Gathered): LoadTrouble | undefined {
         effect: `so the tokenizer did not load and cache routing ${gathered.vendor === "f5" ? "is off" : "only guesses from bytes"}`,
         consequence: "The picker still serves traffic and reports healthy.",
       };
-}
+});
 
 /** Judges the failure if it has one of these reasons. Any other is another check's to report. */
 export function whenLoadFailed(

@@ -44,7 +44,8 @@ function aliasEvidence(name: string, engines: string | undefined, gathered: Gath
   if (exists || name === engines) return undefined;
   if (spec.tokenizer.name)
     return isRepositoryId(name) ? undefined : "spec.tokenizer.name is not of the form ORG/MODEL";
-  // Weights on disk are often served under their repository's name.
-  if (isRepositoryId(name) && name.includes("/") && !engines) return undefined;
+  // A local or quantised copy is often served under its original's name, so ORG/MODEL is suspect only once refused.
+  const isRefused = ["no_token", "unknown_repository"].includes(loadTrouble(gathered)?.reason ?? "");
+  if (isRepositoryId(name) && name.includes("/") && !(engines && isRefused)) return undefined;
   return `no tokenizer is pinned, and the engine serves ${engines ? `${engines} under the name ` : ""}"${name}"`;
 }

@@ -34,13 +34,15 @@ export const requestedName: Check = {
       const isRewritten = JSON.stringify(itemsOf(rewrites)).includes(
         `"modelRewrite":${JSON.stringify(pinned)}`,
       );
+      // SGLang takes a single name.
+      const kept = server.settings.program.endsWith("vllm") ? names : [];
       return {
         ...inContainer(server),
         inferred: true,
         message: "Requests name the model otherwise than the pinned tokenizer, so they get no cache routing",
         evidence: [`${server.name} serves ${names.join(", ")}, and the pin is ${pinned}`],
         fix: [
-          ...addFlags(server, ["--served-model-name", pinned, ...names]),
+          ...addFlags(server, ["--served-model-name", pinned, ...kept]),
           ...(isRewritten ? [] : [apply(rewrite)]),
         ],
       };

@@ -4,6 +4,7 @@ import type { Gathered } from "../../../snapshot/gathered.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { pickerLog } from "../../../snapshot/picker-pods.ts";
 import { SKIP, unknown, type Verdict } from "../../check.ts";
+import { remembered } from "../remembered.ts";
 
 /** Fewer requests than this say nothing about a share. */
 export const ENOUGH_REQUESTS = 20;
@@ -27,12 +28,12 @@ export function counter(
   return samples.length > 0 ? samples.reduce((total, { value }) => total + value, 0) : undefined;
 }
 
-export function lookupsOf(gathered: Gathered): Lookups {
+export const lookupsOf = remembered((gathered): Lookups => {
   const [hit = 0, miss = 0, noQuery = 0] = ["hit", "miss", "no_query"].map((result) =>
     counter(gathered, "f5_epp_prefix_index_lookups_total", { result }),
   );
   return { hit, miss, noQuery };
-}
+});
 
 export function logsOf({ pickerPods }: Gathered): string {
   return itemsOf(pickerPods)
