@@ -1,14 +1,18 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
+import { API_PATHS } from "../lib/report/report.ts";
 import { POD_HEADER } from "../lib/simulator/pod.ts";
 import { readMetric } from "./harness/binary.ts";
 import { chat, overload, post, text, user } from "./harness/chat.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { startEnvoy } from "./harness/envoy.ts";
 import { CHILDREN, conditionsOf, f5epp, inferencePool, modelServers } from "./harness/fixtures.ts";
+import { startHub } from "./harness/hub.ts";
+import { BRIDGE } from "./harness/network.ts";
 import { startNode } from "./harness/node.ts";
 import { eventually } from "./harness/process.ts";
 import { CONTROL_PLANE, PODS, suite } from "./harness/suite.ts";
+import { byteTokenizer } from "./harness/tokenizers.ts";
 
 suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () => {
   let cluster;
@@ -202,5 +206,50 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
     expect(readFileSync(`/proc/${pid}/root/logging/level`, "utf8")).toBe("debug");
     await eventually(() => expect(log()).toContain('"scorer":"my-queue"'));
     expect(log()).not.toContain("private");
+  });
+
+  test("a gated tokenizer waits for its Secret without blocking the pod, and then outlives the Hub in its claim", async () => {
+    await using stack = new AsyncDisposableStack();
+    const { namespace, kubectl, pods } = await setUp(stack);
+    // A normalizer takes it to the native library, which must unpack itself under a read-only root.
+    const files = byteTokenizer({ normalizer: { type: "Lowercase" } });
+    const hub = startHub(
+      { "org/gated": { files, gated: true, granted: true } },
+      { hostname: BRIDGE.address },
+    );
+    stack.defer(hub.stop);
+    const env = Object.entries({ HF_ENDPOINT: hub.url, EPP_SHUTDOWN_DELAY: "0s" }).map(([name, value]) => ({
+      name,
+      value,
+    }));
+    const claim = {
+      apiVersion: "v1",
+      kind: "PersistentVolumeClaim",
+      metadata: { name: "cache", namespace },
+      spec: { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+    };
+    const spec = {
+      tokenizer: { name: "org/gated", cacheClaim: "cache", hfTokenSecret: { name: "hf" } },
+      podTemplate: { spec: { containers: [{ name: "epp", env }] } },
+    };
+    await cluster.apply(claim, inferencePool(namespace), f5epp(namespace, "chat", spec));
+    const tokenizerIs = (state) =>
+      eventually(async () => {
+        const [{ status }] = (await pods("llama-epp")).filter(({ metadata }) => !metadata.deletionTimestamp);
+        const response = await fetch(`http://${status.podIP}:9090${API_PATHS.state}`, { proxy: false });
+        expect((await response.json()).tokenizer).toMatchObject({ state });
+      });
+    await kubectl("wait", "--for=condition=Available", "f5epp/chat", "--timeout=60s");
+    await tokenizerIs("failed");
+
+    await kubectl("create", "secret", "generic", "hf", `--from-literal=token=${hub.token}`);
+    await kubectl("delete", "pods", "-l", "app=llama-epp");
+    await tokenizerIs("ready");
+
+    hub.answer = { status: 503 };
+    await kubectl("delete", "pods", "-l", "app=llama-epp");
+    await tokenizerIs("ready");
+    await kubectl("delete", "f5epp/chat", "--cascade=foreground");
+    expect((await cluster.get("pvc/cache", "-n", namespace)).metadata.deletionTimestamp).toBeUndefined();
   });
 });

@@ -74,6 +74,21 @@ export const FROM_THE_FIELD = {
 
 export const VALID = {
   ...FROM_THE_FIELD,
+  "the plugins that F5 generates, by its names for them": {
+    ...dynamo,
+    ...config({
+      plugins: [{ type: "f5-prefix-cache-scorer" }, { type: "hcl-picker" }],
+      schedulingProfiles: [
+        {
+          name: "default",
+          plugins: ["f5-prefill-load-scorer", "f5-predictive-load-scorer"].map((pluginRef) => ({
+            pluginRef,
+            weight: 0.3,
+          })),
+        },
+      ],
+    }),
+  },
   "the minimum": {},
   "fields left blank": {
     mode: null,

@@ -7,6 +7,7 @@ import {
   groupOf,
   type Kind,
   type KubeObject,
+  NAMESPACE,
   type PodTemplate,
   ROLE,
   ROLE_BINDING,
@@ -21,7 +22,6 @@ import { ownContainer, POD_SECURITY } from "../render/container.ts";
 import { type RenderOptions, renderArgs } from "../render/options.ts";
 import { CONTROLLER_HTTP_PORT, CONTROLLER_NAME, INSTALLATION_LABEL } from "./names.ts";
 
-export const NAMESPACE: Kind = { apiVersion: "v1", kind: "Namespace", plural: "namespaces" };
 const CLUSTER_ROLE: Kind = { apiVersion: ROLE.apiVersion, kind: "ClusterRole", plural: "clusterroles" };
 const CLUSTER_ROLE_BINDING: Kind = {
   apiVersion: ROLE.apiVersion,

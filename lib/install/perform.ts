@@ -1,8 +1,7 @@
 import { CannotRun } from "../failure.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
-import { CRD, isTrue, type KubeObject } from "../kube/objects.ts";
-import { NAMESPACE } from "./objects.ts";
+import { CRD, isTrue, type KubeObject, NAMESPACE } from "../kube/objects.ts";
 import type { Step } from "./plan.ts";
 
 const ESTABLISH_TIMEOUT_MS = 30_000;

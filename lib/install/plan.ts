@@ -3,8 +3,18 @@ import { CRD_NAME, isOurCrd } from "../api/crd.ts";
 import { MANAGED_BY, MANAGER } from "../api/names.ts";
 import { Invalid } from "../failure.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { CRD, DEPLOYMENT, displayName, type Kind, type KubeObject, keyOf, LEASE } from "../kube/objects.ts";
+import {
+  CRD,
+  DEPLOYMENT,
+  displayName,
+  type Kind,
+  type KubeObject,
+  keyOf,
+  LEASE,
+  NAMESPACE,
+} from "../kube/objects.ts";
 import { CONTROLLER_NAMES, type ControllerName } from "../reconcile/choices.ts";
+import { crdObjection } from "../reconcile/jurisdiction.ts";
 import { CONTROLLER_LEASE } from "../reconcile/rights.ts";
 import { INSTALLATION_LABEL } from "./names.ts";
 import {
@@ -12,7 +22,6 @@ import {
   controllerObjects,
   crdsOf,
   type Installation,
-  NAMESPACE,
   namespaceObject,
 } from "./objects.ts";
 
@@ -35,11 +44,8 @@ export function planCrds(client: KubeClient, controllers: readonly ControllerNam
 export async function planInstall(client: KubeClient, installation: Installation): Promise<Step[]> {
   const { namespace, namespaces = [], controllers, takeOver } = installation;
   const crds = await planCrds(client, controllers);
-  if (!takeOver && crds.some(({ verb, object }) => verb === "keep" && object.metadata.name === CRD_NAME)) {
-    throw new Invalid(
-      "kubectl-epp did not install the F5EPP CRD, so F5's controller is probably in charge; nothing was written. Pass --take-over if it is not running",
-    );
-  }
+  const theirs = crds.find(({ verb, object }) => verb === "keep" && object.metadata.name === CRD_NAME);
+  if (theirs && !takeOver) throw new Invalid(crdObjection(theirs.object));
   for (const name of namespaces.filter((name) => name !== namespace)) {
     if (await client.find(NAMESPACE, { name })) continue;
     throw new Invalid(`namespace ${name} does not exist; create it, or take it out of --namespaces`);

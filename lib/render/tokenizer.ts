@@ -1,8 +1,9 @@
 import type { F5EPPSpec } from "../api/f5epp.ts";
 import type { PodPart } from "./container.ts";
 
-const CACHE_VOLUME = "tokenizer-cache";
-const CACHE_DIRECTORY = "/var/cache/huggingface";
+const CACHE = { name: "tokenizer-cache", mountPath: "/var/cache/huggingface" };
+/** The binary unpacks its native tokenizer here. */
+const SCRATCH = { name: "epp-tmp", mountPath: "/tmp" };
 
 /** The root is read-only, so downloads need a volume even when they need not be kept. */
 export function tokenizerPart({ cacheClaim, hfTokenSecret }: F5EPPSpec["tokenizer"]): PodPart {
@@ -12,9 +13,12 @@ export function tokenizerPart({ cacheClaim, hfTokenSecret }: F5EPPSpec["tokenize
   const source = cacheClaim ? { persistentVolumeClaim: { claimName: cacheClaim } } : { emptyDir: {} };
   return {
     picker: {
-      env: [{ name: "HF_HOME", value: CACHE_DIRECTORY }, ...token],
-      volumeMounts: [{ name: CACHE_VOLUME, mountPath: CACHE_DIRECTORY }],
+      env: [{ name: "HF_HOME", value: CACHE.mountPath }, ...token],
+      volumeMounts: [CACHE, SCRATCH],
     },
-    volumes: [{ name: CACHE_VOLUME, ...source }],
+    volumes: [
+      { name: CACHE.name, ...source },
+      { name: SCRATCH.name, emptyDir: {} },
+    ],
   };
 }
