@@ -77,7 +77,7 @@ suite("cache events from libzmq", [...LIBZMQ, PODS], () => {
     const shared = newPod();
     const { ip } = newPod();
     const [first, second] = [8000, 8001].map((port) => endpointAt(ip, { address: `${ip}:${port}` }));
-    const { heard, holds, lookup } = follow(ZMQ, [shared, second, first]);
+    const { heard, holds, shows, lookup } = follow(ZMQ, [shared, second, first]);
     shared.load = { ranks: [0, 1] };
     for (const pod of [shared, second]) {
       const publisher = startLibzmq(`${pod.ip}:20081`, { rank: 1 });
@@ -87,6 +87,9 @@ suite("cache events from libzmq", [...LIBZMQ, PODS], () => {
       expect(lookup(prompt(1)).rankAt(pod)).toBe(1);
     }
     await holds(first, { 1: 0 });
+    await shows(shared, { state: "receiving", trouble: { reason: "unreachable" } });
+    shared.load = { ranks: [1] };
+    await shows(shared, { state: "receiving", trouble: undefined });
   });
 
   test.each([

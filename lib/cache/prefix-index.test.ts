@@ -63,6 +63,7 @@ describe("without events", () => {
     send("abc");
     clock.now = 1e9;
     expect([held("abx"), held("xbc"), lookup("a").level]).toEqual([2, 0, "tokens"]);
+    pod.load = undefined;
     send("def");
     expect([held("abc"), held("def")]).toEqual([2, 3]);
   });

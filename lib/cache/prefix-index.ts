@@ -62,6 +62,8 @@ export class PrefixIndex {
   readonly #rules: Rules;
   #caches = new Map<IndexedEndpoint, EndpointCache>();
   readonly #adapters = new Set<string>();
+  /** The latest that each endpoint reported, since its metrics may lapse. */
+  readonly #cacheTokens = new WeakMap<IndexedEndpoint, number>();
 
   constructor({
     blockSize = 16,
@@ -182,9 +184,10 @@ export class PrefixIndex {
     return { keys, ends };
   }
 
-  #capacity({ load }: IndexedEndpoint, tokensPerBlock: number): number {
+  #capacity(endpoint: IndexedEndpoint, tokensPerBlock: number): number {
     const { autoTune, blocksPerEndpoint, blockSize } = this.settings;
-    const tokens = (autoTune && load?.cacheTokens) || blocksPerEndpoint * blockSize;
+    if (autoTune && endpoint.load?.cacheTokens) this.#cacheTokens.set(endpoint, endpoint.load.cacheTokens);
+    const tokens = this.#cacheTokens.get(endpoint) ?? blocksPerEndpoint * blockSize;
     return Math.ceil(Math.min(tokens, this.#rules.maxBlocks * blockSize) / tokensPerBlock);
   }
 }

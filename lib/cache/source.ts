@@ -83,6 +83,11 @@ export class Source {
     this.#links.set(rank, { up: false, trouble, downAt: link?.up ? performance.now() : link?.downAt });
   }
 
+  /** There is no such rank after all. */
+  unlink(rank: number): void {
+    this.#links.delete(rank);
+  }
+
   mark(type: StreamMark, rank: number, lost = 0): void {
     if (lost > 0) this.drop("lost", lost);
     this.#apply([{ type }], rank);

@@ -40,6 +40,10 @@ export class Subscription {
     });
   }
 
+  get isLive(): boolean {
+    return this.#live !== undefined;
+  }
+
   /** Tries each candidate in turn, until closed. It rests while the publisher has dialed us. */
   async dial(candidates: readonly Ports[], topic: string): Promise<void> {
     const { signal } = this.#closed;
@@ -61,7 +65,7 @@ export class Subscription {
         this.detach(socket, cause);
         causes.push([ports.events, cause]);
       }
-      if (!this.#live && causes.length > 0) this.#source.linkDown(troubleOf(causes), this.#rank);
+      if (!this.#live && !signal.aborted && causes.length > 0) this.#source.linkDown(troubleOf(causes), this.#rank);
       await sleep(backoffMs(failures, MAX_RETRY_MS), undefined, { signal, ref: false }).catch(() => {});
     }
   }
@@ -95,6 +99,7 @@ export class Subscription {
     this.#closed.abort();
     this.#live?.destroy();
     this.#dialing?.destroy();
+    this.#source.unlink(this.#rank);
   }
 }
 

@@ -62,8 +62,7 @@ export class ZmqTransport implements Transport {
     this.#pods = Map.groupBy(sources, ({ endpoint }) => canonical(endpoint.ip));
     for (const siblings of this.#pods.values()) {
       siblings.sort((a, b) => portOf(a) - portOf(b));
-      for (const source of siblings)
-        for (const rank of ranksOf(source, siblings)) this.#subscription(source, rank);
+      for (const source of siblings) this.#followRanks(source, ranksOf(source, siblings));
     }
     for (const [socket, since] of this.#strangers) {
       if (this.#pods.has(this.#callers.get(socket) ?? "")) this.#greet(socket);
@@ -76,6 +75,16 @@ export class ZmqTransport implements Transport {
     for (const socket of this.#callers.keys()) socket.destroy();
     this.#strangers.clear();
     this.follow([]);
+  }
+
+  #followRanks(source: Source, ranks: readonly number[]): void {
+    for (const rank of ranks) this.#subscription(source, rank);
+    // Rank 0 is assumed until metrics are read, but a pod may hold only the later ranks of a group.
+    const subscriptions = this.#subscriptions.get(source);
+    const assumed = subscriptions?.get(0);
+    if (!assumed || assumed.isLive || ranks.includes(0)) return;
+    assumed.close();
+    subscriptions?.delete(0);
   }
 
   #subscription(source: Source, rank: number): Subscription {
