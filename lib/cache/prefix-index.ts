@@ -53,6 +53,8 @@ export interface PrefixMatch {
 }
 
 const CHARACTERS_PER_TOKEN = 4;
+/** SGLang's blocks are one token long; tracking text that finely would only cost memory. */
+const MIN_TEXT_BLOCK_TOKENS = 16;
 const MAX_ADAPTERS = 4096;
 const MAX_ADAPTER_NAME = 512;
 
@@ -77,7 +79,7 @@ export class PrefixIndex {
   }: IndexSettings = {}) {
     this.settings = {
       blockSize,
-      textBlockTokens,
+      textBlockTokens: Math.max(textBlockTokens, MIN_TEXT_BLOCK_TOKENS),
       maxPrefixBlocks,
       autoTune,
       blocksPerEndpoint,

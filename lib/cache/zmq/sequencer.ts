@@ -45,9 +45,15 @@ export class Sequencer {
       if (this.#heldBytes <= MAX_HELD_BYTES && this.#held.length < MAX_HELD_BATCHES) this.#held.push(batch);
       return;
     }
-    if (batch.sequence < this.#floor) this.#restart();
+    if (batch.sequence < this.#floor) this.restart();
     if (batch.sequence > (this.#next ?? 0)) void this.#catchUp([batch]);
     else this.#takeLive(batch);
+  }
+
+  restart(): void {
+    this.#sink.mark("cleared");
+    this.#next = 0;
+    this.#floor = 0;
   }
 
   async #catchUp(held: Batch[]): Promise<void> {
@@ -57,7 +63,7 @@ export class Sequencer {
     this.#held = undefined;
     // A replay has been tried for these, so a gap among them is final.
     for (const batch of held) {
-      if (batch.sequence < this.#floor) this.#restart();
+      if (batch.sequence < this.#floor) this.restart();
       this.#takeLive(batch);
     }
   }
@@ -82,17 +88,11 @@ export class Sequencer {
       return !skipped;
     });
     if (last !== undefined && (restarted || (ended && replies === 0))) {
-      this.#restart();
+      this.restart();
       return true;
     }
     const advanced = (this.#next ?? 0) > (last ?? -1) + 1;
     return advanced && !ended;
-  }
-
-  #restart(): void {
-    this.#sink.mark("cleared");
-    this.#next = 0;
-    this.#floor = 0;
   }
 
   #takeLive(batch: Batch): void {

@@ -47,6 +47,7 @@ export class Subscription {
   /** Tries each candidate in turn, until closed. It rests while the publisher has dialed us. */
   async dial(candidates: readonly Ports[], topic: string): Promise<void> {
     const { signal } = this.#closed;
+    let answered: Ports | undefined;
     for (let failures = 0; !signal.aborted; failures++) {
       const causes: [number, Error | undefined][] = [];
       for (const ports of candidates) {
@@ -57,15 +58,22 @@ export class Subscription {
         const cause = await speak(socket, "SUB", {
           ready: (send) => {
             send([subscribeFrame(topic)]);
+            answered = ports;
             this.attach(socket, ports.replay);
           },
           message: (frames) => this.receive(frames),
         });
         if (this.#live === socket && performance.now() - startedAt > MAX_RETRY_MS) failures = 0;
         this.detach(socket, cause);
+        // An engine keeps its port open for as long as it lives.
+        if (answered === ports && !this.#live && describe(cause) === "ECONNREFUSED") {
+          answered = undefined;
+          this.#sequencer.restart();
+        }
         causes.push([ports.events, cause]);
       }
-      if (!this.#live && !signal.aborted && causes.length > 0) this.#source.linkDown(troubleOf(causes), this.#rank);
+      if (!this.#live && !signal.aborted && causes.length > 0)
+        this.#source.linkDown(troubleOf(causes), this.#rank);
       await sleep(backoffMs(failures, MAX_RETRY_MS), undefined, { signal, ref: false }).catch(() => {});
     }
   }
