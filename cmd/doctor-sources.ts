@@ -96,6 +96,13 @@ async function readEvidence(
   if (saved) return saved;
 
   const documents = await readManifests(paths, recursive);
+  // Or a pipeline whose first command failed would pass.
+  if (documents.length === 0) {
+    const advice = paths.includes("-")
+      ? "check the command that feeds it"
+      : "folders inside a folder are read only with -R";
+    throw new Invalid(`no manifest in ${paths.join(", ").replace(/^-$/, "stdin")}; ${advice}`);
+  }
   const bundle = documents.find(({ value }) => isBundle(value));
   if (bundle && isBundle(bundle.value) && documents.length === 1)
     return fromBundle(bundle.value, bundle.locate([]));

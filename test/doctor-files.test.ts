@@ -76,6 +76,7 @@ suite("doctor -f", [], () => {
       [STACK, ["--fail-on", "never"], 0],
       [STACK, ["--ignore", "epp210,EPP201"], 0],
       [STACK, ["--ignore", "EPP211"], 1],
+      ["# nothing\n", [], 1],
       [warned, [], 0],
       [warned, ["--fail-on", "warning"], 1],
       [STACK, ["--ignore", "210"], 2],

@@ -51,6 +51,8 @@ export function controllerOfClass({ gatewayClass }: Parent): string {
 export function isMake(parent: Parent, ...makes: Make[]): boolean {
   const controller = controllerOfClass(parent);
   const className = objectOf(parent.gateway)?.spec?.gatewayClassName;
+  // kgateway's controller also runs this other proxy, which is not Envoy.
+  if (className?.includes("agentgateway")) return false;
   return makes.some((make) => (controller ? MAKES[make].test(controller) : className === make));
 }
 

@@ -13,6 +13,7 @@ import { controllerOfClass, whenBehind } from "./gateways.ts";
 import { requestsSeen, total } from "./traffic.ts";
 
 const VALUES = "nginxGateway.gwAPIInferenceExtension";
+const EXTENSION_FLAG = "--gateway-api-inference-extension";
 const CHART = "oci://ghcr.io/nginx/charts/nginx-gateway-fabric";
 const WHICH_PICKER = "the files do not tell whether the picker is F5's, which takes only plaintext";
 
@@ -66,13 +67,12 @@ export const nginxExtensionOn: Check = {
   claim: "NGINX Gateway Fabric has the Inference Extension on",
   explanation: `NGINX Gateway Fabric ignores InferencePools unless the Helm value ${VALUES}.enable is true. doctor reads the flags of the controller that serves the Gateway's class.`,
   run: whenBehindNginx(({ controller, isOn }) => {
-    const flag = "--gateway-api-inference-extension";
-    if (isOn(flag)) return PASS;
+    if (isOn(EXTENSION_FLAG)) return PASS;
     return {
       object: controller,
       message: "NGINX Gateway Fabric has the Inference Extension off, so routes to the pool fail",
-      evidence: [`Deployment ${keyOf(controller.metadata)} runs without ${flag}`],
-      fix: setValue(controller, "enable=true", flag),
+      evidence: [`Deployment ${keyOf(controller.metadata)} runs without ${EXTENSION_FLAG}`],
+      fix: setValue(controller, "enable=true", EXTENSION_FLAG),
     };
   }),
 };
@@ -85,6 +85,8 @@ export const nginxTlsFits: Check = {
   run: whenBehindNginx(({ controller, isOn }, gathered) => {
     const { disableTLS, skipVerify } = CONNECTION_FLAGS;
     const name = `Deployment ${keyOf(controller.metadata)}`;
+    // The chart passes the TLS values on only while the extension is on.
+    if (!isOn(EXTENSION_FLAG)) return SKIP;
     if (isOn(disableTLS)) return PASS;
     if (gathered.vendor === "f5") {
       return {
