@@ -2,7 +2,7 @@ import { messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Budget } from "./budget.ts";
 import { type Call, Status } from "./call.ts";
-import { echo } from "./echo.ts";
+import { echo, echoChunk } from "./echo.ts";
 import type { CallHandler } from "./grpc.ts";
 import { ROUTING_HEADERS } from "./names.ts";
 import { Observer } from "./observer.ts";
@@ -56,6 +56,15 @@ export class Exchange implements CallHandler {
     const message = decodeRequest(bytes);
     if (this.#stage === "routed") this.#pass(message);
     else if (this.#stage !== "over") this.#keep(message, bytes.length);
+  }
+
+  shortcut(framed: Buffer): boolean {
+    const echoed =
+      this.#stage === "routed" && this.#responseMode === "FULL_DUPLEX_STREAMED" && echoChunk(framed);
+    if (!echoed) return false;
+    this.#call.sendFramed(echoed.reply);
+    this.#observer?.seeChunk(echoed.reply, echoed.reply.length - echoed.length);
+    return true;
   }
 
   halfClosed(): void {

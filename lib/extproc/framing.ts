@@ -33,7 +33,6 @@ export class Deframer {
   }
 
   push(chunk: Buffer): Buffer[] {
-    if (this.#buffered === 0 && isOneMessage(chunk)) return [chunk.subarray(PREFIX_BYTES)];
     this.#chunks.push(chunk);
     this.#buffered += chunk.length;
     if (this.#buffered < this.#needed) return [];
@@ -57,7 +56,7 @@ export class Deframer {
   }
 }
 
-function isOneMessage(chunk: Buffer): boolean {
+export function isOneMessage(chunk: Buffer): boolean {
   return (
     chunk.length >= PREFIX_BYTES && chunk[0] === 0 && chunk.readUInt32BE(1) === chunk.length - PREFIX_BYTES
   );

@@ -17,6 +17,8 @@ import { Deframer } from "./framing.ts";
 export interface CallHandler {
   /** Throwing ends the call with INVALID_ARGUMENT. */
   message(bytes: Buffer): void;
+  /** Is offered each read that begins with a message's prefix. True means that it has dealt with all of it. */
+  shortcut?(framed: Buffer): boolean;
   /** The client has sent its last message. */
   halfClosed?(): void;
   /** A message cannot be taken in. Unless this ends the call, it ends with RESOURCE_EXHAUSTED. */
@@ -132,6 +134,7 @@ function serveStream(stream: ServerHttp2Stream, call: StreamCall, path: string, 
   stream.on("data", (chunk: Buffer) => {
     if (call.ended) return;
     try {
+      if (deframer.buffered === 0 && handler.shortcut?.(chunk)) return;
       for (const message of deframer.push(chunk)) if (!call.ended) handler.message(message);
       if (deframer.announced > options.maxMessageBytes) overflow("message");
       else if (!hold(deframer.buffered)) overflow("budget");

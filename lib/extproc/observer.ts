@@ -18,12 +18,10 @@ export class Observer {
   }
 
   see({ phase, headers, body, servedBy, endOfStream }: ProcessingRequest): void {
-    if (this.#finished) return;
     if (phase === "responseBody") {
       // A whole response in one chunk says nothing of when its first token came.
-      if (this.#isStream && !this.#bytes && body.length > 0 && !endOfStream) this.#destination.firstByte();
-      this.#bytes = (this.#bytes ?? 0) + body.length;
-      this.#scanner.push(body);
+      if (endOfStream) this.#isStream = false;
+      this.seeChunk(body, 0);
     } else if (phase === "responseHeaders") {
       this.#status = Number(headers?.[":status"]) || undefined;
       this.#isStream = headers?.["content-type"]?.includes("text/event-stream") ?? false;
@@ -31,6 +29,14 @@ export class Observer {
     } else if (phase !== "responseTrailers") return;
     this.#responded = true;
     if (endOfStream || phase === "responseTrailers") this.#finish({});
+  }
+
+  /** A piece of the response's body, from `start` to the end of `bytes`. */
+  seeChunk(bytes: Buffer, start: number): void {
+    if (this.#finished || start === bytes.length) return;
+    if (this.#isStream && this.#bytes === undefined) this.#destination.firstByte();
+    this.#bytes = (this.#bytes ?? 0) + bytes.length - start;
+    this.#scanner.push(bytes, start);
   }
 
   /**

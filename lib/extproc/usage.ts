@@ -20,11 +20,12 @@ export class UsageScanner {
   /** The end of the last chunk, if the key or its object may go on in the next. */
   #carry: Buffer | undefined;
 
-  push(chunk: Buffer): void {
-    const bytes = this.#carry ? Buffer.concat([this.#carry, chunk]) : chunk;
+  /** Takes the bytes of `chunk` from `start` on. */
+  push(chunk: Buffer, start = 0): void {
+    const bytes = this.#carry ? Buffer.concat([this.#carry, chunk.subarray(start)]) : chunk;
+    let from = this.#carry ? 0 : start;
     this.#carry = undefined;
-    let from = 0;
-    for (let key = bytes.indexOf(KEY); key >= 0; key = bytes.indexOf(KEY, from)) {
+    for (let key = bytes.indexOf(KEY, from); key >= 0; key = bytes.indexOf(KEY, from)) {
       from = this.#readValue(bytes, key);
       if (from < 0) {
         this.#carry = Buffer.from(bytes.subarray(key));
