@@ -64,16 +64,17 @@ function pickerCluster(addresses, healthTimeout) {
       common_lb_config: { healthy_panic_threshold: {} },
     }),
     circuit_breakers: { thresholds: [{ max_requests: 40_000, max_pending_requests: 40_000 }] },
-    typed_extension_protocol_options: {
-      "envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed(
-        "upstreams.http.v3.HttpProtocolOptions",
-        {
-          explicit_http_config: { http2_protocol_options: {} },
-        },
-      ),
-    },
+    ...HTTP2,
   };
 }
+
+const HTTP2 = {
+  typed_extension_protocol_options: {
+    "envoy.extensions.upstreams.http.v3.HttpProtocolOptions": typed("upstreams.http.v3.HttpProtocolOptions", {
+      explicit_http_config: { http2_protocol_options: {} },
+    }),
+  },
+};
 
 const TLS = {
   transport_socket: { name: "tls", typed_config: typed("transport_sockets.tls.v3.UpstreamTlsContext") },
@@ -135,7 +136,7 @@ export async function startEnvoy(picker, options = {}) {
         },
       ],
       clusters: [
-        pods ? knownPods(pods) : ANY_POD,
+        { ...(pods ? knownPods(pods) : ANY_POD), ...(options.http2Pods && HTTP2) },
         { ...pickerCluster([picker].flat(), healthTimeout), ...(tls && TLS) },
       ],
     },
