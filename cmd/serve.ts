@@ -53,7 +53,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const delayMs = flags.shutdownDelay ?? (running.pool ? SHUTDOWN_DELAY_MS : 0);
   await Promise.all([
     election?.stop(),
-    Bun.sleep(delayMs).then(() => listeners.close(DRAIN_SECONDS * 1000 - delayMs)),
+    Bun.sleep(delayMs).then(() => listeners.close(Math.max(0, DRAIN_SECONDS * 1000 - delayMs))),
   ]);
   running.close();
 }

@@ -21,7 +21,8 @@ suite("two replicas", [...CONTROL_PLANE, "envoy", PODS], () => {
   let namespace;
   const kubectl = (...args) => cluster.kubectl([...args, "-n", namespace]);
   const get = (...args) => cluster.get(...args, "-n", namespace);
-  const rolledOut = () => kubectl("rollout", "status", "deployment/llama-epp", "--timeout=100s");
+  const holder = async () => (await get("lease/llama-epp")).spec.holderIdentity;
+  const rolledOut = () => kubectl("rollout", "status", "deployment/llama-epp", "--timeout=300s");
 
   beforeAll(async () => {
     cluster = await startCluster();
@@ -43,14 +44,14 @@ suite("two replicas", [...CONTROL_PLANE, "envoy", PODS], () => {
   /** Waits until exactly two pods are left, and both agree with the Lease. */
   function replicas() {
     return eventually(async () => {
-      const [holder] = (await get("lease/llama-epp")).spec.holderIdentity.split("@");
+      const [leading] = (await holder()).split("@");
       const pods = (await get("pods", "-l", "app=llama-epp")).items.map((pod) => ({
         pod,
         extProc: `${pod.status.podIP}:9002`,
         metric: (name, labels = {}) => readMetric(`${pod.status.podIP}:9090`, name, labels),
       }));
       expect(pods).toHaveLength(2);
-      const [leader, standby] = pods[0].pod.metadata.name === holder ? pods : pods.toReversed();
+      const [leader, standby] = pods[0].pod.metadata.name === leading ? pods : pods.toReversed();
       expect([await leader.metric("epp_active"), await standby.metric("epp_active")]).toEqual([1, 0]);
       return { leader, standby };
     });
@@ -102,11 +103,11 @@ suite("two replicas", [...CONTROL_PLANE, "envoy", PODS], () => {
     );
     expect(await leader.metric("epp_endpoint_picks_total")).toBeGreaterThan(0);
     await eventually(async () => expect(await leader.metric("epp_endpoint_in_flight_requests")).toBe(0));
-  });
+  }, 400_000);
 
   test.each([
-    ["is killed", "SIGKILL"],
     ["goes silent", "SIGSTOP"],
+    ["is killed", "SIGKILL"],
   ])("when the leader %s, the standby answers", async (_, signal) => {
     await using stack = new AsyncDisposableStack();
     const { leader, standby } = await replicas();
@@ -115,6 +116,7 @@ suite("two replicas", [...CONTROL_PLANE, "envoy", PODS], () => {
     const ownPicks = () => standby.metric("epp_endpoint_picks_total");
     const before = await ownPicks();
 
+    const term = await holder();
     const { pid } = node.process(leader.pod, "epp");
     process.kill(pid, signal);
     if (signal === "SIGSTOP") stack.defer(() => void process.kill(pid, "SIGCONT"));
@@ -125,5 +127,10 @@ suite("two replicas", [...CONTROL_PLANE, "envoy", PODS], () => {
       expect(await envoy.stat("cluster.picker.health_check.failure")).toBeGreaterThan(0),
     );
     await allSucceed(envoy.url);
+    if (signal === "SIGSTOP") return;
+
+    // The container is back long before its Lease runs out, but cannot just resume its term.
+    await eventually(async () => expect(await holder()).not.toBe(term));
+    stack.adopt(await gatewayTo(await replicas()), ({ stop }) => stop());
   });
 });

@@ -3,9 +3,19 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { once } from "node:events";
 import { connect } from "node:http2";
 import { join } from "node:path";
+import { Deframer, frame } from "../lib/extproc/framing.ts";
+import { PROCESS_METHOD } from "../lib/extproc/names.ts";
 import { startPod } from "../lib/simulator/pod.ts";
 import { epp, startServe } from "./harness/binary.ts";
-import { checkHealth, destinationOf, extProcClient, requestBody, requestHeaders } from "./harness/grpc.ts";
+import {
+  checkHealth,
+  destinationOf,
+  encodeRequest,
+  extProcClient,
+  requestBody,
+  requestHeaders,
+  responseBody,
+} from "./harness/grpc.ts";
 import { eventually, freePorts, scratch } from "./harness/process.ts";
 
 const BODY = '{"model":"m","prompt":"hello"}';
@@ -130,7 +140,7 @@ describe("serve", () => {
 
   test("survives garbage and thousands of cancellations on one connection", async () => {
     const session = connect(`http://${serve.extProc}`);
-    const open = (path = "/envoy.service.ext_proc.v3.ExternalProcessor/Process") =>
+    const open = (path = PROCESS_METHOD) =>
       session.request({ ":method": "POST", ":path": path, "content-type": "application/grpc" });
     const statusOf = async (bytes, path = undefined) => {
       const stream = open(path).end(Buffer.from(bytes, "hex")).resume();
@@ -150,6 +160,27 @@ describe("serve", () => {
     }
     expect(await statusOf(bodilessRequest)).toBe("0");
     await inFlight(0);
+    session.close();
+  });
+
+  test("stops reading a gateway that does not read its echoes, and loses none of them", async () => {
+    const session = connect(`http://${serve.extProc}`);
+    const stream = session.request({ ":method": "POST", ":path": PROCESS_METHOD });
+    const chunk = frame([encodeRequest(responseBody(Buffer.alloc(60_000)))]);
+    stream.write(frame([encodeRequest(requestHeaders({}, true))]));
+    await once(stream, "response");
+    const tenRoundTrips = async () => {
+      for (let trip = 0; trip < 10; trip++) await new Promise((resolve) => session.ping(resolve));
+    };
+    let sent = 0;
+    for (let taken = true; taken && sent < 1000; sent++) {
+      taken = false;
+      stream.write(chunk, () => (taken = true));
+      await tenRoundTrips();
+    }
+    expect(sent).toBeLessThan(100);
+    const echoed = new Deframer().push(Buffer.concat(await stream.end().toArray()));
+    expect(echoed.length).toBe(1 + sent);
     session.close();
   });
 

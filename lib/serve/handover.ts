@@ -4,7 +4,7 @@
 //   standby -> leader   the request, then its first byte and its outcome as they happen
 //   leader -> standby   the answer
 //
-// A message is a line of JSON, then a body if there is one. The leader never hands on what it gets this
+// A message is a line of JSON, then a body if there is one. No replica hands on what it gets this
 // way, so two replicas that each take the other for the leader cannot make a loop.
 import { z } from "zod";
 import type { Budget } from "../extproc/budget.ts";

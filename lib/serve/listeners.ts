@@ -83,7 +83,8 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
       ...health,
       [PROCESS_METHOD]: (call) => new Exchange(call, exchange),
       [HANDOVER_METHOD](call) {
-        if (!isReady()) call.end(Status.UNAVAILABLE, "the leader is not ready");
+        if (replica.role === "standby") call.end(Status.UNAVAILABLE, "this replica does not lead");
+        else if (!isReady()) call.end(Status.UNAVAILABLE, "the leader is not ready");
         return takeOver(call, picker.pick, budget);
       },
     }),

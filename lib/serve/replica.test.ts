@@ -41,9 +41,9 @@ async function startReplica(address, changes = {}, options = {}) {
     call.cancel();
     return destinationOf(reply).split(",")[0];
   }
-  async function follow(leader, expected = LEADERS) {
+  async function follow(leader) {
     replica.replica.follow(identityOf("pod", leader));
-    await eventually(async () => expect(await destination()).toBe(expected));
+    await eventually(async () => expect(await destination()).toBe(LEADERS));
   }
   return { ...replica, open, destination, follow };
 }
@@ -149,11 +149,11 @@ test("a leader that does not know its pool is not asked to pick", async () => {
 
 test("two replicas that follow each other make no loop", async () => {
   const [first, second] = [await startReplica(LEADERS), await startReplica(STANDBYS)];
-  await second.follow(first.extProc, LEADERS);
-  await first.follow(second.extProc, STANDBYS);
+  await second.follow(first.extProc);
+  first.replica.follow(identityOf("pod", second.extProc));
   const picks = () => first.picks.length + second.picks.length;
   const before = picks();
-  await Promise.all([first.destination(), second.destination()]);
+  expect(await Promise.all([first.destination(), second.destination()])).toEqual([LEADERS, STANDBYS]);
   expect(picks() - before).toBe(2);
 });
 

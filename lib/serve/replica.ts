@@ -4,9 +4,12 @@ import { splitAddress } from "../picker/address.ts";
 import type { PickerReport } from "../report/report.ts";
 import { LeaderLink } from "./leader-link.ts";
 
-/** What a replica writes in the Lease, so that the others can dial it. */
+/**
+ * What a replica writes in the Lease, so that the others can dial it. It differs at each start, or a
+ * container that crashed would resume its term with a cold index, ahead of the warm standby.
+ */
 export function identityOf(pod: string, address: string): string {
-  return `${pod}@${address}`;
+  return `${pod}@${address}/${crypto.randomUUID().slice(0, 8)}`;
 }
 
 /** Decides who picks: this process, or the leader if there is one and it answers. */
@@ -36,7 +39,7 @@ export class Replica {
   follow(identity: string): void {
     if (identity === this.#leader?.identity) return;
     this.#leader?.link?.retire();
-    const address = identity.slice(identity.lastIndexOf("@") + 1);
+    const [, address = ""] = /@([^@/]+)\/\w+$/.exec(identity) ?? [];
     const link = splitAddress(address) && new LeaderLink(address, this.#logger);
     this.#leader = { identity, link };
     if (!link) this.#logger.warn({ leader: identity }, "the Lease's holder gives no address; picking here");
