@@ -16,7 +16,7 @@ import {
   usableControllers,
 } from "../lib/reconcile/once.ts";
 import { CONCURRENCY } from "../lib/reconcile/queue.ts";
-import { type Task, Writer } from "../lib/reconcile/task.ts";
+import { leftAlone, type Task, Writer } from "../lib/reconcile/task.ts";
 import { type ClusterFlags, clientFor, describeScope, reachFor, scopeFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
@@ -51,12 +51,17 @@ export async function reconcileOnce(argument: string | undefined, flags: Reconci
     return note(`No ${kinds.join(" or ")} to reconcile in ${describeScope(scopeFor(client, flags))}.`);
   }
 
+  const nameOf: Namer = (object) => {
+    const { namespace } = object.metadata;
+    const isImplied = !flags.allNamespaces && namespace === client.defaultNamespace;
+    return isImplied ? displayName(object) : `${namespace}/${displayName(object)}`;
+  };
   const limit = pLimit(CONCURRENCY);
   const failures: Failure[] = [];
   for (const running of units.map((unit) => limit(runUnit, client, unit, flags))) {
-    for (const { subject, writer, failure, settled } of await running) {
-      (flags.dryRun ? printDiffs : printChanges)(subject, writer, settled, flags);
-      if (failure) failures.push(failure);
+    for (const result of await running) {
+      (flags.dryRun ? printDiffs : printChanges)(result, nameOf);
+      if (result.failure) failures.push(result.failure);
     }
   }
   if (failures.length === 0) return;
@@ -79,14 +84,15 @@ async function poolUnits(
   const attachments = isPartial ? [] : await attachmentTasks(client, scope, flags.takeOver, warn);
   const units = [...f5eppTasks(client, objects, all, options), ...attachments.map((task) => [task])];
 
-  const objectionTo = ([task]: Unit): string | undefined =>
-    scopeObjection(instances, task?.subject.metadata.namespace);
-  for (const objection of new Set(units.map(objectionTo))) {
-    // Asking for one namespace and getting nothing is a failure. Among all of them, it is only to be expected.
-    if (objection && namespace) throw new Invalid(`nothing was written: ${objection}`);
-    if (objection) warn(objection);
-  }
-  return units.filter((unit) => !objectionTo(unit));
+  // Asking for one namespace and getting nothing is a failure. Among all of them, it is only to be expected.
+  return [
+    ...Map.groupBy(units, ([task]) => scopeObjection(instances, task?.subject.metadata.namespace)),
+  ].flatMap(([objection, alike]) => {
+    if (!objection) return alike;
+    if (namespace) return [leftAlone(alike.flat(), objection)];
+    warn(objection);
+    return [];
+  });
 }
 
 async function setUnits(
@@ -138,33 +144,21 @@ async function runUnit(client: KubeClient, unit: Unit, { dryRun }: ReconcileFlag
   return results;
 }
 
-function nameOf(object: KubeObject, { allNamespaces }: ReconcileFlags): string {
-  return allNamespaces ? `${object.metadata.namespace}/${displayName(object)}` : displayName(object);
-}
+type Namer = (object: KubeObject) => string;
 
-function printChanges(
-  subject: KubeObject,
-  { changes, status }: Writer,
-  settled: boolean,
-  flags: ReconcileFlags,
-): void {
-  for (const { verb, object } of changes) print(`${nameOf(object, flags)} ${verb}`);
+function printChanges({ subject, writer: { changes, status }, settled }: Result, nameOf: Namer): void {
+  for (const { verb, object } of changes) print(`${nameOf(object)} ${verb}`);
   if (settled)
     print(
-      `${nameOf(subject, flags)} ${status ? "status updated" : changes.length > 0 ? "reconciled" : "unchanged"}`,
+      `${nameOf(subject)} ${status ? "status updated" : changes.length > 0 ? "reconciled" : "unchanged"}`,
     );
 }
 
-function printDiffs(
-  subject: KubeObject,
-  { changes, status }: Writer,
-  settled: boolean,
-  flags: ReconcileFlags,
-): void {
+function printDiffs({ subject, writer: { changes, status }, settled }: Result, nameOf: Namer): void {
   for (const { verb, object, before } of changes) {
     const after = verb === "deleted" ? undefined : withoutManagedFields(object);
-    print(formatDiff(nameOf(object, flags), before && withoutManagedFields(before), after));
+    print(formatDiff(nameOf(object), before && withoutManagedFields(before), after));
   }
-  if (status) print(formatDiff(nameOf(subject, flags), { status: status.before }, { status: status.after }));
-  else if (settled && changes.length === 0) note(`${nameOf(subject, flags)} unchanged`);
+  if (status) print(formatDiff(nameOf(subject), { status: status.before }, { status: status.after }));
+  else if (settled && changes.length === 0) note(`${nameOf(subject)} unchanged`);
 }

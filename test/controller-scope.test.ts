@@ -43,7 +43,7 @@ suite("what the controller looks after", CONTROL_PLANE, () => {
   async function newSite(pool = "llama") {
     const namespace = await cluster.newNamespace();
     const objects = objectsIn(cluster, namespace);
-    await objects.create(INFERENCE_POOL, inferencePool(namespace, pool));
+    await objects.create(INFERENCE_POOL, { ...inferencePool(namespace), metadata: { name: pool } });
     await objects.create(F5EPP_KIND, f5epp(namespace, "chat", { poolRef: { name: pool } }));
     stack.defer(() => objects.remove(F5EPP_KIND, "chat"));
     return {
@@ -129,20 +129,22 @@ suite("what the controller looks after", CONTROL_PLANE, () => {
     await site.remove(INFERENCE_OBJECTIVE, "gold");
   });
 
-  test.each([["llama.v2"], ["l".repeat(60)], ["l".repeat(253)], ["7b"]])(
-    "a pool named %s gets a clear condition and no child",
-    async (pool) => {
-      const site = await newSite(pool);
-      expect((await reconcile("-n", site.namespace)).code).toBe(1);
-      const { status } = await site.get(F5EPP_KIND, "chat");
-      expect(status.conditions[0]).toMatchObject({
-        type: "Accepted",
-        status: "False",
-        message: expect.stringContaining("cannot name a Service"),
-      });
-      expect(await site.children()).toEqual([]);
-    },
-  );
+  test.each([
+    ["a dot", "llama.v2"],
+    ["60 characters", "l".repeat(60)],
+    ["249 characters", "l".repeat(249)],
+    ["a digit first", "7b"],
+  ])("a pool name with %s gets a clear condition and no child", async (_, pool) => {
+    const site = await newSite(pool);
+    expect((await reconcile("-n", site.namespace)).code).toBe(1);
+    const { status } = await site.get(F5EPP_KIND, "chat");
+    expect(status.conditions[0]).toMatchObject({
+      type: "Accepted",
+      status: "False",
+      message: expect.stringContaining("cannot name a Service"),
+    });
+    expect(await site.children()).toEqual([]);
+  });
 
   test("with no CNEInstance the flags decide, under the rights of an install for those namespaces", async () => {
     const [first, second, other] = [await newSite(), await newSite(), await newSite()];

@@ -1,10 +1,12 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
 import { join } from "node:path";
-import { EPP, ROOT, epp as run } from "./harness/binary.ts";
+import { DEPLOYMENT, POD } from "../lib/kube/objects.ts";
+import { EPP, ROOT, epp as run, startServe } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
-import { installController } from "./harness/controller.ts";
+import { installController, objectsIn } from "./harness/controller.ts";
 import { CHILDREN, conditionsOf, f5epp, inferencePool } from "./harness/fixtures.ts";
-import { eventually, start } from "./harness/process.ts";
+import { isIsolated } from "./harness/network.ts";
+import { eventually, freePorts, start } from "./harness/process.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
 
 const PROGRAMMED = [
@@ -267,6 +269,42 @@ suite("reconcile and watch", CONTROL_PLANE, () => {
     await patch("f5epp/chat", { spec: { blockSize: 8 } });
     expect((await epp("status")).stdout).toContain("Stale");
   });
+
+  // The API server will not proxy to loopback, so this needs the tests' own network.
+  test.skipIf(!isIsolated)(
+    "status -o wide shows a real picker's trouble while every condition is True",
+    async () => {
+      await programmed();
+      const objects = objectsIn(cluster, namespace);
+      await objects.patch(DEPLOYMENT, "llama-epp", { status: { replicas: 1, readyReplicas: 1 } }, "status");
+      await epp("reconcile");
+      const wide = async () => (await epp("status", "-o", "wide")).stdout;
+      expect(await wide()).toMatch(/ Available .* Unknown +cannot ask the picker: /);
+
+      await using stack = new AsyncDisposableStack();
+      const serve = await startServe(["--bind", cluster.host, "--endpoints", `127.0.0.1:${freePorts(1)[0]}`]);
+      stack.defer(serve.stop);
+      const metadata = { name: "llama-epp" };
+      await objects.create(POD, {
+        metadata,
+        spec: { containers: [{ name: "epp", image: "epp" }], serviceAccountName: "llama-epp" },
+      });
+      await objects.patch(POD, "llama-epp", { status: { podIP: cluster.host } }, "status");
+      const addresses = [{ ip: cluster.host, targetRef: { kind: "Pod", namespace, ...metadata } }];
+      const ports = [{ name: "http-metrics", port: Number(serve.log().match(/"metrics":(\d+)/)[1]) }];
+      await objects.create(
+        { apiVersion: "v1", plural: "endpoints" },
+        { metadata, subsets: [{ addresses, ports }] },
+      );
+      await eventually(async () =>
+        expect(await wide()).toMatch(/ Available .* Degraded +no metrics from 1 of 1 endpoints/),
+      );
+
+      const before = cluster.requests().length;
+      expect(await epp("status")).toMatchObject({ stdout: expect.stringContaining("Available"), stderr: "" });
+      expect(cluster.requests()).toHaveLength(before + 1);
+    },
+  );
 
   test("create checks on the server without storing, never overwrites, and warns of a pool that looks elsewhere", async () => {
     const create = (...args) => epp("create", "--pool", "llama", "--engine", "vllm", ...args);

@@ -73,12 +73,19 @@ export interface Deployment extends KubeObject {
   status?: { replicas?: number; readyReplicas?: number; conditions?: PlainCondition[] };
 }
 
+interface ContainerStatus {
+  name: string;
+  image: string;
+  state?: { waiting?: { reason?: string } };
+}
+
 export interface Pod extends KubeObject {
   spec: V1PodSpec;
   status?: {
     podIP?: string;
     conditions?: PlainCondition[];
-    containerStatuses?: { name: string; image: string; state?: { waiting?: { reason?: string } } }[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
   };
 }
 

@@ -41,5 +41,5 @@ function setNameOf(nf: NetworkFunction): string | undefined {
 /** `p4File` may hold a whole program. */
 function withoutProgram(nf: NetworkFunction): NetworkFunction {
   const metadata = { ...nf.metadata, managedFields: undefined };
-  return { ...nf, metadata, spec: { p4File: "", targetName: nf.spec.targetName } };
+  return { ...nf, metadata, spec: { p4File: "", targetName: nf.spec?.targetName } };
 }

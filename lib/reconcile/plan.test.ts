@@ -103,10 +103,10 @@ describe("--wait", () => {
   });
 
   test("points at the log of a pod that keeps crashing", () => {
-    const containerStatuses = [{ state: { waiting: { reason: "CrashLoopBackOff" } } }];
+    const containerStatuses = [{ name: "epp", state: { waiting: { reason: "CrashLoopBackOff" } } }];
     const pod = { metadata: { namespace: "llm", name: "picker" }, status: { containerStatuses } };
     expect(assess(blocked("NoReadyPods"), [pod], 0).detail).toContain(
-      "kubectl logs -n llm picker --previous",
+      "kubectl logs -n llm picker --previous -c epp",
     );
   });
 });

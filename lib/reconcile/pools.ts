@@ -20,7 +20,7 @@ import { Caches } from "./cache.ts";
 import { f5eppTask } from "./f5epp.ts";
 import { crdObjection, namespacesToRead, scopeObjection } from "./jurisdiction.ts";
 import type { Reconciler, Surroundings } from "./reconciler.ts";
-import type { Task } from "./task.ts";
+import { leftAlone, type Task } from "./task.ts";
 
 /** The unit of work is a pool, with all that names it, so that two claimants of one never race. */
 export class PoolReconciler implements Reconciler {
@@ -79,7 +79,7 @@ export class PoolReconciler implements Reconciler {
     const skipped =
       (this.#crd && crdObjection(this.#crd.get({ name: CRD_NAME }))) ??
       scopeObjection(this.#instances.list(), namespace);
-    return skipped ? tasks.map(({ subject }) => ({ subject, run: async () => ({ skipped }) })) : tasks;
+    return skipped ? leftAlone(tasks, skipped) : tasks;
   }
 
   /** The caches hold only labelled children, so only the server can say that a name is free. */

@@ -77,3 +77,25 @@ test("stop waits for what runs, and leaves nothing behind", async () => {
   await stopped;
   expect([started, jest.getTimerCount()]).toEqual([["a"], 0]);
 });
+
+test("of several delays the shortest wins, even over a retry", async () => {
+  const { queue, started, add, finish } = manualQueue(1);
+  await add("a");
+  for (const ms of [40, 10, 2 ** 40]) queue.addAfter("a", ms);
+  await finish("a", "retry");
+  await settle(9);
+  expect(started).toHaveLength(1);
+  await settle(1);
+  await finish("a");
+  expect([started.length, jest.getTimerCount()]).toEqual([2, 0]);
+});
+
+test("a paused queue keeps its keys", async () => {
+  const { queue, started, add } = manualQueue(2);
+  queue.pause();
+  await add("a", "b", "a");
+  expect([started, queue.depth]).toEqual([[], 2]);
+  queue.start();
+  await settle();
+  expect(started).toEqual(["a", "b"]);
+});

@@ -107,6 +107,10 @@ export function handsOff({ metadata }: KubeObject, takeOver: boolean): string | 
     : undefined;
 }
 
+export function leftAlone(tasks: readonly Task[], skipped: string): Task[] {
+  return tasks.map(({ subject }) => ({ subject, run: async () => ({ skipped }) }));
+}
+
 interface ConditionFields {
   type: string;
   status: string;

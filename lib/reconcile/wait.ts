@@ -1,4 +1,5 @@
 import { F5EPP_KIND, type StoredF5EPP } from "../api/kinds.ts";
+import { FLUENT_BIT_CONTAINER } from "../api/names.ts";
 import { Invalid } from "../failure.ts";
 import type { KubeClient, Ref } from "../kube/client.ts";
 import { hasCode } from "../kube/errors.ts";
@@ -35,18 +36,21 @@ export function assess(epp: StoredF5EPP, pods: readonly Pod[], waitedMs: number)
   }
 
   for (const pod of pods) {
-    for (const { image, state } of pod.status?.containerStatuses ?? []) {
+    const { initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+    for (const { name: container, image, state } of [...containerStatuses, ...initContainerStatuses]) {
       const reason = state?.waiting?.reason;
       if (IMAGE_FAILURES.includes(reason)) {
         const advice =
-          "build it from deploy/Dockerfile and load it, or give the controller another --picker-image";
+          container === FLUENT_BIT_CONTAINER
+            ? "correct spec.fluentBit.image, or the controller's --fluent-bit-image"
+            : "build it from deploy/Dockerfile and load it, or give the controller another --picker-image";
         return { state: "failed", detail: `the image ${image} cannot be pulled; ${advice}` };
       }
       if (reason === "CrashLoopBackOff") {
         const { namespace, name } = pod.metadata;
         return {
           state: "failed",
-          detail: `its pod keeps crashing; see "kubectl logs -n ${namespace} ${name} --previous"`,
+          detail: `its pod keeps crashing; see "kubectl logs -n ${namespace} ${name} --previous -c ${container}"`,
         };
       }
     }
