@@ -1,0 +1,30 @@
+// A proxy in front of model servers: bun examples/proxy.ts PORT IP:PORT...
+import { createPicker, type Score } from "kubectl-epp";
+
+const named: Score = ({ headers }, pods) =>
+  headers["x-prefer"] ? pods.map((pod) => +(pod.address === headers["x-prefer"])) : { abstained: "no_wish" };
+const picker = createPicker({ endpoints: Bun.argv.slice(3), scorers: { named } });
+
+async function route(request: Request): Promise<Response> {
+  const { url, method, signal } = request;
+  const sent = { headers: request.headers.toJSON(), body: await request.bytes(), signal };
+  const pick = await picker.pick(sent);
+  if (!pick.ok) return new Response(pick.message, { status: pick.status });
+  const { pathname, search } = new URL(url);
+  const [headers, body] = [{ ...sent.headers, ...pick.headers }, pick.body ?? sent.body];
+  const init = { method, headers, body, signal, decompress: false, redirect: "manual" as const };
+  const reply = await fetch(`http://${pick.address}${pathname}${search}`, init).catch(() => undefined);
+  const { status, body: stream } = reply ?? new Response("the model server did not answer", { status: 502 });
+  const relay = new TransformStream({
+    transform(chunk, out) {
+      if (reply?.headers.get("content-type")?.startsWith("text/event-stream")) pick.firstByte();
+      out.enqueue(chunk);
+    },
+  });
+  const ended = (stream ?? new Blob().stream()).pipeTo(relay.writable, { signal });
+  ended.catch(() => {}).then(() => pick.done({ status, cancelled: signal.aborted }));
+  const replied = { ...reply?.headers.toJSON(), ...pick.responseHeaders };
+  return new Response(relay.readable, { status, headers: replied });
+}
+
+console.log(Bun.serve({ hostname: "127.0.0.1", port: Bun.argv[2], idleTimeout: 0, fetch: route }).url.origin);
