@@ -211,7 +211,7 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
   test("a gated tokenizer waits for its Secret without blocking the pod, and then outlives the Hub in its claim", async () => {
     await using stack = new AsyncDisposableStack();
     const { namespace, kubectl, pods } = await setUp(stack);
-    // A normalizer takes it to the native library, which must unpack itself under a read-only root.
+    // A normalizer takes it to the native library, which must load under a read-only root.
     const files = byteTokenizer({ normalizer: { type: "Lowercase" } });
     const hub = startHub(
       { "org/gated": { files, gated: true, granted: true } },

@@ -168,7 +168,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 94997696fcb37ea1
+    kubectl-epp/digest: 6e50fd221dd9d49b
 spec:
   replicas: 1
   selector:
@@ -247,8 +247,6 @@ spec:
               readOnly: true
             - name: tokenizer-cache
               mountPath: /var/cache/huggingface
-            - name: epp-tmp
-              mountPath: /tmp
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -260,6 +258,4 @@ spec:
           configMap:
             name: llama-epp-config
         - name: tokenizer-cache
-          emptyDir: {}
-        - name: epp-tmp
           emptyDir: {}

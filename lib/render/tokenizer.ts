@@ -2,8 +2,6 @@ import type { F5EPPSpec } from "../api/f5epp.ts";
 import type { PodPart } from "./container.ts";
 
 const CACHE = { name: "tokenizer-cache", mountPath: "/var/cache/huggingface" };
-/** The binary unpacks its native tokenizer here. */
-const SCRATCH = { name: "epp-tmp", mountPath: "/tmp" };
 
 /** The root is read-only, so downloads need a volume even when they need not be kept. */
 export function tokenizerPart({ cacheClaim, hfTokenSecret }: F5EPPSpec["tokenizer"]): PodPart {
@@ -14,11 +12,8 @@ export function tokenizerPart({ cacheClaim, hfTokenSecret }: F5EPPSpec["tokenize
   return {
     picker: {
       env: [{ name: "HF_HOME", value: CACHE.mountPath }, ...token],
-      volumeMounts: [CACHE, SCRATCH],
+      volumeMounts: [CACHE],
     },
-    volumes: [
-      { name: CACHE.name, ...source },
-      { name: SCRATCH.name, emptyDir: {} },
-    ],
+    volumes: [{ name: CACHE.name, ...source }],
   };
 }
