@@ -119,6 +119,17 @@ suite("cache events from libzmq", [...LIBZMQ, PODS], () => {
     await follow(ZMQ, [pod]).holds(pod, { 1: 64 });
   });
 
+  test("a pod that takes new prompts and announces nothing is called silent, until it does", async () => {
+    const pod = newPod();
+    const { heard, shows, lookup } = follow(ZMQ, [pod]);
+    const publisher = startLibzmq(`${pod.ip}:20080`);
+    await publisher.until(heard(pod));
+    for (let seed = 1; seed <= 5; seed++) lookup(prompt(seed), performance.now() - 6000).sentTo(pod);
+    await shows(pod, { trouble: { reason: "silent" } });
+    await publisher.send(stored(5));
+    await shows(pod, { trouble: undefined });
+  });
+
   test("another block size is counted, logged once, and names the setting", async () => {
     const pod = newPod();
     const { heard, shows, log } = follow(ZMQ, [pod]);

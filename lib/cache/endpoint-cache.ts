@@ -22,6 +22,8 @@ interface Stream {
 }
 
 const SETTLE_EVERY_MS = 100;
+const SILENT_PICKS = 5;
+const SILENT_MS = 5000;
 
 /** What one endpoint is believed to hold: what its events announced, and beyond that what it was sent. */
 export class EndpointCache {
@@ -35,6 +37,8 @@ export class EndpointCache {
   #heardAt = Number.NEGATIVE_INFINITY;
   #settledAt = Number.NEGATIVE_INFINITY;
   #placedAny = false;
+  /** When the first few picks with new blocks were sent, since the latest event. */
+  readonly #unanswered: number[] = [];
 
   constructor(rules: Rules) {
     this.#rules = rules;
@@ -42,6 +46,11 @@ export class EndpointCache {
 
   get neverConfirmed(): boolean {
     return this.#pending.neverConfirmed;
+  }
+
+  /** Whether it has had time to announce several new prompts, and has said nothing at all. */
+  isSilent(at: number): boolean {
+    return this.#unanswered.length === SILENT_PICKS && at - (this.#unanswered.at(-1) as number) > SILENT_MS;
   }
 
   /** Whether its events are of use. */
@@ -72,8 +81,11 @@ export class EndpointCache {
 
   sent(blocks: TokenBlocks, at: number, capacity: number): void {
     this.#sentTokens = sized(this.#sentTokens, capacity);
+    const announced = this.#announced(blocks.keys);
+    const isNew = this.#sentTokens.matched(blocks.keys, announced) < blocks.keys.length;
+    if (isNew && this.#unanswered.length < SILENT_PICKS) this.#unanswered.push(at);
     this.#sentTokens.add(blocks.keys, at);
-    this.#pending.add(blocks, this.#announced(blocks.keys), at);
+    this.#pending.add(blocks, announced, at);
   }
 
   /** Returns the reason for each event that it dropped. */
@@ -92,11 +104,13 @@ export class EndpointCache {
       } else {
         stream.tree = new BlockTree();
         stream.whole = event.type !== "gap";
+        this.#pending.excuse();
         if (event.type === "cleared" && this.#streams.size === 1)
           this.#sentTokens = this.sentText = undefined;
       }
     }
     this.#heardAt = at;
+    this.#unanswered.length = 0;
     if (at - this.#settledAt >= SETTLE_EVERY_MS) {
       this.#settledAt = at;
       const expiredBefore = this.#expiredBefore(at);

@@ -57,6 +57,7 @@ export interface EventsTrouble {
     | "cannot-listen"
     | "bad-url"
     | "unauthorized"
+    | "silent"
     | "unconfirmed"
     | DropReason;
   message: string;

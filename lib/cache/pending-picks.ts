@@ -8,6 +8,8 @@ interface Pick extends TokenBlocks {
   at: number;
   /** How many of its blocks were announced before it was sent. */
   known: number;
+  /** Its events may be among some that were lost. */
+  excused?: boolean;
 }
 
 const MAX_PICKS = 64;
@@ -35,12 +37,16 @@ export class PendingPicks {
     }
   }
 
+  excuse(): void {
+    for (const pick of this.#picks) pick.excused = true;
+  }
+
   /** Lets go of the picks that are now mostly announced, and of those sent before `expiredBefore`. */
   settle(announced: (keys: Float64Array) => number, expiredBefore: number): void {
-    this.#picks = this.#picks.filter(({ keys, known, at }) => {
+    this.#picks = this.#picks.filter(({ keys, known, at, excused }) => {
       const confirmed = announced(keys) > (known + keys.length - 1) / 2;
       if (confirmed) this.#misses = 0;
-      else if (at < expiredBefore) this.#misses++;
+      else if (at < expiredBefore && !excused) this.#misses++;
       return !confirmed && at >= expiredBefore;
     });
   }

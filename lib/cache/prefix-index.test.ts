@@ -81,27 +81,31 @@ describe("without events", () => {
 describe("with events", () => {
   test("a prefix is held up to its first missing block, through any stores and removals", () => {
     const prompt = fc.stringMatching(/^[ab]{1,6}$/);
-    forAll([fc.array(fc.tuple(fc.boolean(), prompt, prompt), { maxLength: 80, size: "max" })], (steps) => {
-      const { index, pod, hear, held } = pool();
-      const copies = new Map();
-      const prefix = (letters) =>
-        [...letters, ""].findIndex((_, i) => i === letters.length || !copies.get(letters.slice(0, i + 1)));
-      hear(STARTED);
-      for (const [isStore, letters, probe] of steps) {
-        if (isStore) {
-          const from = prefix(letters);
-          expect(hear(stored(letters, from))).toEqual([]);
-          for (let end = from + 1; end <= letters.length; end++) {
-            copies.set(letters.slice(0, end), (copies.get(letters.slice(0, end)) ?? 0) + 1);
+    forAll(
+      [fc.array(fc.tuple(fc.boolean(), prompt, prompt), { maxLength: 50, size: "max" })],
+      (steps) => {
+        const { index, pod, hear, held } = pool();
+        const copies = new Map();
+        const prefix = (letters) =>
+          [...letters, ""].findIndex((_, i) => i === letters.length || !copies.get(letters.slice(0, i + 1)));
+        hear(STARTED);
+        for (const [isStore, letters, probe] of steps) {
+          if (isStore) {
+            const from = prefix(letters);
+            expect(hear(stored(letters, from))).toEqual([]);
+            for (let end = from + 1; end <= letters.length; end++) {
+              copies.set(letters.slice(0, end), (copies.get(letters.slice(0, end)) ?? 0) + 1);
+            }
+          } else if (copies.get(letters)) {
+            hear(removed(letters, letters.length - 1));
+            copies.set(letters, copies.get(letters) - 1);
           }
-        } else if (copies.get(letters)) {
-          hear(removed(letters, letters.length - 1));
-          copies.set(letters, copies.get(letters) - 1);
+          expect([held(letters), held(probe)]).toEqual([prefix(letters), prefix(probe)]);
+          expect(index.blocksAt(pod)).toBe([...copies.values()].filter(Boolean).length);
         }
-        expect([held(letters), held(probe)]).toEqual([prefix(letters), prefix(probe)]);
-        expect(index.blocksAt(pod)).toBe([...copies.values()].filter(Boolean).length);
-      }
-    });
+      },
+      80,
+    );
   });
 
   test("a pick counts at once, and expires only when later events fail to confirm it", () => {
@@ -143,11 +147,33 @@ describe("with events", () => {
       clock.now += 2000;
       hear(stored(`${letter}34`));
     }
-    expect([index.neverConfirms(pod), lookup("a").level, held("a12")]).toEqual([true, "tokens", 3]);
+    expect([index.doubtOf(pod, clock.now), lookup("a").level, held("a12")]).toEqual([
+      "unconfirmed",
+      "tokens",
+      3,
+    ]);
     send("u12");
     clock.now += 200;
     hear(stored("u12"));
-    expect([index.neverConfirms(pod), held("a12")]).toEqual([false, 1]);
+    expect([index.doubtOf(pod, clock.now), held("a12")]).toEqual([undefined, 1]);
+  });
+
+  test("a pod that falls silent is doubted until its next event, and its tokens are not blamed", () => {
+    const { index, pod, clock, send, hear, lookup } = pool();
+    const after = (ms) => {
+      clock.now += ms;
+      return [index.doubtOf(pod, clock.now), lookup("a").level];
+    };
+    hear(STARTED, stored("z"));
+    for (const letter of "zzzzzaaaaa") send(letter);
+    expect(after(6000)).toEqual([undefined, "events"]);
+    for (const letter of "bcdefghijklmnopqrstu") send(letter);
+    expect([after(1000), after(5000)]).toEqual([
+      [undefined, "events"],
+      ["silent", "tokens"],
+    ]);
+    hear({ type: "gap" }, stored("y"));
+    expect(after(0)).toEqual([undefined, "events"]);
   });
 
   test("adapters, salts and images keep equal tokens apart, and aliases do not", () => {

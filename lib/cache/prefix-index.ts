@@ -113,9 +113,11 @@ export class PrefixIndex {
     return this.#caches.get(endpoint)?.blocks ?? 0;
   }
 
-  /** Whether the endpoint's events have stopped counting, because they never name the prompts sent there. */
-  neverConfirms(endpoint: IndexedEndpoint): boolean {
-    return this.#caches.get(endpoint)?.neverConfirmed ?? false;
+  /** How the endpoint's events fail to follow the prompts sent there, if they do. */
+  doubtOf(endpoint: IndexedEndpoint, at: number): "silent" | "unconfirmed" | undefined {
+    const cache = this.#caches.get(endpoint);
+    if (cache?.isSilent(at)) return "silent";
+    return cache?.neverConfirmed ? "unconfirmed" : undefined;
   }
 
   /** Undefined if there is no prompt. */
@@ -128,7 +130,7 @@ export class PrefixIndex {
 
     const characters = parts.reduce((sum, part) => sum + part.length, 0);
     const promptTokens = tokens?.length || Math.ceil(characters / CHARACTERS_PER_TOKEN);
-    const followed = blocks && this.#caches.values().some((cache) => cache.followed);
+    const followed = blocks && this.#caches.values().some((cache) => cache.followed && !cache.isSilent(at));
 
     const byText = ({ sentText }: EndpointCache): number => {
       const matched = sentText?.matched(text.keys) ?? 0;

@@ -52,6 +52,13 @@ const DROP_ADVICE: Partial<Record<DropReason, string>> = {
   malformed: "its events cannot be read; check that the publisher is the engine that the picker expects",
 };
 
+const DOUBT_ADVICE = {
+  silent:
+    "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic",
+  unconfirmed:
+    "its events never name the prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's",
+};
+
 /** One endpoint's events: passes them to the index, counts them, and says what is wrong. */
 export class Source {
   readonly endpoint: FeedEndpoint;
@@ -115,8 +122,7 @@ export class Source {
   }
 
   get health(): EventsHealth {
-    const linked = this.#links.values().some(({ up }) => up);
-    const state = linked ? (this.#tally.received > 0 ? "receiving" : "connected") : "connecting";
+    const state = this.#isLinked ? (this.#tally.received > 0 ? "receiving" : "connected") : "connecting";
     return { state, trouble: this.#trouble(), ...this.#tally.figures };
   }
 
@@ -149,15 +155,17 @@ export class Source {
     const trouble = this.#links.values().find((link) => link.trouble)?.trouble ?? this.#dropTrouble;
     if (trouble) return trouble;
     // Dynamo's events do not say their block size, so only the metrics can.
-    const wrongSize =
-      this.#index.settings.hashing === "dynamo" && this.#wrongSize([this.endpoint.load?.blockSize]);
+    const isDynamo = this.#index.settings.hashing === "dynamo";
+    const wrongSize = isDynamo && this.#wrongSize([this.endpoint.load?.blockSize]);
     if (wrongSize) return wrongSize;
-    if (!this.#index.neverConfirms(this.endpoint)) return undefined;
-    return {
-      reason: "unconfirmed",
-      message:
-        "its events never name the prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's",
-    };
+    const reason = this.#isLinked ? this.#index.doubtOf(this.endpoint, performance.now()) : undefined;
+    // Dynamo's decode workers publish nothing, and leave that to its prefill workers.
+    if (isDynamo && this.#tally.received === 0 && this.#total.received > 0) return undefined;
+    return reason && { reason, message: DOUBT_ADVICE[reason] };
+  }
+
+  get #isLinked(): boolean {
+    return this.#links.values().some(({ up }) => up);
   }
 
   #wrongSize(sizes: readonly (number | undefined)[]): EventsTrouble | undefined {

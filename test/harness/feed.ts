@@ -21,9 +21,9 @@ export function follow(settings, endpoints) {
     feed.setEndpoints(next);
   };
   setEndpoints(endpoints);
-  const lookup = (tokens) =>
+  const lookup = (tokens, at = performance.now()) =>
     index.lookup({
-      at: performance.now(),
+      at,
       model: "m",
       cacheSalt: "",
       parts: [],
