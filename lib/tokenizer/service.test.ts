@@ -27,11 +27,11 @@ afterEach(() => {
   hub.requests.length = 0;
 });
 
-function open(settings, env = hub.env(), options = {}) {
+function open(settings, env = hub.env()) {
   const log = [];
   const record = (fields, message) => log.push({ ...fields, message });
   const logger = { debug: record, info: record, warn: record, error: record };
-  const service = new TokenizerService(settings, { env, logger, ...options });
+  const service = new TokenizerService(settings, { env, logger });
   services.push(service);
   return Object.assign(service, { log });
 }
@@ -161,10 +161,10 @@ describe("discovery", () => {
     expect(hub.requests.filter(({ path }) => path.includes("other"))).toEqual([]);
   });
 
-  test("changes model only once the pods have stopped naming the old one, and never when pinned", async () => {
-    const pinned = open({ name: "org/public" }, hub.env(), { settleMs: 0 });
-    const service = open({}, hub.env(), { settleMs: 0 });
-    for (const model of ["org/public", "org/other", "org/public"]) service.discovered(model);
+  test("follows the pool to another model, unless it is pinned", async () => {
+    const pinned = open({ name: "org/public" });
+    const service = open({});
+    service.discovered("org/public");
     pinned.discovered("org/other");
     expect((await reaches(service, "ready")).name).toBe("org/public");
 

@@ -29,8 +29,6 @@ export interface TokenizerOptions {
   logger?: Logger;
   /** The only source of the Hub's address, token and cache folder. */
   env: Env;
-  /** How long the pods must stop naming the current model before another takes its place. */
-  settleMs?: number;
 }
 
 export interface Tokens {
@@ -52,41 +50,33 @@ export class TokenizerService {
   readonly #pinned: boolean;
   readonly #logger: Logger;
   readonly #env: Env;
-  readonly #settleMs: number;
   readonly #skipped: Partial<Record<SkipReason, number>> = {};
   #name: string | undefined;
   #thread: TokenizerThread | undefined;
   #ready: Ready | undefined;
   #trouble: Trouble | undefined;
   #retry: Timer | undefined;
-  #handover: { model: string; timer: Timer } | undefined;
   #isClosed = false;
 
   constructor(
     { name, source, path }: TokenizerSettings,
-    { logger = SILENT, env, settleMs = 10_000 }: TokenizerOptions,
+    { logger = SILENT, env }: TokenizerOptions,
   ) {
     const folder = source === "huggingface" ? undefined : path;
     this.#logger = logger;
     this.#env = { ...env };
-    this.#settleMs = settleMs;
     this.#name = name || folder || undefined;
     this.#pinned = this.#name !== undefined;
     if (folder) this.#load({ folder });
     else if (name) this.#load({ repository: name, env: this.#env });
   }
 
-  /** A pod's metrics name this model. Cheap enough to call on every scrape. */
+  /** The pool's metrics name this model. A pod's word is only ever a repository's name, never a folder to read. */
   discovered(model: string): void {
-    if (this.#pinned || this.#isClosed || model === "") return;
-    if (this.#name === undefined) this.#switchTo(model);
-    else if (model === this.#name) this.#cancelHandover();
-    else if (this.#handover) this.#handover.model = model;
-    else {
-      // During a rollout the pods name two models in turn.
-      const handover = { model, timer: setTimeout(() => this.#switchTo(handover.model), this.#settleMs) };
-      this.#handover = handover;
-    }
+    if (this.#pinned || this.#isClosed || model === "" || model === this.#name) return;
+    this.#unload();
+    this.#name = model;
+    this.#load({ repository: model, env: this.#env });
   }
 
   /** The ids that the engine will make of a request's parsed body. It never waits for a load, and never throws. */
@@ -137,20 +127,7 @@ export class TokenizerService {
     return skip;
   }
 
-  /** A pod's word is only ever a repository's name, never a folder to read. */
-  #switchTo(model: string): void {
-    this.#unload();
-    this.#name = model;
-    this.#load({ repository: model, env: this.#env });
-  }
-
-  #cancelHandover(): void {
-    clearTimeout(this.#handover?.timer);
-    this.#handover = undefined;
-  }
-
   #unload(): void {
-    this.#cancelHandover();
     clearTimeout(this.#retry);
     this.#thread?.close();
     this.#ready = undefined;
