@@ -13,7 +13,8 @@ const LONG_CHARS = 400_000;
 const TURN_CHARS = 2000;
 
 const cache: string = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubectl-epp");
-const folders: string[] = process.argv.length > 2 ? process.argv.slice(2) : [join(cache, "tokenizers/smollm3")];
+const folders: string[] =
+  process.argv.length > 2 ? process.argv.slice(2) : [join(cache, "tokenizers/smollm3")];
 
 async function readCorpus(): Promise<string> {
   const docs = join(dirname(Bun.resolveSync("bun-types/package.json", import.meta.dir)), "docs");
@@ -66,20 +67,25 @@ async function measure(folder: string): Promise<void> {
     tokens = encoded.ids.length;
     return encoded.ids;
   };
-  const bodies = (count: number, make: () => object): string[] => Array.from({ length: count }, () => JSON.stringify(make()));
+  const bodies = (count: number, make: () => object): string[] =>
+    Array.from({ length: count }, () => JSON.stringify(make()));
   const rows: Record<string, object> = {};
   const row = async (name: string, count: number, make: () => object): Promise<void> => {
     await microsEach(bodies(count, make), encode);
     const measured = bodies(count, make);
     rows[name] = {
       "CPU µs": Math.round(await microsEach(measured, encode)),
-      "JSON.parse and a hash, µs": Math.round(await microsEach(measured, (_, json) => [JSON.parse(json), Bun.hash(json)])),
+      "JSON.parse and a hash, µs": Math.round(
+        await microsEach(measured, (_, json) => [JSON.parse(json), Bun.hash(json)]),
+      ),
       tokens,
     };
   };
 
   const [short, long] = [chat(4000), chat(LONG_CHARS)];
-  const nextTurn = (messages: object[]): object => ({ messages: [...messages, { role: "user", content: passage(200) }] });
+  const nextTurn = (messages: object[]): object => ({
+    messages: [...messages, { role: "user", content: passage(200) }],
+  });
   await row("short chat, all new", 2000, () => ({ messages: chat(4000) }));
   await row("short chat, next turn", 2000, () => nextTurn(short));
   await row("long chat, next turn", 100, () => nextTurn(long));
@@ -111,17 +117,23 @@ async function measure(folder: string): Promise<void> {
   const library = await libraryEncoder(define(await readFiles({ folder }, console.error)).json);
   await library(passage(LONG_CHARS));
   Bun.gc(true);
-  const theirMicros = await microsEach(completions, async () => theirs.push(await library(prompts[theirs.length] ?? "")));
+  const theirMicros = await microsEach(completions, async () =>
+    theirs.push(await library(prompts[theirs.length] ?? "")),
+  );
   if (!Bun.deepEquals(ours, theirs)) throw new Error("the ids differ from the library's");
   const mean = ours.reduce((sum, { length }) => sum + length, 0) / ours.length;
   const rate = (micros: number): string => `${(mean / micros).toFixed(2)}M tokens per CPU second`;
-  console.log(`new prompts: ${rate(ourMicros)}; the library: ${rate(theirMicros)}; ${(theirMicros / ourMicros).toFixed(1)}×\n`);
+  console.log(
+    `new prompts: ${rate(ourMicros)}; the library: ${rate(theirMicros)}; ${(theirMicros / ourMicros).toFixed(1)}×\n`,
+  );
   service.close();
 }
 
 for (const folder of folders) {
   if (!existsSync(folder)) {
-    console.error(`error: there is no ${folder}; name a tokenizer's folder, or run: bun test/harness/components/tokenizers.ts`);
+    console.error(
+      `error: there is no ${folder}; name a tokenizer's folder, or run: bun test/harness/components/tokenizers.ts`,
+    );
     process.exit(2);
   }
   await measure(folder);

@@ -24,7 +24,11 @@ const real = (name) => define(filesIn(realTokenizer(name))).json;
 function splitBy(pattern, changes = {}) {
   const split = { type: "Split", pattern: { Regex: pattern }, behavior: "Isolated", invert: false };
   const bytes = { type: "ByteLevel", add_prefix_space: false, trim_offsets: false, use_regex: false };
-  return { ...real("smollm2"), pre_tokenizer: { type: "Sequence", pretokenizers: [split, bytes] }, ...changes };
+  return {
+    ...real("smollm2"),
+    pre_tokenizer: { type: "Sequence", pretokenizers: [split, bytes] },
+    ...changes,
+  };
 }
 
 function withTokens(json, tokens) {
@@ -54,7 +58,8 @@ const FAST = {
       { content: "ab\u00e9", normalized: true },
       { content: " \n " },
     ]),
-  "an added token that spans words": () => withTokens(real("smollm2"), [{ content: "the quick", normalized: true }]),
+  "an added token that spans words": () =>
+    withTokens(real("smollm2"), [{ content: "the quick", normalized: true }]),
 };
 
 const LEFT_TO_THE_LIBRARY = {
@@ -65,17 +70,22 @@ const LEFT_TO_THE_LIBRARY = {
     pre_tokenizer: { type: "Metaspace", replacement: "▁", prepend_scheme: "first", split: false },
   }),
   "an unknown pattern": () => splitBy(String.raw`\w+ \w+|.`),
-  "a token that must stand alone": () => withTokens(real("smollm2"), [{ content: "<one>", single_word: true }]),
+  "a token that must stand alone": () =>
+    withTokens(real("smollm2"), [{ content: "<one>", single_word: true }]),
 };
 
 async function mismatches(texts, actual, expected) {
   const wrong = [];
   for (const text of texts) if (!Bun.deepEquals(await actual(text), await expected(text))) wrong.push(text);
-  return wrong.sort((left, right) => left.length - right.length).map((text) => escape(text.slice(0, 200))).slice(0, 5);
+  return wrong
+    .sort((left, right) => left.length - right.length)
+    .map((text) => escape(text.slice(0, 200)))
+    .slice(0, 5);
 }
 
 function inChunks(chunker, encode) {
-  return async (text) => new Uint32Array(Bun.concatArrayBuffers(await Promise.all(chunker.cut(text).map(encode))));
+  return async (text) =>
+    new Uint32Array(Bun.concatArrayBuffers(await Promise.all(chunker.cut(text).map(encode))));
 }
 
 suite("ids equal the library's", TOKENIZERS, () => {
@@ -92,13 +102,17 @@ suite("ids equal the library's", TOKENIZERS, () => {
     const json = LEFT_TO_THE_LIBRARY[name]();
     expect(toBytePairModel(json)).toBeUndefined();
     const encode = await libraryEncoder(json);
-    expect(await mismatches(LONG, inChunks(new Chunker(json.added_tokens, false), encode), encode)).toEqual([]);
+    expect(await mismatches(LONG, inChunks(new Chunker(json.added_tokens, false), encode), encode)).toEqual(
+      [],
+    );
   });
 
   test("one word of 300,000 letters, and half of a surrogate pair", async () => {
     const json = real("gpt2");
     const { encode } = new BytePairEncoder(toBytePairModel(json));
-    const word = PROSE.replace(/[^a-z]/g, "").repeat(200).slice(0, 300_000);
+    const word = PROSE.replace(/[^a-z]/g, "")
+      .repeat(200)
+      .slice(0, 300_000);
     expect(await mismatches([word, "a\ud83d b\ude00"], encode, await libraryEncoder(json))).toEqual([]);
   });
 });

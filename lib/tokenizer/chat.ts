@@ -37,9 +37,9 @@ export class ChatRenderer {
     const conversation = conversationOf(chat.messages, template.takesParts);
     if (!conversation) return { skipped: "unsupported" };
     const { messages, hasMedia } = conversation;
-    if (chat.continuesFinalMessage) markEnd(messages.at(-1) ?? {});
 
     try {
+      if (chat.continuesFinalMessage) markEnd(messages.at(-1) ?? {});
       const text = template.render({
         ...this.#specialTokens,
         ...chat.variables,

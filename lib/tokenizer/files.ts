@@ -1,6 +1,6 @@
 // Finds a tokenizer's files: in a folder, in the Hub's cache, or on the Hub.
 import { existsSync, lstatSync, readFileSync, statSync } from "node:fs";
-import { homedir } from "node:os";
+import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../failure.ts";
 import { HubRepository, MAX_FILE_BYTES, TOKENIZER_FILE, tooLarge } from "./hub.ts";
@@ -50,8 +50,9 @@ function read(path: string): Uint8Array | undefined {
 }
 
 async function fromHub(repository: string, env: Env, warn: Warn): Promise<TokenizerFiles> {
-  const home =
-    env.HF_HOME || join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "huggingface");
+  // A container's user may have no home.
+  const caches = env.XDG_CACHE_HOME || join(env.HOME || env.USERPROFILE || tmpdir(), ".cache");
+  const home = env.HF_HOME || join(caches, "huggingface");
   const token =
     env.HF_TOKEN?.trim() ||
     env.HUGGING_FACE_HUB_TOKEN?.trim() ||

@@ -58,10 +58,7 @@ export class TokenizerService {
   #retry: Timer | undefined;
   #isClosed = false;
 
-  constructor(
-    { name, source, path }: TokenizerSettings,
-    { logger = SILENT, env }: TokenizerOptions,
-  ) {
+  constructor({ name, source, path }: TokenizerSettings, { logger = SILENT, env }: TokenizerOptions) {
     const folder = source === "huggingface" ? undefined : path;
     this.#logger = logger;
     this.#env = { ...env };

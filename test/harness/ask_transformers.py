@@ -14,9 +14,7 @@ def load(folder, auto):
     return (AutoTokenizer if auto else PreTrainedTokenizerFast).from_pretrained(folder)
 
 
-def answer(folder=None, auto=False, template=None, cached=None, text=None, messages=None, **options):
-    if cached:
-        return AutoTokenizer.from_pretrained(cached)(text).input_ids
+def answer(folder=None, auto=False, template=None, text=None, messages=None, **options):
     if template is not None:
         try:
             return render_jinja_template([messages], chat_template=template, **options)[0][0]

@@ -10,7 +10,7 @@ const PATH = "/usr/local/bin:/usr/bin:/bin";
 export function startContainer({ networkPid, image, command, env, mounts, user, group, readOnlyRoot }) {
   const root = scratch();
   const inside = (path) => join(root, path);
-  const shared = [...LIBRARIES, "/proc", "/dev"].map((path) => [path, path]);
+  const shared = [...(image.libraries ?? LIBRARIES), "/proc", "/dev"].map((path) => [path, path]);
   const all = [
     ...[...shared, ...Object.entries(image.files)].map(([path, source]) => ({ path, source })),
     ...mounts,
