@@ -43,10 +43,10 @@ const INSTALLS: Record<string, (folder: string) => Promise<string>> = {
     return installGlobally(join(folder, "package.tgz"), folder);
   },
   "a git URL": async (folder) => {
-    await $`git init --quiet --bare repository.git && git -C repository.git fetch --quiet --update-shallow ${ROOT} HEAD:main && git -C repository.git symbolic-ref HEAD refs/heads/main`.cwd(
-      folder,
-    );
-    return installGlobally(`git+${pathToFileURL(join(folder, "repository.git"))}`, folder);
+    const repository = join(folder, "repository.git");
+    await $`git init --quiet --bare --initial-branch=main ${repository}`;
+    await $`git -C ${repository} fetch --quiet --update-shallow ${ROOT} HEAD:main`;
+    return installGlobally(`git+${pathToFileURL(repository)}`, folder);
   },
 };
 
@@ -55,15 +55,14 @@ async function check(program: string): Promise<void> {
   const demo = await $`${program} demo --duration 1s`.cwd(elsewhere).env(env).text();
   assert.match(demo, /round.robin/i);
 
-  // With no kubeconfig, the error names where it looked.
   const { stderr } = await $`${program} status`.cwd(elsewhere).env(env).nothrow().quiet();
-  assert.match(String(stderr), /kubeconfig/i);
-  assert.doesNotMatch(String(stderr), /from-dotenv/, "the folder's .env was read");
+  assert.match(String(stderr), /no cluster is configured/, "the folder's .env was read");
   assert.ok(!existsSync(join(elsewhere, "preloaded")), "the folder's bunfig.toml was obeyed");
 }
 
 try {
-  await Bun.write(join(elsewhere, ".env"), "KUBECONFIG=/from-dotenv\n");
+  await Bun.write(join(elsewhere, ".env"), "KUBECONFIG=broken.yaml\n");
+  await Bun.write(join(elsewhere, "broken.yaml"), "{");
   await Bun.write(join(elsewhere, "bunfig.toml"), 'preload = ["./preload.ts"]\n');
   await Bun.write(join(elsewhere, "preload.ts"), 'await Bun.write("preloaded", "");\n');
   for (const [name, install] of Object.entries(INSTALLS)) {

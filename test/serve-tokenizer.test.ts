@@ -5,7 +5,7 @@ import { startContainer } from "./harness/container.ts";
 import { destinationOf, extProcClient, requestBody, requestHeaders } from "./harness/grpc.ts";
 import { startHub } from "./harness/hub.ts";
 import { bareImage } from "./harness/image.ts";
-import { eventually, freePorts, scratch } from "./harness/process.ts";
+import { eventually, freePorts } from "./harness/process.ts";
 import { PODS, suite } from "./harness/suite.ts";
 import { byteTokenizer, filesIn, realTokenizer, TOKENIZERS } from "./harness/tokenizers.ts";
 
@@ -80,17 +80,19 @@ suite("serve's tokenizer", [], () => {
 });
 
 suite("the image: a read-only root with the binary and the base's libraries", [PODS, ...TOKENIZERS], () => {
-  async function serveInImage(tokenizer, writable) {
+  async function serveInImage(tokenizer, isKept = (_library) => true) {
     const hub = hubWith({ simulated: { files: filesIn(realTokenizer(tokenizer)) } });
     const [grpc, metrics] = freePorts(2);
     const ports = ["--grpc-port", grpc, "--metrics-port", metrics, "--grpc-health-port", 0];
-    const { entrypoint, ...contents } = await bareImage();
+    const { image, entrypoint, user, group } = await bareImage();
     const container = startContainer({
-      ...contents,
+      image: { ...image, libraries: image.libraries.filter(isKept) },
+      user,
+      group,
       networkPid: process.pid,
       command: [...entrypoint, "serve", "--bind", "127.0.0.1", ...ports, ...ENDPOINTS],
       env: { HF_ENDPOINT: hub.url },
-      mounts: writable.map((path) => ({ path, source: scratch() })),
+      mounts: [],
       readOnlyRoot: true,
     });
     cleanUps.push(container.stop);
@@ -100,19 +102,21 @@ suite("the image: a read-only root with the binary and the base's libraries", [P
   }
 
   test.each([
-    ["the fast path needs nothing writable", "gpt2", []],
-    ["the library needs /tmp", "bert", ["/tmp"]],
-  ])("%s", async (_, tokenizer, writable) => {
-    const client = await serveInImage(tokenizer, writable);
+    ["the fast path", "gpt2"],
+    ["the library", "bert"],
+  ])("%s loads from the Hub with nothing writable", async (_, tokenizer) => {
+    const client = await serveInImage(tokenizer);
     await client.tokenizerIs({ state: "ready" });
     await client.pick({ prompt: "hello ".repeat(5000) });
     const { prefix } = await client.state();
     expect([prefix.level, Math.round(prefix.promptTokens / 10)]).toEqual(["tokens", 500]);
   });
 
-  test("without /tmp the library's absence is reported, and requests are still routed", async () => {
-    const client = await serveInImage("bert", []);
-    await client.tokenizerIs({ trouble: { reason: "no_library", message: expect.stringContaining("/tmp") } });
+  test("without libstdc++ the library's absence is reported, and requests are still routed", async () => {
+    const client = await serveInImage("bert", (library) => !library.includes("stdc++"));
+    await client.tokenizerIs({
+      trouble: { reason: "no_library", message: expect.stringContaining("libstdc++") },
+    });
     expect(pods.map(({ address }) => address)).toContain(await client.pick({ prompt: "hello" }));
   });
 });

@@ -6,7 +6,7 @@ import { LoadFailure } from "./load-failure.ts";
 /** Hugging Face's own tokenizer, a native addon. It is loaded only for what the fast path leaves. */
 export async function libraryEncoder(json: TokenizerJson): Promise<(text: string) => Promise<Uint32Array>> {
   const { default: addon } = await import("tokenizers").catch((error) => {
-    const next = "give the picker a writable /tmp or TMPDIR that allows execution, and install libstdc++";
+    const next = "install libstdc++, and point TMPDIR away from a folder that is mounted noexec";
     throw new LoadFailure("no_library", `the tokenizers addon did not load (${messageOf(error)}); ${next}`);
   });
   try {
