@@ -12,6 +12,7 @@ import { counter, ENOUGH_REQUESTS, firstFew, logsOf, lookupsOf, unseen } from ".
 const LINK_TROUBLES = [
   "unreachable",
   "disconnected",
+  "silent",
   "not-zmq",
   "wrong-socket",
   "cannot-listen",

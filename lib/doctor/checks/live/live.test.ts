@@ -67,8 +67,8 @@ cases(LIVE_CHECKS, [
       says: "f5_epp_prefix_index_size is 0",
     },
   ],
-  [
-    "EPP803",
+  ["EPP802", "a pod that has fallen silent", { broken: eventTrouble("silent"), says: "1 of 2 pods" }],
+["EPP803",
     "events never match a prompt",
     { healthy: eventTrouble("lost"), broken: eventTrouble("unconfirmed"), says: "tokenize differently" },
   ],
