@@ -11,7 +11,7 @@ import { type Member, membership } from "./members.ts";
 
 export type Choices = PickerChoices & PoolChoices;
 
-export interface Inferred {
+interface Inferred {
   choices: Choices;
   /** Each choice by the name of its flag, with its value and where that came from. */
   sources: [flag: string, value: string, from: string][];

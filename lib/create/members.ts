@@ -15,7 +15,7 @@ export interface Member {
   server: ModelServer | undefined;
 }
 
-export interface Membership {
+interface Membership {
   selector: Setting<Labels>;
   mode: Setting<string>;
   /** Where gateways send requests. In a disaggregated pool, those are the decode pods. */

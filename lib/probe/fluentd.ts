@@ -6,7 +6,7 @@ import { handshake } from "./handshake.ts";
 import type { Probes } from "./results.ts";
 import { destinationOf } from "./service.ts";
 
-export interface FluentdProbe {
+interface FluentdProbe {
   namespace: string;
   host: string;
   port: number;

@@ -21,7 +21,7 @@ export interface CertificateFacts {
   forClients: boolean;
 }
 
-export interface TlsFacts {
+interface TlsFacts {
   /** The certificates of tls.crt, leaf first. */
   chain: CertificateFacts[];
   authorities: CertificateFacts[];

@@ -5,7 +5,7 @@ import { HOLE } from "./environment.ts";
 import type { Program } from "./programs.ts";
 import { asInteger, mapSetting, type Setting } from "./setting.ts";
 
-export type CacheEvents =
+type CacheEvents =
   | { state: "off" }
   /** The engine dials out to `endpoint`, or binds a socket that only its own pod can reach. */
   | { state: "elsewhere"; endpoint: string }

@@ -21,7 +21,7 @@ export interface ModelServer
 }
 
 /** The process that takes requests in the engine's stead: llm-d's routing sidecar, or a Dynamo frontend. */
-export interface Front {
+interface Front {
   container: string;
   takesArgs: boolean;
   port: Setting<number>;

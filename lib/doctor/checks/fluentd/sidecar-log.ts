@@ -27,7 +27,7 @@ const FAILURES = [
 const OWN_LINE = /^(?:(\d{4}-\S+) )?\[\d{4}\/[^\]]+\] \[ *(?:error|warn|info)\] (.*)/;
 const RECENT_MS = 15 * 60_000;
 
-export interface LoggedFailure {
+interface LoggedFailure {
   kind: (typeof FAILURES)[number][0];
   evidence: string;
   isRecent: boolean;

@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import { cases } from "../../../../test/harness/cases.ts";
 import { minutesAgo, Scene } from "../../../../test/harness/scene.ts";
 import { f5Metrics, MODEL, setEnv } from "../../../../test/harness/scene-engines.ts";
+import { all, flags as serving } from "../../../../test/harness/scene-steps.ts";
 import { diagnose } from "../../diagnose.ts";
 import { HUGGING_FACE_CHECKS } from "./checks.ts";
 
@@ -10,11 +11,6 @@ const WITH_TOKEN = { spec: { tokenizer: { hfTokenSecret: { name: "hf" } } } };
 const [F5, FILES] = [{ vendor: "f5" }, { source: "files" }];
 const LOCAL = { name: "mine", source: "local", path: "/models/tokenizer" };
 
-const all =
-  (...steps) =>
-  (scene) => {
-    for (const step of steps) step(scene);
-  };
 const stored = (scene) => {
   scene.secret = scene.addSecret("hf", { token: TOKEN });
 };
@@ -48,10 +44,6 @@ const probed =
   };
 const counting = (counts) => (scene) => Object.assign(scene, { pickerMetrics: f5Metrics(counts) });
 const untokenized = counting({ noQuery: 1 });
-const serving =
-  (...args) =>
-  ({ server }) =>
-    server.args.push(...args);
 const pinning = (name) => (scene) => scene.respec({ tokenizer: { name } });
 const enginesToken = ({ server }) =>
   setEnv(server, "HF_TOKEN", { secretKeyRef: { name: "theirs", key: "t" } });

@@ -10,7 +10,7 @@ import { remembered } from "../remembered.ts";
 import { newestPod } from "../secrets.ts";
 import { tokenRef } from "./source.ts";
 
-export interface LoadTrouble extends Pick<Fault, "severity" | "consequence" | "evidence" | "inferred"> {
+interface LoadTrouble extends Pick<Fault, "severity" | "consequence" | "evidence" | "inferred"> {
   reason: LoadReason;
   /** How a finding's message ends. */
   effect: string;

@@ -68,7 +68,8 @@ cases(LIVE_CHECKS, [
     },
   ],
   ["EPP802", "a pod that has fallen silent", { broken: eventTrouble("silent"), says: "1 of 2 pods" }],
-["EPP803",
+  [
+    "EPP803",
     "events never match a prompt",
     { healthy: eventTrouble("lost"), broken: eventTrouble("unconfirmed"), says: "tokenize differently" },
   ],

@@ -9,7 +9,7 @@ import { remembered } from "../remembered.ts";
 /** Fewer requests than this say nothing about a share. */
 export const ENOUGH_REQUESTS = 20;
 
-export interface Lookups {
+interface Lookups {
   hit: number;
   miss: number;
   /** The prompt gave no tokens to look up. */
