@@ -53,9 +53,11 @@ suite("doctor, where every condition is True", [...CONTROL_PLANE, PODS], () => {
     });
     cluster = await startCluster();
     const idle = `${scratch()}/idle`;
-    writeFileSync(idle, "#!/bin/sh\nexec sleep 600\n", { mode: 0o755 });
+    writeFileSync(idle, "#!/usr/local/bin/bun\nawait Bun.sleep(600_000);\n", { mode: 0o755 });
     const images = {
-      "fluent-bit": { files: { "/fluent-bit/bin/fluent-bit": FLUENT_BIT ?? idle } },
+      "fluent-bit": {
+        files: { "/fluent-bit/bin/fluent-bit": FLUENT_BIT ?? idle, "/usr/local/bin/bun": process.execPath },
+      },
       fluentd: FLUENT_BIT
         ? {
             files: { "/usr/local/bin/fluent-bit": FLUENT_BIT },

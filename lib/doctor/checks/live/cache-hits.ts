@@ -1,4 +1,5 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
+import { count } from "../../../words.ts";
 import { type Check, PASS, SKIP, unknown } from "../../check.ts";
 import { byHand } from "../../shell.ts";
 import { parametersOf } from "../engine/plugins.ts";
@@ -27,7 +28,9 @@ export const cacheHits: Check = {
       ? Object.values(report.prefix.requestsByLevel).reduce((sum, count) => sum + count, 0)
       : total;
     if (requests < ENOUGH_TO_REPEAT)
-      return report ? unknown(`the picker has seen only ${requests} prompts`) : unseen(gathered);
+      return report
+        ? unknown(`the picker has seen ${count(requests, "prompt")}, too few to tell`)
+        : unseen(gathered);
     return {
       inferred: true,
       message: "Cache routing finds almost no hits, so it saves nothing",
