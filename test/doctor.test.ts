@@ -28,7 +28,7 @@ suite("doctor on a real API server", [...CONTROL_PLANE, PODS], () => {
     const report = JSON.parse(stdout);
     return { ...report, exit: code, codes: alarms(report).map(({ code }) => code) };
   }
-  const paste = (fix) => succeed(["sh", "-ec", fix], { env: cluster.env });
+  const paste = (fix, cwd) => succeed(["sh", "-ec", fix], { env: cluster.env, cwd });
   const patch = (namespace, name, change) =>
     cluster.kubectl(["-n", namespace, "patch", name, "--type=merge", "-p", JSON.stringify(change)]);
 
@@ -90,6 +90,21 @@ suite("doctor on a real API server", [...CONTROL_PLANE, PODS], () => {
       spec,
     });
     await mends(namespace, "EPP240");
+
+    await cluster.kubectl([
+      "-n",
+      namespace,
+      "create",
+      "configmap",
+      "mine",
+      "--from-literal=pool.yaml=plugins: []",
+    ]);
+    await patch(namespace, "f5epp/pool-0", { spec: { eppConfig: { configMapRef: { name: "mine" } } } });
+    await cluster.epp(["reconcile", "-n", namespace]);
+    const cwd = scratch();
+    await Bun.write(join(cwd, "epp.yaml"), "engine: vllm\n");
+    await paste((await doctor("-n", namespace)).findings.find(({ code }) => code === "EPP604").fix, cwd);
+    expect((await doctor("-n", namespace)).codes).toEqual(["EPP605"]);
   });
 
   test("a user who may only view one namespace gets the faults, and is told what was not checked", async () => {

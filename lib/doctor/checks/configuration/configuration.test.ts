@@ -80,6 +80,15 @@ cases(CONFIGURATION_CHECKS, [
     },
   ],
   [
+    "EPP601",
+    "in a supplied pool.yaml, without the list of every plugin",
+    {
+      ...supplied(),
+      broken: ({ data }) => set(data, { "pool.yaml": "plugins: [{type: queue-scorr}]" }),
+      says: /did you mean "queue-scorer"\?$/m,
+    },
+  ],
+  [
     "EPP602",
     "a type in place of the name",
     {

@@ -67,7 +67,7 @@ function judged(
         cause: isSure ? undefined : "this is by the rules of kubectl-epp's picker; F5's may accept it",
         inferred: !isSure,
         fix: [
-          byHand(`Correct ${formatPath(path)}.`),
+          byHand(`Correct ${formatPath(isOverride ? path : path.slice(1))}.`),
           ...(source === "cluster" ? [on(written.object, "edit")] : []),
         ],
       };

@@ -86,12 +86,10 @@ function fromConfigMap(object: ConfigMap, { spec }: Gathered): Written {
       return {};
     }
     const checked = load(parsed.value);
-    for (const problem of checked.ok ? [] : checked.problems)
-      complaints.push({
-        ...complaintOf(problem, parsed.value),
-        path,
-        text: `${file}: ${formatProblem(problem)}`,
-      });
+    for (const problem of checked.ok ? [] : checked.problems) {
+      const complaint = complaintOf(problem, parsed.value);
+      complaints.push({ ...complaint, path, text: `${file}: ${complaint.text}` });
+    }
     return { value: parsed.value, result: checked.ok ? checked.value : undefined };
   }
   const routing = read(POOL_CONFIG_FILE, (value) => loadRouting(value, { engine: spec.engine })).value;

@@ -70,7 +70,7 @@ export const suppliedUnchanged: Check = {
     if (!time) return PASS;
     return {
       message: `ConfigMap ${config.object.metadata.name} changed after the picker started, so the change is not in effect`,
-      evidence: [`it was written at ${time}`],
+      evidence: [`the ConfigMap was written at ${time}, after the picker had started`],
       fix: [restart(namespace, pickerName(spec.poolRef.name))],
     };
   },

@@ -141,6 +141,16 @@ cases(
       },
     ],
     [
+      "EPP106",
+      "a BNK user who may not read the CNEInstance",
+      {
+        given: f5,
+        healthy: (scene) => scene.forbid("CNEInstance"),
+        broken: neverReconciled,
+        says: "add llm to eppNamespaces",
+      },
+    ],
+    [
       "EPP107",
       "a newer generation",
       {

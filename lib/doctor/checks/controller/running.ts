@@ -57,6 +57,14 @@ function neglect(gathered: Gathered): Pick<Fault, "cause" | "fix" | "inferred"> 
   const { vendor, controllers, namespace, epp } = gathered;
   const [controller] = controllersOf(gathered);
   const once = sh`${kubectlEpp(namespace)} reconcile ${epp.metadata.name}`;
+  if (vendor === "f5" && gathered.cneInstances.state === "unreadable") {
+    const cause = `the CNEInstance could not be read, and its eppNamespaces probably leaves out ${namespace}`;
+    return {
+      cause,
+      inferred: true,
+      fix: [byHand(`Ask whoever runs BNK to add ${namespace} to eppNamespaces.`)],
+    };
+  }
   if (controller) {
     const cause = `Deployment ${keyOf(controller.metadata)} should reconcile it; its log may say why it does not`;
     return { cause, fix: [sh`${on(controller, "logs")} --all-containers --tail=50`] };

@@ -10,7 +10,7 @@ import { type Check, type Fault, PASS, SKIP, specPath, unknown, type Verdict } f
 import { flagValue } from "../../flags.ts";
 import { byHand, helm, patch, type Shell, sh } from "../../shell.ts";
 import { controllerOfClass, whenBehind } from "./gateways.ts";
-import { requestsSeen, total } from "./traffic.ts";
+import { requestsSeen, runningPickers, total } from "./traffic.ts";
 
 const VALUES = "nginxGateway.gwAPIInferenceExtension";
 const EXTENSION_FLAG = "--gateway-api-inference-extension";
@@ -141,11 +141,11 @@ export const handshakesSucceed: Check = {
     "kubectl-epp's picker has counted failed TLS handshakes and not one request. Something dials it over TLS and does not trust its certificate, which is self-signed unless the controller is given --picker-tls-secret.",
   causedBy: ["EPP231", "EPP233"],
   run(gathered) {
-    const { vendor, source, pickerPods, report } = gathered;
+    const { vendor, source, report } = gathered;
     if (vendor !== "kubectl-epp" || source === "files") return SKIP;
     if (report.state !== "found") return unknown(report);
     if (requestsSeen(gathered)) return PASS;
-    const pages = itemsOf(pickerPods).map(({ metrics }) => metrics);
+    const pages = runningPickers(gathered).map(({ metrics }) => metrics);
     const failed = total(pages.map(objectOf), [
       { name: "epp_rejected_connections_total", labels: { reason: "handshake" } },
     ]);

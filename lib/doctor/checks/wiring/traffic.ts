@@ -1,6 +1,6 @@
 import { ENGINES } from "../../../engines/engines.ts";
 import { findSamples, type Series } from "../../../engines/metrics-page.ts";
-import type { Gathered } from "../../../snapshot/gathered.ts";
+import type { Gathered, PickerPod } from "../../../snapshot/gathered.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { startedAt } from "../../../snapshot/picker-pods.ts";
 import { count } from "../../../words.ts";
@@ -25,9 +25,13 @@ export function total(pages: readonly (string | undefined)[], series: readonly S
   return samples.reduce((sum, { value }) => sum + value, 0);
 }
 
+export function runningPickers({ pickerPods }: Gathered): PickerPod[] {
+  return itemsOf(pickerPods).filter(({ pod }) => !Number.isNaN(startedAt(pod)));
+}
+
 /** How many requests the picker's pods have been asked about since they started, if that can be read. */
-export function requestsSeen({ pickerPods }: Gathered): number | undefined {
-  const counts = itemsOf(pickerPods).map(({ report, metrics }) => {
+export function requestsSeen(gathered: Gathered): number | undefined {
+  const counts = runningPickers(gathered).map(({ report, metrics }) => {
     if (report.state !== "found") {
       const page = objectOf(metrics) ?? "";
       // A counter appears with its first request, and only while F5's prefix scorer is in use.
@@ -48,11 +52,11 @@ export const pickerConsulted: Check = {
     "The model servers are running requests, yet the picker, up for over five minutes, has not been asked about one. Everything answers 200, and routing is round robin. Either clients go around the gateway, or the gateway lost the picker: Istio has done so for later routes on a Gateway, and NGINX has fallen back even under FailClose.",
   causedBy: ["EPP20", "EPP21", "EPP23", "EPP240"],
   run(gathered) {
-    const { source, report, pickerPods, serverPods, spec, now, vendor } = gathered;
+    const { source, report, serverPods, spec, now, vendor } = gathered;
     if (source === "files") return SKIP;
     const seen = requestsSeen(gathered);
     if (seen === undefined) {
-      const read = (vendor === "f5" && itemsOf(pickerPods)[0]?.metrics) || report;
+      const read = (vendor === "f5" && runningPickers(gathered)[0]?.metrics) || report;
       return unknown(read.state === "found" ? "the picker's metrics do not count its requests" : read);
     }
     if (seen > 0) return PASS;
@@ -63,7 +67,7 @@ export const pickerConsulted: Check = {
         itemsOf(serverPods).map(({ metrics }) => objectOf(metrics)),
         ENGINES[spec.engine].series.running,
       );
-    const upMs = now.getTime() - Math.max(...itemsOf(pickerPods).map(({ pod }) => startedAt(pod)));
+    const upMs = now.getTime() - Math.max(...runningPickers(gathered).map(({ pod }) => startedAt(pod)));
     if (running === 0 || !(upMs >= SETTLED_MS))
       return unknown("the picker has seen no request yet; send one through the gateway");
     const [hop] = hopsOf(gathered);
