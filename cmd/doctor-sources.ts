@@ -23,7 +23,7 @@ export interface SourceFlags extends ClusterFlags, SelectFlags {
   hub?: string;
 }
 
-export interface Examined {
+interface Examined {
   evidence: Evidence;
   assembler: Assembler;
   pickers: Gathered[];

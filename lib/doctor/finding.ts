@@ -1,6 +1,6 @@
 import type { Severity } from "./check.ts";
 
-export interface ObjectName {
+interface ObjectName {
   kind: string;
   namespace?: string;
   name: string;

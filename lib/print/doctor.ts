@@ -22,7 +22,7 @@ const UNDER_LABEL = INDENT + " ".repeat(LABEL_WIDTH);
 /** More claims than this that share a reason are listed by code alone, unless the report is verbose. */
 const MAX_CLAIMS = 3;
 
-export interface DoctorView {
+interface DoctorView {
   width: number;
   verbose: boolean;
   ignored: number;

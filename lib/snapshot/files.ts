@@ -12,7 +12,7 @@ import { ALL_KINDS, ALPHA_POOL, SECRET, UNNAMESPACED_KINDS } from "./kinds.ts";
 import { noObservations, type Observations } from "./observations.ts";
 import { shapeOf } from "./shapes.ts";
 
-export interface Manifests {
+interface Manifests {
   inventory: Inventory;
   observations: Observations;
   warnings: string[];

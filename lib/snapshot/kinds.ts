@@ -78,7 +78,7 @@ export interface HttpRoute extends KubeObject {
   status?: { parents?: { parentRef: Reference; conditions?: Condition[] }[] };
 }
 
-export interface Listener {
+interface Listener {
   name: string;
   port?: number;
   protocol?: string;

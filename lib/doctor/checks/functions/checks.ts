@@ -4,7 +4,7 @@ import { excerpt, some } from "../../../words.ts";
 import type { Check, Severity } from "../../check.ts";
 import { byHand, kubectl, on, sh } from "../../shell.ts";
 
-export interface JudgedSet {
+interface JudgedSet {
   set: NetworkFunctionReplicaSet;
   shortfalls: readonly Shortfall[];
 }

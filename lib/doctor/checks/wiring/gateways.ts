@@ -17,7 +17,7 @@ const MAKES = {
 
 export type Make = keyof typeof MAKES;
 
-export interface Hop extends Route {
+interface Hop extends Route {
   /** Those that name this pool. */
   backends: Backend[];
 }
