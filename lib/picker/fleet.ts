@@ -9,7 +9,7 @@ import { Scraper, type ScraperOptions } from "./scraper.ts";
 /** Engines list only the adapters in use, so names are remembered. A pod could invent any number. */
 const MAX_ADAPTERS = 10_000;
 
-interface FleetOptions extends Omit<ScraperOptions, "endpoints" | "onLoad"> {
+interface FleetOptions extends Omit<ScraperOptions, "onLoad"> {
   index: Partial<IndexSettings>;
   events: FeedSettings | undefined;
   logger: Logger;
@@ -33,7 +33,6 @@ export class Fleet {
     this.#onModel = onModel;
     this.#scraper = new Scraper({
       ...scraping,
-      endpoints: () => this.#endpoints,
       onLoad: (endpoint) => this.#learnFrom(endpoint),
     });
   }
@@ -43,11 +42,10 @@ export class Fleet {
   }
 
   setEndpoints(specs: readonly (string | EndpointSpec)[]): void {
-    const known = new Set(this.#endpoints);
     this.#endpoints = track(specs, this.#endpoints);
     this.index.setEndpoints(this.#endpoints);
     this.events?.setEndpoints(this.#endpoints);
-    for (const endpoint of this.#endpoints) if (!known.has(endpoint)) void this.#scraper.scrape(endpoint);
+    this.#scraper.follow(this.#endpoints);
   }
 
   /** All of them, or those at an IP address that a gateway's hint allows. */

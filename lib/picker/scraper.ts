@@ -4,12 +4,13 @@ import { type Load, LoadReader } from "../engines/load.ts";
 import { messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Settings } from "../scheduler/plugin.ts";
-import { readAtMost } from "../streams.ts";
 import { joinAddress } from "./address.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
+import { PageConnection, type PageSource, ScrapeError } from "./page-connection.ts";
 
 const TIMEOUT_MS = 5000;
-const MAX_PAGE_MIB = 16;
+/** A pick that arrives during a round of scrapes waits for about this many. */
+const ENDPOINTS_PER_TURN = 20;
 
 /** Fetches a model server's Prometheus page. */
 export type ReadMetrics = (url: string, signal: AbortSignal) => Promise<string | Uint8Array>;
@@ -20,128 +21,136 @@ export interface ScraperOptions {
   seriesFor: Routing["seriesFor"];
   readMetrics: ReadMetrics | undefined;
   logger: Logger;
-  endpoints(): readonly TrackedEndpoint[];
   onLoad(endpoint: TrackedEndpoint): void;
   onFailure(reason: string): void;
 }
 
-class ScrapeError extends Error {
-  constructor(
-    readonly reason: string,
-    message: string,
-  ) {
-    super(message);
-  }
+interface Target {
+  endpoint: TrackedEndpoint;
+  url: string;
+  page: PageSource;
+  reader: LoadReader;
+  /** The scrape that is under way. It never rejects. */
+  running?: Promise<void>;
+  startedAt: number;
 }
 
 /** Keeps each endpoint's load current. One timer serves them all, and a slow endpoint delays only itself. */
 export class Scraper {
   readonly #options: ScraperOptions;
-  readonly #readers = new WeakMap<TrackedEndpoint, LoadReader>();
-  readonly #running = new Map<TrackedEndpoint, { abort: AbortController; finished: Promise<void> }>();
-  readonly #timer: Timer;
-  #stopped = false;
+  #targets = new Map<TrackedEndpoint, Target>();
+  #timer: Timer | undefined;
+  /** Each period has this many turns, and each endpoint is scraped in one of them. */
+  #turns = 0;
+  #turn = 0;
+  #isStopped = false;
 
   constructor(options: ScraperOptions) {
     this.#options = options;
-    this.#timer = setInterval(() => this.#tick(), options.intervalMs).unref();
+  }
+
+  /** Replaces the pool, and scrapes its new members at once. */
+  follow(endpoints: readonly TrackedEndpoint[]): void {
+    const before = this.#targets;
+    const wanted = this.#isStopped ? [] : endpoints;
+    this.#targets = new Map(wanted.map((each) => [each, before.get(each) ?? this.#open(each)]));
+    for (const [endpoint, { page }] of before) if (!this.#targets.has(endpoint)) page.drop(new Error("gone"));
+    for (const [endpoint, target] of this.#targets) if (!before.has(endpoint)) void this.#scrape(target);
+
+    const { intervalMs } = this.#options;
+    const turns = Math.min(Math.ceil(wanted.length / ENDPOINTS_PER_TURN), Math.ceil(intervalMs / 5));
+    if (turns === this.#turns) return;
+    this.#turns = turns;
+    clearInterval(this.#timer);
+    if (turns > 0) this.#timer = setInterval(() => this.#tick(), intervalMs / turns).unref();
   }
 
   /** Resolves when each endpoint has answered a scrape that began after this call, or failed to. */
   async refresh(): Promise<void> {
     await Promise.all(
-      this.#options.endpoints().map(async (endpoint) => {
-        await this.#running.get(endpoint)?.finished;
-        await this.scrape(endpoint);
+      this.#targets.values().map(async (target) => {
+        await target.running;
+        if (this.#targets.has(target.endpoint)) await this.#scrape(target);
       }),
     );
   }
 
-  /** Starts a scrape, unless one is under way. It never rejects. */
-  async scrape(endpoint: TrackedEndpoint): Promise<void> {
-    if (this.#stopped) return;
-    const { finished } = this.#running.getOrInsertComputed(endpoint, () => {
-      const abort = new AbortController();
-      const timeout = setTimeout(
-        () => abort.abort(new ScrapeError("timeout", "no answer in time")),
-        TIMEOUT_MS,
-      );
-      const finished = this.#update(endpoint, abort.signal).finally(() => {
-        clearTimeout(timeout);
-        this.#running.delete(endpoint);
-      });
-      return { abort, finished };
-    });
-    return finished;
+  stop(): void {
+    this.#isStopped = true;
+    this.follow([]);
   }
 
-  stop(): void {
-    this.#stopped = true;
-    clearInterval(this.#timer);
-    for (const { abort } of this.#running.values()) abort.abort();
+  #open(endpoint: TrackedEndpoint): Target {
+    const { source, readMetrics } = this.#options;
+    const { scheme = "http", path = "/metrics", insecureSkipVerify = false } = source ?? {};
+    const { ip, metricsPort: port } = endpoint;
+    const url = `${scheme}://${joinAddress(ip, port)}${path}`;
+    const tls = scheme === "https" && { rejectUnauthorized: !insecureSkipVerify };
+    const page = readMetrics ? suppliedPage(url, readMetrics) : new PageConnection({ ip, port, path, tls });
+    return { endpoint, url, page, reader: new LoadReader(), startedAt: 0 };
   }
 
   #tick(): void {
-    const oldest = performance.now() - staleAfterMs(this.#options.intervalMs);
-    for (const endpoint of this.#options.endpoints()) {
-      // A silent pod's last sample may say "idle", which would draw traffic to it.
-      if (endpoint.loadAt < oldest) endpoint.distrust();
-      if (!this.#running.has(endpoint)) void this.scrape(endpoint);
+    const now = performance.now();
+    const oldest = now - staleAfterMs(this.#options.intervalMs);
+    this.#turn = (this.#turn + 1) % this.#turns;
+    let index = 0;
+    for (const target of this.#targets.values()) {
+      if (index++ % this.#turns !== this.#turn) continue;
+      if (target.endpoint.loadAt < oldest) target.endpoint.distrust();
+      if (!target.running) void this.#scrape(target);
+      else if (now - target.startedAt > TIMEOUT_MS)
+        target.page.drop(new ScrapeError("timeout", "no answer in time"));
     }
   }
 
-  async #update(endpoint: TrackedEndpoint, signal: AbortSignal): Promise<void> {
-    const { source, logger, onLoad, onFailure } = this.#options;
-    const { scheme = "http", path = "/metrics" } = source ?? {};
-    const url = `${scheme}://${joinAddress(endpoint.ip, endpoint.metricsPort)}${path}`;
-    const fields = { endpoint: endpoint.name, url };
+  #scrape(target: Target): Promise<void> {
+    target.running ??= this.#update(target);
+    return target.running;
+  }
+
+  async #update(target: Target): Promise<void> {
+    const { endpoint, url } = target;
+    const { logger, onLoad, onFailure } = this.#options;
+    target.startedAt = performance.now();
     try {
-      endpoint.observe(await this.#read(endpoint, url, signal), performance.now());
+      endpoint.observe(this.#loadOn(await target.page.read(), target), performance.now());
       onLoad(endpoint);
-      if (endpoint.scrapeTrouble) logger.info(fields, "metrics are readable again");
+      if (endpoint.scrapeTrouble) logger.info({ endpoint: endpoint.name, url }, "metrics are readable again");
       endpoint.scrapeTrouble = undefined;
     } catch (error) {
-      if (this.#stopped) return;
-      const reason = error instanceof ScrapeError ? error.reason : "unreachable";
-      onFailure(reason);
-      if (endpoint.scrapeTrouble?.reason !== reason) {
-        logger.warn(
-          { ...fields, reason, error: messageOf(error) },
-          "cannot read metrics, so this endpoint's load is unknown",
-        );
+      if (!this.#targets.has(endpoint)) return;
+      const trouble = {
+        reason: error instanceof ScrapeError ? error.reason : "unreachable",
+        message: messageOf(error),
+      };
+      onFailure(trouble.reason);
+      if (endpoint.scrapeTrouble?.reason !== trouble.reason) {
+        const fields = { endpoint: endpoint.name, url, reason: trouble.reason, error: trouble.message };
+        logger.warn(fields, "cannot read metrics, so this endpoint's load is unknown");
       }
-      endpoint.scrapeTrouble = { reason, message: messageOf(error) };
+      endpoint.scrapeTrouble = trouble;
+    } finally {
+      target.running = undefined;
     }
   }
 
-  async #read(endpoint: TrackedEndpoint, url: string, signal: AbortSignal): Promise<Load> {
-    const { readMetrics, source, seriesFor } = this.#options;
-    const page = await (readMetrics?.(url, signal) ?? fetchMetrics(url, signal, source?.insecureSkipVerify));
-    const bytes =
-      typeof page === "string" ? Buffer.from(page) : Buffer.from(page.buffer, page.byteOffset, page.length);
-    const series = seriesFor(endpoint);
-    const load = this.#readers.getOrInsertComputed(endpoint, () => new LoadReader()).read(bytes, series);
+  #loadOn(page: Buffer, { endpoint, reader }: Target): Load {
+    const series = this.#options.seriesFor(endpoint);
+    const load = reader.read(page, series);
     if ((load.waiting ?? load.running ?? load.kvUsage) !== undefined) return load;
     const wanted = [...series.waiting, ...series.kvUsage].map(({ name }) => name).join(", ");
     throw new ScrapeError("no-series", `the page has none of ${wanted}; check the engine setting`);
   }
 }
 
-async function fetchMetrics(url: string, signal: AbortSignal, skipVerify = false): Promise<Uint8Array> {
-  const response = await fetch(url, {
-    signal,
-    // A proxy that the pod uses to reach the internet cannot reach its neighbours.
-    proxy: false,
-    ...(skipVerify && { tls: { rejectUnauthorized: false } }),
-    redirect: "manual",
-    // Compressing twenty times a second would cost the model server more than the bytes do.
-    headers: { "accept-encoding": "identity" },
-  });
-  if (!response.ok) {
-    await response.body?.cancel();
-    throw new ScrapeError("http-status", `HTTP ${response.status}`);
-  }
-  const page = await readAtMost(response.body ?? [], MAX_PAGE_MIB * 2 ** 20);
-  if (!page) throw new ScrapeError("too-large", `the page is over ${MAX_PAGE_MIB} MiB`);
-  return page;
+function suppliedPage(url: string, readMetrics: ReadMetrics): PageSource {
+  let abort = new AbortController();
+  return {
+    async read() {
+      abort = new AbortController();
+      return Buffer.from(await readMetrics(url, abort.signal));
+    },
+    drop: (error) => abort.abort(error),
+  };
 }

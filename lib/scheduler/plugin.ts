@@ -31,6 +31,8 @@ export interface Prefix {
   readonly level: PrefixLevel;
   /** An estimate at the level `bytes`. */
   readonly promptTokens: number;
+  /** As much of it as the index is configured to match. */
+  readonly comparedTokens: number;
   cachedTokens(endpoint: Endpoint): number;
 }
 

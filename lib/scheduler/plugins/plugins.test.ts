@@ -13,7 +13,11 @@ const pool = (...endpoints) =>
 const loads = (figure, ...values) =>
   pool(...values.map((value) => ({ load: value === undefined ? undefined : { [figure]: value } })));
 const inFlight = (...counts) => pool(...counts.map((count) => ({ inFlight: count, inFlightTokens: count })));
-const holding = (promptTokens) => ({ promptTokens, cachedTokens: ({ cached = 0 }) => cached });
+const holding = (promptTokens) => ({
+  promptTokens,
+  comparedTokens: promptTokens,
+  cachedTokens: ({ cached = 0 }) => cached,
+});
 const REQUEST = { at: 0, model: "sql", headers: {}, prefix: holding(100) };
 
 describe("scorers", () => {

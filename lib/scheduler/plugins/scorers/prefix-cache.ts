@@ -3,7 +3,7 @@ import { abstain, definePlugin, type Score, type Settings } from "../../plugin.t
 
 /** The share of the prompt that each endpoint is believed to hold. */
 export const cachedShare: Score = ({ prefix }, endpoints) =>
-  prefix ? endpoints.map((each) => prefix.cachedTokens(each) / prefix.promptTokens) : abstain("no-prompt");
+  prefix ? endpoints.map((each) => prefix.cachedTokens(each) / prefix.comparedTokens) : abstain("no-prompt");
 
 const indexParameters = z.strictObject({
   autoTune: z.boolean().default(true),

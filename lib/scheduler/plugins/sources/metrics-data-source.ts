@@ -5,7 +5,10 @@ export const metricsDataSource = definePlugin({
   type: "metrics-data-source",
   parameters: z.strictObject({
     scheme: z.enum(["http", "https"]).default("http"),
-    path: z.string().startsWith("/").default("/metrics"),
+    path: z
+      .string()
+      .regex(/^\/[!-~]*$/, "not a path; start with / and use no spaces")
+      .default("/metrics"),
     insecureSkipVerify: z.boolean().default(true),
   }),
   create: (scrape) => ({ settings: { scrape } }),
