@@ -79,7 +79,7 @@ export class PageConnection implements PageSource {
       if (this.#link === link && error instanceof Error) this.drop(error);
     };
     const { ip: hostname, port, tls } = this.#address;
-    const socket: Bun.SocketHandler = {
+    const socket: Bun.SocketHandler<undefined> = {
       open: (opened) => {
         if (this.#link !== link) return opened.terminate();
         link.socket = opened;
