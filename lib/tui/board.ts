@@ -22,6 +22,7 @@ export class Board {
   readonly #stopped = new AbortController();
   readonly #listeners = new Set<() => void>();
   readonly #namespaces = new Poll<readonly string[]>();
+  readonly #visited = new Set<string>();
   #namespace: string | undefined;
   #interest: Interest = { visible: [] };
   #known: { inventory: Inventory; assembler: Assembler; pickers: Map<string, Followed> } | undefined;
@@ -40,6 +41,7 @@ export class Board {
     this.#world ??= {
       context: this.#source.context,
       namespace: this.#namespace,
+      visited: [...this.#visited],
       pickers: this.#known && [...this.#known.pickers.values()],
       open: this.#opened?.view,
       namespaces: this.#namespaces.loaded,
@@ -61,6 +63,7 @@ export class Board {
 
   switchNamespace(namespace: string | undefined): void {
     if (namespace === this.#namespace) return;
+    if (this.#namespace) this.#visited.add(this.#namespace);
     this.#namespace = namespace;
     this.#known = this.#opened = undefined;
     this.#world = undefined;
@@ -70,7 +73,8 @@ export class Board {
   async run(): Promise<void> {
     await Promise.race([
       this.#every(TICK_MS, () => this.#refresh()),
-      this.#every(STEP_MS, () => this.#work()),
+      this.#every(STEP_MS, () => this.#startReads()),
+      this.#judgeAll(),
       this.#every(1000, () => this.#publish()),
     ]);
   }
@@ -120,8 +124,8 @@ export class Board {
     this.#publish();
   }
 
-  #work(): void {
-    const { open, visible, namespaces } = this.#interest;
+  #startReads(): void {
+    const { open, namespaces } = this.#interest;
     if (namespaces) this.#background(this.#namespaces.refresh(10_000, () => this.#source.namespaces()));
     if (!this.#known) return;
     const { assembler, pickers } = this.#known;
@@ -129,24 +133,40 @@ export class Board {
     if (this.#outage) return;
     if (open && this.#opened) this.#background(this.#opened.load(open.tab));
 
-    const near = new Set((open ? [open.key] : visible).flatMap((key) => pickers.get(key) ?? []));
-    const far = [...pickers.values()].filter((picker) => !near.has(picker));
-    const paceOf = (picker: Followed): Pace =>
-      !near.has(picker) ? PACE.hidden : open ? PACE.open : PACE.visible;
+    const { near, far, pace } = this.#byNearness();
+    for (const picker of near) this.#read(picker, pace, assembler);
     // Only one hidden picker is read at a step, however many there are.
-    const stalest = far.toSorted((a, b) => a.readAt - b.readAt).slice(0, 1);
-    for (const picker of [...near, ...stalest]) this.#read(picker, paceOf(picker), assembler);
+    const [stalest] = far.sort((a, b) => a.readAt - b.readAt);
+    if (stalest) this.#read(stalest, PACE.hidden, assembler);
+  }
 
-    const deadline = Date.now() + SLICE_MS;
-    let seen = false;
-    for (const picker of [...near, ...far]) {
-      if (Date.now() > deadline) break;
-      if (Date.now() - picker.judgedAt < paceOf(picker).judgeMs) continue;
+  #byNearness(): { near: Followed[]; far: Followed[]; pace: Pace } {
+    const { open, visible } = this.#interest;
+    const shown = new Set(open ? [open.key] : visible);
+    const pickers = this.#known?.pickers.values() ?? [];
+    const { near = [], far = [] } = Object.groupBy(pickers, ({ key }) => (shown.has(key) ? "near" : "far"));
+    return { near, far, pace: open ? PACE.open : PACE.visible };
+  }
+
+  async #judgeAll(): Promise<void> {
+    while (!this.#stopped.signal.aborted) await sleep(this.#judgeSome() ? SLICE_MS : STEP_MS, undefined, { ref: false });
+  }
+
+  /** What is in view comes first. Returns whether any that is due was left. */
+  #judgeSome(): boolean {
+    if (!this.#known || this.#outage) return false;
+    const { assembler } = this.#known;
+    const { near, far, pace } = this.#byNearness();
+    const now = Date.now();
+    const dueInView = near.filter(({ judgedAt }) => now - judgedAt >= pace.judgeMs);
+    const due = [...dueInView, ...far.filter(({ judgedAt }) => now - judgedAt >= PACE.hidden.judgeMs)];
+    for (const picker of due) {
+      if (Date.now() - now > SLICE_MS) break;
       if (picker === this.#opened?.picker) this.#opened.judge(assembler);
       else picker.judge(assembler, this.#source);
-      seen ||= near.has(picker);
     }
-    if (seen) this.#publish();
+    if (dueInView.length > 0) this.#publish();
+    return due.some(({ judgedAt }) => judgedAt < now);
   }
 
   #open(picker: Followed | undefined, assembler: Assembler): void {

@@ -1,6 +1,6 @@
 // The header and the footer, which every page shares.
 import { MARKS } from "../print/explanation.ts";
-import { pad, truncate, widthOf } from "../print/layout.ts";
+import { pad, truncate, widthOf, wrap } from "../print/layout.ts";
 import { accent, bad, bold, dim, good, type Line, warn } from "../print/style.ts";
 import { age } from "../print/text.ts";
 import type { Body } from "./body.ts";
@@ -38,13 +38,13 @@ export function headerLines(stack: readonly Place[], world: World, width: number
     index < crumbs.length - 1 ? [crumb, dim(" › ")] : bold(crumb),
   );
   const state = outage
-    ? bad(`✗ stale for ${age(new Date(outage.since).toISOString(), now)}`)
+    ? bad(world.pickers ? `✗ stale for ${age(new Date(outage.since).toISOString(), now)}` : "✗ no data")
     : held
       ? warn("‖ paused")
       : good("● live");
   return [
     spread([accent("kubectl epp  "), ...trail], [state], width),
-    ...(outage ? [[" ", bad(outage.reason)]] : []),
+    ...(outage ? wrap([" ", bad(outage.reason)], width - 1, " ").slice(0, 3) : []),
     ...(opened && route.page !== "help" ? [tabsLine(opened.page, world, width)] : []),
     rule(opened && !["overview", "doctor"].includes(opened.page) ? worstLine(world) : [], width),
   ];

@@ -52,6 +52,8 @@ export class ClusterSource implements Source {
     try {
       if (Date.now() - this.#answeredAt > HEARTBEAT_MS) await this.#heartbeat();
       const watched = this.#watch(namespace);
+      // First and alone, so that a refusal is not followed by a list of every other kind.
+      await watched.cache.list(F5EPP_KIND, { namespace });
       if (watched.cache.outage) throw new CannotRun(watched.cache.outage);
       if (!watched.built || Date.now() >= watched.dueAt) {
         watched.dueAt = Date.now() + REBUILD_MS.always;

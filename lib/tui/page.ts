@@ -23,8 +23,8 @@ export interface Table<T = unknown> {
   empty: string;
   /** Shown under the table for the selected row, and in full when it is opened. */
   detail?(row: T, width: number): Line[];
-  /** The share of the height that the detail may take. */
-  detailShare?: number;
+  /** The rows kept for the detail, if the page is twice as high. It also gets what a short table leaves. */
+  detailHeight?: number;
   /** What Enter does in place of showing the detail. */
   open?(row: T): Destination;
   /** What `c` copies. */

@@ -6,6 +6,8 @@ import { SILENT } from "../log.ts";
 
 /** How long to believe a single read, or a list that was refused. */
 const RETRY_MS = 30_000;
+/** Longer than an informer waits between attempts. */
+const RELIST_MS = 15_000;
 
 /** Stands in for a client: the first list of anything starts a watch, and later ones cost no request. */
 export class WatchCache implements Pick<KubeClient, "list" | "find"> {
@@ -14,15 +16,17 @@ export class WatchCache implements Pick<KubeClient, "list" | "find"> {
   readonly #answers = new Map<string, Promise<unknown>>();
   readonly #onChange: (kind: Kind) => void;
   #pickers: Pick<Informer<KubeObject>, "outage"> | undefined;
+  #listedAt = 0;
 
   constructor(client: KubeClient, onChange: (kind: Kind) => void) {
     this.#client = client;
     this.#onChange = onChange;
   }
 
-  /** Why the F5EPPs are not being kept current, if they are not. */
+  /** Why the F5EPPs are not being kept current. Where a watch is refused, the informer's lists will do. */
   get outage(): string | undefined {
-    return this.#pickers?.outage?.error;
+    const { since = Date.now(), error } = this.#pickers?.outage ?? {};
+    return Date.now() - Math.max(since, this.#listedAt) > RELIST_MS ? error : undefined;
   }
 
   async list<T extends KubeObject>(
@@ -31,11 +35,15 @@ export class WatchCache implements Pick<KubeClient, "list" | "find"> {
     keep?: (item: T) => T,
   ): Promise<{ items: T[]; resourceVersion: string }> {
     const informer = await this.#remember([kind, scope], true, async () => {
-      const onUpdate = (): void => this.#onChange(kind);
+      const isPickers = kind.kind === F5EPP_KIND.kind;
+      const onUpdate = (): void => {
+        if (isPickers) this.#listedAt = Date.now();
+        this.#onChange(kind);
+      };
       const started = new Informer(this.#client, kind, scope, { logger: SILENT, onUpdate, trim: keep });
       await started.sync();
       started.start(this.#closed.signal);
-      if (kind.kind === F5EPP_KIND.kind) this.#pickers = started;
+      if (isPickers) this.#pickers = started;
       return started;
     });
     return { items: informer.list(), resourceVersion: "" };

@@ -54,6 +54,8 @@ export interface World {
   context: string;
   /** Undefined means all. */
   namespace?: string;
+  /** Those that have been shown, which can be chosen again even where namespaces may not be listed. */
+  visited: readonly string[];
   /** Undefined until the namespace has been listed. */
   pickers?: readonly PickerRow[];
   open?: OpenPicker;

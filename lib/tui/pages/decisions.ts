@@ -43,7 +43,7 @@ export function decisionsPage({ decisions }: OpenPicker, width: number): Page {
         { title: "DECIDED BY", cell: decider },
       ],
       detail: requestLines,
-      detailShare: 0.45,
+      detailHeight: 16,
       copy: { what: "request's id", text: ({ id }) => id },
     },
     requests.length > 0 ? troubles.map((trouble) => [warn(trouble)]) : [],

@@ -39,7 +39,7 @@ export function doctorPage({ diagnosis }: OpenPicker): Page {
         },
       ],
       detail,
-      detailShare: 0.65,
+      detailHeight: 20,
       copy: { what: "fix", text: (row) => ("code" in row ? row.fix : row.reason) },
     },
     [[dim(summary)]],

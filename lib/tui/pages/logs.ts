@@ -39,7 +39,7 @@ export function logsPage({ logs }: OpenPicker): Page {
       ...wrap(said(line), width),
       [dim(`${line.pod}/${line.container} ${line.time}`)],
     ],
-    detailShare: 0.25,
+    detailHeight: 5,
     copy: { what: "line", text: ({ message, fields }) => `${message} ${fields}`.trimEnd() },
   });
 }

@@ -8,9 +8,9 @@ import type { World } from "../world.ts";
 
 const ALL = "all namespaces";
 
-export function namespacesPage({ namespaces, namespace, pickers = [] }: World): Page {
+export function namespacesPage({ namespaces, namespace, visited, pickers = [] }: World): Page {
   const counts = Map.groupBy(pickers, ({ epp }) => epp.metadata.namespace ?? "");
-  const rows = [ALL, ...new Set([...(namespaces?.value ?? []), ...counts.keys()].sort())];
+  const rows = [ALL, ...new Set([...(namespaces?.value ?? []), ...visited, ...counts.keys()].sort())];
   const countIn = (name: string): string => {
     if (namespace && name !== namespace) return "";
     return String(name === ALL ? pickers.length : (counts.get(name)?.length ?? 0));

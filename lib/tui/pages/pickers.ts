@@ -15,8 +15,8 @@ import { graphsLine } from "./traffic.ts";
 const FIXED_WIDTH = 39;
 const CODE_WIDTH = 9;
 
-export function pickersPage({ pickers, namespace }: World, width: number): Page {
-  if (!pickers) return { text: [[], [dim("Listing F5EPPs…")]] };
+export function pickersPage({ pickers, namespace, outage }: World, width: number): Page {
+  if (!pickers) return { text: [[], [dim(outage ? "Press n to choose another namespace." : "Listing F5EPPs…")]] };
   const nameOf = ({ key, epp }: PickerRow): string => (namespace ? epp.metadata.name : key);
   const nameWidth = fitting("NAME", pickers.map(nameOf), Math.min(60, width - FIXED_WIDTH - CODE_WIDTH));
   const empty = namespace
@@ -35,7 +35,7 @@ export function pickersPage({ pickers, namespace }: World, width: number): Page 
       },
       empty,
       detail,
-      detailShare: 0.25,
+      detailHeight: 5,
       open: ({ key }) => ({ picker: key }),
       copy: { what: "name", text: ({ epp }) => epp.metadata.name },
     },
