@@ -37,8 +37,8 @@ suite("demo --tui", ["tmux"], () => {
     await terminal.press("4");
     for (const [key, ...signs] of [
       ["T", "✗ EPP304", "401"],
-      ["P", "EPP801", "llama-1"],
-      ["E", "EPP802", "llama-4"],
+      ["P", "EPP801", /llama-\d/],
+      ["E", "EPP802", /llama-\d/],
     ]) {
       await terminal.shows("0 findings");
       await terminal.press(key);

@@ -9,7 +9,8 @@ const pathIn = (namespace) => `/apis/inference.k8s.f5.com/v1alpha1/namespaces/${
 
 suite("tui, with many pickers and a failing API server", [...CONTROL_PLANE, "tmux"], () => {
   let cluster;
-  const create = (namespace, name) => cluster.api("POST", pathIn(namespace), f5epp(namespace, name, { poolRef: { name } }));
+  const create = (namespace, name) =>
+    cluster.api("POST", pathIn(namespace), f5epp(namespace, name, { poolRef: { name } }));
 
   beforeAll(async () => {
     cluster = await startCluster();
@@ -18,7 +19,10 @@ suite("tui, with many pickers and a failing API server", [...CONTROL_PLANE, "tmu
     await eventually(() => create("default", "chat"));
   });
   beforeAll(async () => {
-    const names = Array.from({ length: 1000 }, (_, index) => `picker-${String(index).padStart(3, "0")}`).values();
+    const names = Array.from(
+      { length: 1000 },
+      (_, index) => `picker-${String(index).padStart(3, "0")}`,
+    ).values();
     const lane = async () => {
       for (const name of names) await create("many", name);
     };
@@ -45,7 +49,9 @@ suite("tui, with many pickers and a failing API server", [...CONTROL_PLANE, "tmu
     await terminal.shows(/\/9\n$/);
     await cluster.api("DELETE", `${pathIn("many")}/picker-429`);
     await terminal.shows(/\/8\n$/);
-    expect(cluster.requests().filter(({ objectRef }) => objectRef?.namespace === "many").length).toBeLessThan(200);
+    expect(cluster.requests().filter(({ objectRef }) => objectRef?.namespace === "many").length).toBeLessThan(
+      200,
+    );
   });
 
   test("a namespace that may not be listed says so, and another can be chosen", async () => {

@@ -86,8 +86,12 @@ suite("explain and tui on a cluster", [...CONTROL_PLANE, "envoy", "tmux", PODS],
           spec: { replicas: 3, selector: { matchLabels: labels }, template },
         }),
       );
-      const explain = async (...args) => (await cluster.epp(["explain", "networkfunctionreplicaset/firewall", ...args])).stdout;
-      expect(JSON.parse(await explain("-ojson"))).toMatchObject({ health: "error", shortfalls: [{ reason: "NotReconciled" }] });
+      const explain = async (...args) =>
+        (await cluster.epp(["explain", "networkfunctionreplicaset/firewall", ...args])).stdout;
+      expect(JSON.parse(await explain("-ojson"))).toMatchObject({
+        health: "error",
+        shortfalls: [{ reason: "NotReconciled" }],
+      });
       await cluster.epp(["reconcile", ...loom]);
       expect((await explain()).match(/NetworkFunction firewall-\w+ +! NotScheduled/g)).toHaveLength(3);
     });

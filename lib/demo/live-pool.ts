@@ -70,6 +70,11 @@ export class LivePool {
     this.run = this.#startPicker(this.run.number + 1);
   }
 
+  busiestPod(): NamedPod {
+    const [busiest] = this.run.picker.report().endpoints.sort((a, b) => b.share - a.share);
+    return this.pods.find(({ name }) => name === busiest?.name) as NamedPod;
+  }
+
   async stop(): Promise<void> {
     clearInterval(this.#arrivals);
     this.run.picker.close();

@@ -4,13 +4,14 @@ import { explainRequest } from "../explain/request.ts";
 import { CannotRun } from "../failure.ts";
 import { type KubeEvent, keyOf } from "../kube/objects.ts";
 import { factsOfSecret } from "../probe/secret-facts.ts";
+import type { Faults } from "../simulator/pod.ts";
 import type { Gathered } from "../snapshot/gathered.ts";
 import { found, type Inventory, inventoryOf, itemsOf } from "../snapshot/inventory.ts";
 import { ALL_KINDS, type Pod } from "../snapshot/kinds.ts";
 import { noObservations, type Observations, pageKey } from "../snapshot/observations.ts";
 import { scrapePort } from "../snapshot/servers.ts";
 import type { ContainerLog, Fault, Source } from "../tui/world.ts";
-import type { LivePool, NamedPod, Run } from "./live-pool.ts";
+import type { LivePool, Run } from "./live-pool.ts";
 import { DEMO, type Installation, installation, podOf } from "./objects.ts";
 
 /** The TUI's view of the simulated pool. The objects are made up; all that the picker and the pods say is real. */
@@ -28,17 +29,14 @@ export class DemoSource implements Source {
       pool.pods.map(({ name }) => name),
       new Date(),
     );
-    const [first, last] = [pool.pods[0], pool.pods.at(-1)] as [NamedPod, NamedPod];
     // A fault reaches doctor only through its effects.
     this.faults = [
       fault("T", "tokenizer 401", (active) => {
         pool.hub.refusing = active;
         pool.restartPicker();
       }),
-      fault("P", "slow pod", (active) =>
-        Object.assign(first.faults, { slowdown: active ? 40 : 1, metricsDelayMs: active ? 8000 : 0 }),
-      ),
-      fault("E", "lost events", (active) => Object.assign(last.faults, { dropEvents: active })),
+      podFault("P", "slow pod", pool, { slowdown: 40, metricsDelayMs: 8000 }),
+      podFault("E", "lost events", pool, { dropEvents: true }),
     ];
   }
 
@@ -59,14 +57,12 @@ export class DemoSource implements Source {
     const metadata = { namespace: DEMO.namespace, name: DEMO.secret };
     const secret = { apiVersion: "v1", kind: "Secret", metadata, stringData: { token: "hf_demo" } };
     observations.secrets[keyOf(metadata)] = found(factsOfSecret(secret));
-    // Doctor samples one pod of each workload.
-    const sampled = this.#pool.pods.at(-1);
+    // Doctor samples one pod of each workload. A slow one would hold up the screen.
+    const sampled = this.#pool.pods.find(({ faults }) => faults.metricsDelayMs === 0);
     const pod = itemsOf(serverPods).find(({ pod }) => pod.metadata.name === sampled?.name)?.pod;
-    const page = await fetch(`http://${sampled?.address}/metrics`, { proxy: false }).then(
-      (response) => response.text(),
-      () => undefined,
-    );
-    if (pod && page) observations.pages[pageKey(pod, scrapePort(spec))] = { state: "found", object: page };
+    if (!pod || !sampled) return observations;
+    const page = await (await fetch(`http://${sampled.address}/metrics`, { proxy: false })).text();
+    observations.pages[pageKey(pod, scrapePort(spec))] = { state: "found", object: page };
     return observations;
   }
 
@@ -122,4 +118,16 @@ function fault(key: string, name: string, apply: (active: boolean) => unknown): 
     },
   };
   return self;
+}
+
+/** It strikes the busiest pod, where it will matter. */
+function podFault(key: string, name: string, pool: LivePool, faults: Partial<Faults>): Fault {
+  let mend = (): void => {};
+  return fault(key, name, (active) => {
+    if (!active) return mend();
+    const pod = pool.busiestPod();
+    const before = Object.entries(pod.faults).filter(([each]) => each in faults);
+    Object.assign(pod.faults, faults);
+    mend = () => Object.assign(pod.faults, Object.fromEntries(before));
+  });
 }

@@ -149,7 +149,8 @@ export class Board {
   }
 
   async #judgeAll(): Promise<void> {
-    while (!this.#stopped.signal.aborted) await sleep(this.#judgeSome() ? SLICE_MS : STEP_MS, undefined, { ref: false });
+    while (!this.#stopped.signal.aborted)
+      await sleep(this.#judgeSome() ? SLICE_MS : STEP_MS, undefined, { ref: false });
   }
 
   /** What is in view comes first. Returns whether any that is due was left. */

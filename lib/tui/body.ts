@@ -51,7 +51,9 @@ function tableBody(table: Table, place: Place, width: number, height: number): B
   }
 
   const most =
-    table.detail && height >= MIN_HEIGHT_FOR_DETAIL ? Math.min(table.detailHeight ?? 6, Math.ceil(height / 2)) : 0;
+    table.detail && height >= MIN_HEIGHT_FOR_DETAIL
+      ? Math.min(table.detailHeight ?? 6, Math.ceil(height / 2))
+      : 0;
   // A short table hands the rest of its height to the detail.
   const room = Math.max(
     1,

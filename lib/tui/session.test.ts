@@ -59,7 +59,15 @@ const [a, b, c] = [rowOf("a"), rowOf("b", true), rowOf("c")];
 
 function start(route = undefined) {
   const host = {
-    now: { context: HOSTILE, namespace: "llm", visited: [], pickers: [a, b, c], open: b, faults: [], now: NOW },
+    now: {
+      context: HOSTILE,
+      namespace: "llm",
+      visited: [],
+      pickers: [a, b, c],
+      open: b,
+      faults: [],
+      now: NOW,
+    },
     world: () => host.now,
     want: (interest) => (host.interest = interest),
     switchNamespace: (namespace) => (host.now = { ...host.now, namespace }),

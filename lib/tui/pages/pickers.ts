@@ -16,7 +16,8 @@ const FIXED_WIDTH = 39;
 const CODE_WIDTH = 9;
 
 export function pickersPage({ pickers, namespace, outage }: World, width: number): Page {
-  if (!pickers) return { text: [[], [dim(outage ? "Press n to choose another namespace." : "Listing F5EPPs…")]] };
+  if (!pickers)
+    return { text: [[], [dim(outage ? "Press n to choose another namespace." : "Listing F5EPPs…")]] };
   const nameOf = ({ key, epp }: PickerRow): string => (namespace ? epp.metadata.name : key);
   const nameWidth = fitting("NAME", pickers.map(nameOf), Math.min(60, width - FIXED_WIDTH - CODE_WIDTH));
   const empty = namespace
