@@ -62,5 +62,5 @@ suite("cancellations through Envoy", ["envoy"], () => {
     expect(await envoy.stat("cluster.picker.upstream_rq_total")).toBe(COUNT);
     expect(await envoy.stat("cluster.picker.upstream_cx_total")).toBe(1);
     expect(await serve.metric("epp_endpoint_picks_total")).toBe(COUNT / 2);
-  }, 600_000);
+  }, 60 * COUNT);
 });

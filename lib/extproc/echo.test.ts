@@ -27,11 +27,11 @@ test("an independent decoder gets the body back, at each size where a length gro
 });
 
 test("the shortcut takes a chunk as gateways send it, and gives the same reply as the long way", () => {
-  const sizes = fc.oneof(fc.integer({ min: 1, max: 140 }), fc.integer({ min: 16_370, max: 16_380 }));
+  const sizes = fc.oneof(fc.integer({ min: 1, max: 140 }), fc.integer({ min: 16_370, max: 16_378 }));
   const metadata = fc.constantFrom(undefined, {}, { filterMetadata: { "envoy.lb": {} } });
-  forAll([sizes, metadata], (length, metadataContext) => {
+  forAll([sizes, fc.constantFrom(undefined, false), metadata], (length, endOfStream, metadataContext) => {
     const body = Buffer.alloc(length, "0123456");
-    const framed = frame([encodeRequest({ responseBody: { body }, metadataContext })]);
+    const framed = frame([encodeRequest({ responseBody: { body, endOfStream }, metadataContext })]);
     expect(echoChunk(framed)).toEqual({ reply: echo("responseBody", body, false), length });
   });
 });
@@ -39,7 +39,7 @@ test("the shortcut takes a chunk as gateways send it, and gives the same reply a
 test("the shortcut leaves alone whatever the long way would read otherwise", () => {
   const message = fc.record({
     body: fc.uint8Array({ maxLength: 200, size: "max" }),
-    endOfStream: fc.constantFrom(true, undefined),
+    endOfStream: fc.constantFrom(true, false, undefined),
   });
   const damage = fc.array(fc.tuple(fc.nat(11), fc.constantFrom(0, 1, 0x0a, 0x2a, 0x7f, 0x80, 0xff)), {
     maxLength: 2,

@@ -43,10 +43,14 @@ export function echoChunk(framed: Buffer): { reply: Buffer; length: number } | u
   const outer = shortLength(framed, PREFIX_BYTES + 1);
   const end = PREFIX_BYTES + field(outer);
   const length = shortLength(framed, end - outer + 1);
-  if (framed[end - outer] !== BODY || field(length) !== outer || end > framed.length) return undefined;
+  const bodyEnd = end - outer + field(length);
+  // Envoy leaves a false end_of_stream out, but another encoder may write it.
+  const saysNotLast = bodyEnd + 2 === end && framed[bodyEnd] === varint(2) && framed[bodyEnd + 1] === 0;
+  if (framed[end - outer] !== BODY || !(bodyEnd === end || saysNotLast) || end > framed.length)
+    return undefined;
 
   const reply = Buffer.allocUnsafe(replySize(length, false));
-  framed.copy(reply, openReply(reply, 0, REPLY_TAG.responseBody, length, false), end - length, end);
+  framed.copy(reply, openReply(reply, 0, REPLY_TAG.responseBody, length, false), bodyEnd - length, bodyEnd);
   return { reply, length };
 }
 
