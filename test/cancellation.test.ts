@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test";
+import { expect, setDefaultTimeout, test } from "bun:test";
 import { once } from "node:events";
 import { connect, createServer } from "node:http2";
 import { startServe } from "./harness/binary.ts";
@@ -26,6 +26,7 @@ async function startEndlessPod() {
 }
 
 suite("cancellations through Envoy", ["envoy"], () => {
+  setDefaultTimeout(60 * COUNT);
   test(`${COUNT} leave the connection up, nothing in flight, and memory flat`, async () => {
     await using stack = new AsyncDisposableStack();
     const stopping = (part) => stack.adopt(part, ({ stop }) => stop());
@@ -62,5 +63,5 @@ suite("cancellations through Envoy", ["envoy"], () => {
     expect(await envoy.stat("cluster.picker.upstream_rq_total")).toBe(COUNT);
     expect(await envoy.stat("cluster.picker.upstream_cx_total")).toBe(1);
     expect(await serve.metric("epp_endpoint_picks_total")).toBe(COUNT / 2);
-  }, 60 * COUNT);
+  });
 });
