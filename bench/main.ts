@@ -1,11 +1,13 @@
 import { Command } from "@commander-js/extra-typings";
 import { Failure } from "../lib/failure.ts";
 import { cost } from "./cost/main.ts";
+import { live } from "./routing/live.ts";
 import { routing } from "./routing/main.ts";
 
 await new Command("bun run bench")
   .addCommand(cost, { isDefault: true })
   .addCommand(routing)
+  .addCommand(live)
   .parseAsync()
   .catch((error) => {
     if (!(error instanceof Failure)) throw error;

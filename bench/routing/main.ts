@@ -1,22 +1,14 @@
 import { Command, InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { integer } from "../../cmd/flags.ts";
-import { table } from "../../lib/print/text.ts";
 import { capacityOf } from "./capacity.ts";
 import { ENGINE_MODEL } from "./engine-model.ts";
 import { POLICIES } from "./policies.ts";
-import { type Result, replay, type Setting } from "./replay.ts";
+import { replay, type Setting } from "./replay.ts";
+import { describe, type Run } from "./results.ts";
 import { type Arrival, readTrace } from "./trace.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const LOADS = [0.5, 0.8, 0.95];
-
-interface Run {
-  workload: string;
-  /** The share of capacity. */
-  load: number;
-  speed: number;
-  policies: ({ name: string } & Result)[];
-}
 
 function shares(text: string): number[] {
   const loads = text
@@ -42,16 +34,6 @@ function compare(
     }));
     return { workload, load, speed, policies };
   });
-}
-
-function describe({ workload, load, policies }: Run): string {
-  const rows = policies.map(({ name, hitRate, ttftP50, ttftP90, ttftP99 }) => [
-    name,
-    `${(100 * hitRate).toFixed(1)}%`,
-    ...[ttftP50, ttftP90, ttftP99].map((ms) => `${Math.round(ms)} ms`),
-  ]);
-  const heading = `${workload} at ${Math.round(100 * load)}% of capacity (simulated)`;
-  return `${heading}\n${table([["POLICY", "HIT RATE", "TTFT P50", "TTFT P90", "TTFT P99"], ...rows])}\n`;
 }
 
 export const routing = new Command("routing")

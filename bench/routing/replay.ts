@@ -1,6 +1,5 @@
 import { PrefixIndex } from "../../lib/cache/prefix-index.ts";
 import type { PoolConfig } from "../../lib/config/pool-config.ts";
-import { percentile } from "../../lib/percentile.ts";
 import { dispatch, type Flight } from "../../lib/picker/dispatch.ts";
 import { TrackedEndpoint } from "../../lib/picker/endpoint.ts";
 import { settle } from "../../lib/picker/setup.ts";
@@ -9,6 +8,7 @@ import { Engine, type EngineModel, type Job } from "../../lib/simulator/engine.t
 import { seeded } from "../../lib/simulator/text.ts";
 import { DELAYS } from "./engine-model.ts";
 import { COIN } from "./policies.ts";
+import { type Result, resultOf } from "./results.ts";
 import { Timeline } from "./timeline.ts";
 import { type Arrival, tokensOf } from "./trace.ts";
 
@@ -19,15 +19,6 @@ export interface Setting {
   speed: number;
   /** Without streaming, the picker sees nothing of a response until it ends. */
   streamed: boolean;
-}
-
-export interface Result {
-  /** The share of prompt tokens that the engines found in cache. */
-  hitRate: number;
-  /** Milliseconds to the first token. */
-  ttftP50: number;
-  ttftP90: number;
-  ttftP99: number;
 }
 
 interface Pod {
@@ -118,8 +109,8 @@ export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting
   }
   while (waits.length < arrivals.length) time.runUntil(time.now + 1000);
 
-  const total = (figure: "promptTokens" | "cachedTokens"): number =>
-    pods.values().reduce((sum, { engine }) => sum + engine.totals[figure], 0);
-  const [ttftP50 = 0, ttftP90 = 0, ttftP99 = 0] = [50, 90, 99].map((rank) => percentile(waits, rank));
-  return { hitRate: total("cachedTokens") / total("promptTokens"), ttftP50, ttftP90, ttftP99 };
+  return resultOf(
+    waits,
+    Array.from(pods.values(), ({ engine }) => engine),
+  );
 }
