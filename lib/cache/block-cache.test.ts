@@ -2,9 +2,9 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { forAll } from "../../test/harness/property.ts";
 import { BlockCache } from "./block-cache.ts";
-import { hashBlocks } from "./block-hashes.ts";
+import { textBlocks } from "./text-blocks.ts";
 
-const blocksOf = (text, root = "") => hashBlocks(root, [text], 1, 100);
+const blocksOf = (text) => [...textBlocks(0, [...text], 1, 100).keys];
 const prompts = fc.array(fc.stringMatching(/^[abc]{0,8}$/), { maxLength: 40 });
 
 test("agrees with a plain LRU set, through evictions and resizes", () => {
@@ -26,17 +26,4 @@ test("agrees with a plain LRU set, through evictions and resizes", () => {
     model = model.slice(0, second);
     play([...before, ...after]);
   });
-});
-
-test("a later turn extends the earlier one's blocks, whatever the lengths", () => {
-  const parts = fc.array(fc.string({ unit: "binary", maxLength: 40 }));
-  forAll([parts, parts], (earlier, later) => {
-    const first = hashBlocks("model", earlier, 16, 1000);
-    expect(hashBlocks("model", [...earlier, ...later], 16, 1000).slice(0, first.length)).toEqual(first);
-  });
-});
-
-test("a block's hash depends on its root and on every block before it", () => {
-  expect(new Set([blocksOf("ab")[1], blocksOf("bb")[1], blocksOf("ab", "salt")[1]]).size).toBe(3);
-  expect(hashBlocks("", ["abcdef", "ghi"], 1, 4)).toEqual(blocksOf("abcd"));
 });

@@ -1,4 +1,5 @@
 import { firstMissing } from "./bisect.ts";
+import { chain } from "./block-keys.ts";
 import { SlotTable } from "./slot-table.ts";
 
 // A block's state: a count of its copies on the GPU, and two flags. Zero is a hole.
@@ -6,6 +7,8 @@ const COPIES = 0x3f;
 const OFFLOADED = 0x40;
 /** Never announced, but known to be there because its child was. */
 const IMPLIED = 0x80;
+/** Blocks that share a key share a bucket. Further ones get keys of their own, which no prompt matches. */
+const MAX_LOOKALIKES = 16;
 
 /**
  * The blocks that one engine has announced, at about 42 bytes each. A removed block stays, as a hole,
@@ -82,7 +85,8 @@ export class BlockTree {
     if (slot === 0) {
       slot = this.#keys.find(key);
       // An announced block of this key differs in something that events do not show, so it stays.
-      if (this.#states[slot] !== IMPLIED) slot = this.#insert(parent, key);
+      const isCrowded = slot !== 0 && this.#keys.count(key) >= MAX_LOOKALIKES;
+      if (this.#states[slot] !== IMPLIED) slot = this.#insert(parent, isCrowded ? chain(key, handle) : key);
       this.#name(slot, handle);
     }
     this.copy(slot, offloaded);

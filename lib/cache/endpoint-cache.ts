@@ -181,8 +181,13 @@ export class EndpointCache {
 
     let key = slot === 0 ? hashing.root(event) : tree.keyAt(slot);
     for (const [i, handle] of handles.entries()) {
-      key = chain(key, i < opaqueFrom ? (contents[i] as number) : handle);
-      slot = tree.store(slot, key, handle, offloaded);
+      slot = tree.store(
+        slot,
+        chain(key, i < opaqueFrom ? (contents[i] as number) : handle),
+        handle,
+        offloaded,
+      );
+      key = tree.keyAt(slot);
     }
     this.#placedAny = true;
     return undefined;

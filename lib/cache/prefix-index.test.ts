@@ -188,6 +188,16 @@ describe("with events", () => {
     expect([held("efg"), held("efg", { model: "alias" })]).toEqual([1, 1]);
   });
 
+  test("equal tokens under many handles are held until the last of the first 16 goes", () => {
+    const { index, pod, hear, held } = pool();
+    const handles = Array.from({ length: 100 }, (_, handle) => handle);
+    hear(...handles.map((handle) => stored("a", 0, { handles: [handle] })));
+    hear({ type: "removed", handles: handles.slice(0, 15) });
+    expect(held("a")).toBe(1);
+    hear({ type: "removed", handles: [15] });
+    expect([held("a"), index.blocksAt(pod)]).toEqual([0, 84]);
+  });
+
   test("a block in host memory outlives its copy on the GPU", () => {
     const { hear, held } = pool();
     hear(stored("ab"), stored("ab", 0, { tokens: undefined, offloaded: true }), removed("ab"));

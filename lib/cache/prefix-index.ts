@@ -1,9 +1,9 @@
 import type { PrefixLevel } from "../report/report.ts";
-import { hashBlocks } from "./block-hashes.ts";
 import { HASHINGS, keysOf } from "./block-keys.ts";
 import { EndpointCache, type Rules, sized } from "./endpoint-cache.ts";
 import type { CacheEvent, DropReason } from "./events.ts";
 import type { TokenBlocks } from "./pending-picks.ts";
+import { BYTES_PER_TOKEN, type TextBlocks, textBlocks } from "./text-blocks.ts";
 
 export interface IndexSettings {
   /** The engine's, in tokens. */
@@ -52,9 +52,8 @@ export interface PrefixMatch {
   sentTo(endpoint: IndexedEndpoint): void;
 }
 
-const CHARACTERS_PER_TOKEN = 4;
-/** SGLang's blocks are one token long; tracking text that finely would only cost memory. */
-const MIN_TEXT_BLOCK_TOKENS = 16;
+/** An engine's blocks run from one token to thousands. Finer text costs memory, and coarser misses matches. */
+const TEXT_BLOCK_TOKENS = { min: 16, max: 64 };
 const MAX_ADAPTERS = 4096;
 const MAX_ADAPTER_NAME = 512;
 
@@ -79,7 +78,7 @@ export class PrefixIndex {
   }: IndexSettings = {}) {
     this.settings = {
       blockSize,
-      textBlockTokens: Math.max(textBlockTokens, MIN_TEXT_BLOCK_TOKENS),
+      textBlockTokens: Math.min(Math.max(textBlockTokens, TEXT_BLOCK_TOKENS.min), TEXT_BLOCK_TOKENS.max),
       maxPrefixBlocks,
       autoTune,
       blocksPerEndpoint,
@@ -123,20 +122,19 @@ export class PrefixIndex {
   /** Undefined if there is no prompt. */
   lookup(query: PrefixQuery): PrefixMatch | undefined {
     const { blockSize, textBlockTokens, maxPrefixBlocks } = this.settings;
-    const { at, parts, tokens } = query;
+    const { at, tokens } = query;
     const text = this.#textBlocks(query);
     const blocks = tokens?.length ? this.#tokenBlocks(query, tokens) : undefined;
     if (!blocks && text.keys.length === 0) return undefined;
 
-    const characters = parts.reduce((sum, part) => sum + part.length, 0);
-    const promptTokens = tokens?.length || Math.ceil(characters / CHARACTERS_PER_TOKEN);
+    const promptTokens = tokens?.length || Math.ceil(text.bytes / BYTES_PER_TOKEN);
     const followed = blocks && this.#caches.values().some((cache) => cache.followed && !cache.isSilent(at));
 
     const byText = ({ sentText }: EndpointCache): number => {
       const matched = sentText?.matched(text.keys) ?? 0;
       // Tokens know better, except of what was sent while there were none.
       if (matched === 0 || (blocks && sentText?.stampOf(text.keys[matched - 1] as number) === 0)) return 0;
-      return Math.round((promptTokens * (text.ends[matched - 1] as number)) / characters);
+      return Math.round((promptTokens * (text.ends[matched - 1] as number)) / text.bytes);
     };
 
     return {
@@ -171,21 +169,10 @@ export class PrefixIndex {
     return { contents, keys: keysOf(hashing.root(namespace), contents) };
   }
 
-  /** Each block's key, and how many characters of the prompt it completes. */
-  #textBlocks({ model, cacheSalt, parts }: PrefixQuery): { keys: number[]; ends: number[] } {
+  #textBlocks({ model, cacheSalt, parts }: PrefixQuery): TextBlocks {
     const { blockSize, textBlockTokens, maxPrefixBlocks } = this.settings;
-    const length = textBlockTokens * CHARACTERS_PER_TOKEN;
     const limit = Math.ceil((maxPrefixBlocks * blockSize) / textBlockTokens);
-    const keys = hashBlocks(`${model}\0${cacheSalt}`, parts, length, limit);
-    const ends: number[] = [];
-    let end = 0;
-    for (const part of parts) {
-      for (let left = part.length; left > 0 && ends.length < keys.length; left -= length) {
-        end += Math.min(left, length);
-        ends.push(end);
-      }
-    }
-    return { keys, ends };
+    return textBlocks(HASHINGS.own.root({ lora: model, cacheSalt }), parts, textBlockTokens, limit);
   }
 
   #capacity(endpoint: IndexedEndpoint, tokensPerBlock: number): number {

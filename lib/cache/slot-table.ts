@@ -20,6 +20,14 @@ export class SlotTable {
     return slot;
   }
 
+  count(hash: number): number {
+    let count = 0;
+    for (let slot = this.find(hash); slot !== 0; slot = this.#next[slot] as number) {
+      if (this.#hashes[slot] === hash) count++;
+    }
+    return count;
+  }
+
   insert(slot: number, hash: number): void {
     const bucket = this.#bucketOf(hash);
     this.#hashes[slot] = hash;

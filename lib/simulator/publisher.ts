@@ -74,7 +74,7 @@ export class Publisher {
 }
 
 /** In vLLM's array encoding. */
-export function encodeBatch(events: readonly CacheEvent[]): Uint8Array {
+function encodeBatch(events: readonly CacheEvent[]): Uint8Array {
   const encoded = events.map((event) => {
     if (event.type === "removed") return ["BlockRemoved", event.handles.map(BigInt), "GPU"];
     if (event.type !== "stored") return ["AllBlocksCleared"];

@@ -16,7 +16,7 @@ export interface NatsSettings {
   topic?: string;
 }
 
-export const DEFAULT_SUBJECTS = [
+const DEFAULT_SUBJECTS = [
   "namespace.*.component.*.kv_events",
   "namespace.*.component.*.kv-events",
   "namespace.*.component.*.endpoint.*.kv-events",

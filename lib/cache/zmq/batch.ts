@@ -5,7 +5,7 @@ import { type Decoded, hashOf, isOffloaded, listOf, orMalformed } from "../field
 import { unpack } from "../msgpack.ts";
 
 /** The keys of the map encoding, in the order of the array encoding. */
-export const EVENT_FIELDS = {
+const EVENT_FIELDS = {
   BlockStored: [
     "type",
     "block_hashes",
@@ -20,7 +20,6 @@ export const EVENT_FIELDS = {
     "kv_cache_spec_kind",
   ],
   BlockRemoved: ["type", "block_hashes", "medium", "group_idx"],
-  AllBlocksCleared: ["type"],
 } as const;
 
 /** Besides nil: llm-d's simulator sends 0, and some builds of SGLang this constant. */
