@@ -55,6 +55,27 @@ describe("without a cluster", () => {
     expectOneLine(await epp(["status", ...args]), /did not answer in time/);
   });
 
+  test("waits and asks again when the server says that it is busy", async () => {
+    const answers = [
+      new Response(null, { status: 429, headers: { "retry-after": "1" } }),
+      Response.json({ items: [], metadata: {} }),
+    ];
+    using busy = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: () => answers.shift() });
+    const { code } = await epp(["status", "--kubeconfig", pointingAt(busy.url.origin)]);
+    expect([code, answers]).toEqual([0, []]);
+  });
+
+  test.each([
+    ["watch --controllers pods", "Use f5epp or networkfunctionreplicaset"],
+    ["watch --controllers=-f5epp", "Leave at least one controller on"],
+    ["watch --namespaces llm,Prod", "Use namespace names"],
+    ["watch --namespaces llm -A", "cannot be used with"],
+    ["watch --bind 127.0.0.1", "without --http-port"],
+    ["status networkfunctionreplicasat/a", 'did you mean "networkfunctionreplicaset"'],
+  ])("%s is refused", async (line, advice) => {
+    expect(await epp(line.split(" "))).toMatchObject({ code: 2, stderr: expect.stringContaining(advice) });
+  });
+
   test("suggests a context", async () => {
     const args = ["--kubeconfig", pointingAt("https://127.0.0.1:1"), "--context", "stagign"];
     expectOneLine(await epp(["status", ...args]), /did you mean "staging"/);

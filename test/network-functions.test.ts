@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "bun:test";
+import { ROLE, ROLE_BINDING } from "../lib/kube/objects.ts";
 import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
 import { setSpec } from "../lib/loom/schema.ts";
 import { validate } from "../lib/schema/validate.ts";
@@ -217,6 +218,30 @@ suite("NetworkFunctionReplicaSet", CONTROL_PLANE, () => {
     await objects.remove(QUOTA, "few");
     await has(50);
     await eventually(async () => expect((await statusNow()).conditions).toBeUndefined());
+  });
+
+  test("so does a refused deletion", async () => {
+    await addSet();
+    const reconcile = (as, ...args) =>
+      epp(["reconcile", `networkfunctionreplicaset/${NAME}`, "-n", namespace, ...args], as);
+    await reconcile(account);
+    await scale(1);
+    const rules = [{ apiGroups: ["*"], resources: ["*"], verbs: ["get", "list", "update"] }];
+    const metadata = { name: "keeper" };
+    await objects.create(ROLE, { metadata, rules });
+    await objects.create(ROLE_BINDING, {
+      metadata,
+      roleRef: { kind: "Role", ...metadata },
+      subjects: [{ kind: "User", ...metadata }],
+    });
+    await eventually(async () =>
+      expect((await reconcile(cluster, "--as", "keeper")).stderr).toContain("FailedDelete"),
+    );
+    expect((await statusNow()).conditions).toMatchObject([
+      { type: "ReplicaFailure", reason: "FailedDelete" },
+    ]);
+    await reconcile(account);
+    expect([(await names()).length, (await statusNow()).conditions]).toEqual([1, undefined]);
   });
 
   test("status says why replicas are missing or unready, and follows them with -w", async () => {

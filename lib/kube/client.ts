@@ -163,17 +163,11 @@ export class KubeClient {
   }
 
   /** A container's log so far, cut off after 16 MiB. */
-  async logs(pod: Ref, options: LogOptions = {}): Promise<string> {
-    const request = {
-      ...logRequest(pod, { ...options, limitBytes: MAX_TEXT_MIB << 20 }),
-      timeoutMs: this.#timeoutMs,
-    };
+  async logs({ namespace, name }: Ref, options: LogOptions = {}): Promise<string> {
+    const settings = Object.entries({ ...options, limitBytes: MAX_TEXT_MIB << 20 });
+    const query = Object.fromEntries(settings.map(([key, value]) => [key, value?.toString()]));
+    const request = { namespace, subpath: [name, "log"], query, timeoutMs: this.#timeoutMs };
     return this.#finish((await this.#send(POD, request)).text());
-  }
-
-  /** A container's log, line by line, until the container ends. Throws once `stop` is aborted. */
-  async *followLogs(pod: Ref, options: LogOptions, stop: AbortSignal): AsyncGenerator<string> {
-    yield* linesOf(await this.#send(POD, { ...logRequest(pod, { ...options, follow: true }), signal: stop }));
   }
 
   /**
@@ -239,9 +233,4 @@ export class KubeClient {
 
 function statusIn(response: Response): Promise<(Partial<ApiStatus> & { kind?: string }) | undefined> {
   return (response.json() as Promise<Partial<ApiStatus>>).catch(() => undefined);
-}
-
-function logRequest({ namespace, name }: Ref, options: object): Request {
-  const query = Object.fromEntries(Object.entries(options).map(([key, value]) => [key, value?.toString()]));
-  return { namespace, subpath: [name, "log"], query };
 }

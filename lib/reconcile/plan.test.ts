@@ -38,6 +38,11 @@ describe("the pool goes to", () => {
     expect(holders(claimants, found(deploymentOf(stored("b"))))).toEqual(["b"]);
   });
 
+  test("the first that was stored, if neither has been touched", () => {
+    const claimants = [stored("a", 0, { resourceVersion: "10" }), stored("b", 0, { resourceVersion: "9" })];
+    expect(holders(claimants)).toEqual(["b"]);
+  });
+
   test("the next, as soon as the oldest is being deleted", () => {
     const leaving = stored("a", 1, { deletionTimestamp: "2026-01-02T00:00:00Z" });
     expect(holders([leaving, stored("b", 2)], found(deploymentOf(leaving)))).toEqual(["b"]);

@@ -55,12 +55,17 @@ function unresolvedPool(epp: StoredF5EPP, snapshot: Snapshot): Plan | undefined 
   );
 }
 
-/** The oldest claimant. Timestamps count whole seconds, so a tie goes to whoever is already serving. */
+/**
+ * The oldest claimant. Timestamps count whole seconds, so a tie goes to whoever is already serving, then
+ * to one that has been reconciled, and among untouched ones to the first that was stored.
+ */
 function holderOf(snapshot: Snapshot): StoredF5EPP | undefined {
   const deployment = deploymentOf(snapshot);
   const incumbent = deployment && controllerOf(deployment)?.uid;
-  const rank = ({ metadata }: StoredF5EPP): string =>
-    `${metadata.creationTimestamp} ${metadata.uid === incumbent ? 0 : 1} ${metadata.name}`;
+  const rank = ({ metadata, status }: StoredF5EPP): string => {
+    const stored = status ? "0" : (metadata.resourceVersion ?? "").padStart(20, "0");
+    return `${metadata.creationTimestamp} ${metadata.uid === incumbent ? 0 : 1} ${stored} ${metadata.name}`;
+  };
   return snapshot.claimants
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .sort((a, b) => (rank(a) < rank(b) ? -1 : 1))[0];

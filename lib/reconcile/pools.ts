@@ -18,30 +18,31 @@ import { liveReader, poolOf, type Reader } from "../snapshot/snapshot.ts";
 import { attachmentTask } from "./attachment.ts";
 import { Caches } from "./cache.ts";
 import { f5eppTask } from "./f5epp.ts";
-import { crdObjection, namespacesToRead, scopeObjection } from "./jurisdiction.ts";
+import { crdObjection, namespacesToRead, type Reach, scopeObjection } from "./jurisdiction.ts";
 import type { Reconciler, Surroundings } from "./reconciler.ts";
 import { leftAlone, type Task } from "./task.ts";
+
+/** The caches of one choice of namespaces. */
+interface Following {
+  namespaces: Reach["namespaces"];
+  caches: Caches;
+  stop: AbortController;
+}
 
 /** The unit of work is a pool, with all that names it, so that two claimants of one never race. */
 export class PoolReconciler implements Reconciler {
   readonly #around: Surroundings;
   readonly #crd: Informer<KubeObject> | undefined;
   readonly #instances: Informer<CNEInstance>;
-  #following: { namespaces: readonly string[] | undefined; caches: Caches; stop: AbortController };
+  #following: Following;
   #started = false;
 
   constructor(around: Surroundings) {
     const { client, logger, takeOver, reach } = around;
     this.#around = around;
     const options = { logger, onUpdate: (changed: unknown[]) => changed.length > 0 && this.#reconsider() };
-    this.#crd = takeOver
-      ? undefined
-      : new Informer(
-          client,
-          CRD,
-          { fieldSelector: `metadata.name=${CRD_NAME}` },
-          { ...options, trim: onlyMetadata },
-        );
+    const ourCrd = { fieldSelector: `metadata.name=${CRD_NAME}` };
+    this.#crd = takeOver ? undefined : new Informer(client, CRD, ourCrd, { ...options, trim: onlyMetadata });
     this.#instances = new Informer<CNEInstance>(client, CNE_INSTANCE, {}, { ...options, optional: true });
     this.#following = this.#follow(reach.namespaces);
   }
@@ -88,11 +89,7 @@ export class PoolReconciler implements Reconciler {
     return object ? { state: "found", object } : liveReader(this.#around.client)(kind, ref);
   };
 
-  #follow(namespaces: readonly string[] | undefined): {
-    namespaces: typeof namespaces;
-    caches: Caches;
-    stop: AbortController;
-  } {
+  #follow(namespaces: Reach["namespaces"]): Following {
     const { client, logger, enqueue } = this.#around;
     const caches = new Caches(client, { namespaces, logger, onChange: enqueue });
     caches.follow(F5EPP_KIND, { groupOf: (epp) => poolOf(epp).name, trim: withoutFieldSets });
