@@ -34,7 +34,7 @@ test.each([
   ["multi-turn", "ttftP90"],
   ["hot-prefix", "ttftP99"],
 ])("on %s the default's %s is no worse than least-loaded's", (workload, figure) => {
-  const arrivals = WORKLOADS[workload]("test").slice(0, 1000);
+  const arrivals = WORKLOADS[workload]("test").slice(0, 4000);
   const [ours, theirs] = ["default", "least-loaded"].map((name) => replay(arrivals, POLICIES[name], SETTING));
   expect(ours[figure]).toBeLessThanOrEqual(theirs[figure]);
 });
