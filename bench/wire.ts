@@ -3,9 +3,9 @@ import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:h
 import { join } from "node:path";
 import { Deframer, frame } from "../lib/extproc/framing.ts";
 import { PROCESS_METHOD } from "../lib/extproc/names.ts";
-import { delimited, nest, varint, writer } from "../lib/extproc/protobuf.ts";
 import { table } from "../lib/print/text.ts";
 import { linesOf } from "../lib/streams.ts";
+import { bodyMessage, headersMessage, REQUEST_HEADERS, responseMessages } from "./messages.ts";
 
 interface Case {
   server: "wire" | "bare";
@@ -36,45 +36,12 @@ const CASES: Record<string, Case> = {
   "new connection, bare HTTP/2": { server: "bare", ...SHORT, requests: 1000, reconnects: true },
 };
 
-function headersMessage(field: number, headers: Record<string, string>): Uint8Array {
-  const out = writer();
-  return nest(out, [field, 1], () => {
-    for (const [name, value] of Object.entries(headers))
-      nest(out, [1], () => out.uint32(delimited(1)).string(name).uint32(delimited(3)).string(value));
-  }).finish();
-}
-
-function bodyMessage(field: number, body: string, last: boolean): Uint8Array {
-  const out = writer();
-  return nest(out, [field], () => {
-    out.uint32(delimited(1)).string(body);
-    if (last) out.uint32(varint(2)).bool(true);
-  }).finish();
-}
-
-const event = (fields: string): string =>
-  `data: {"id":"chatcmpl-${"0".repeat(32)}","object":"chat.completion.chunk","created":1700000000,"model":"m",${fields}}\n\n`;
-const TOKEN = event('"choices":[{"index":0,"delta":{"content":" word"},"finish_reason":null}],"usage":null');
-const LAST = `${event('"choices":[],"usage":{"prompt_tokens":1000,"completion_tokens":100}')}data: [DONE]\n\n`;
-
 /** What a gateway sends at each step. Each step waits for one reply to each of its messages. */
 function script({ bodyBytes, chunks }: Case): { bytes: Buffer; replies: number }[] {
-  const request = [
-    headersMessage(2, {
-      ":method": "POST",
-      ":path": "/v1/chat/completions",
-      "content-type": "application/json",
-    }),
-    bodyMessage(4, "x".repeat(bodyBytes), true),
-  ];
-  const response = [
-    headersMessage(3, { ":status": "200", "content-type": "text/event-stream" }),
-    ...Array<Uint8Array>(chunks - 1).fill(bodyMessage(5, TOKEN, false)),
-    bodyMessage(5, LAST, true),
-  ];
+  const request = [headersMessage(2, REQUEST_HEADERS), bodyMessage(4, Buffer.alloc(bodyBytes, "x"), true)];
   return [
     { bytes: frame(request), replies: 1 + Math.ceil(bodyBytes / 62_000) },
-    ...response.map((message) => ({ bytes: frame([message]), replies: 1 })),
+    ...responseMessages(chunks).map((message) => ({ bytes: frame([message]), replies: 1 })),
   ];
 }
 

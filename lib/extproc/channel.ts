@@ -41,11 +41,6 @@ export class Channel {
     this.#options = options;
   }
 
-  /** Whether the next call will use a connection that is already up. */
-  get connected(): boolean {
-    return this.#usable()?.connecting === false;
-  }
-
   call(method: string, handler: ReplyHandler): ClientCall {
     const stream = this.#session().request({
       ":method": "POST",
@@ -105,12 +100,8 @@ export class Channel {
     for (const session of this.#sessions) session.destroy();
   }
 
-  #usable(): ClientHttp2Session | undefined {
-    return this.#current?.closed || this.#current?.destroyed ? undefined : this.#current;
-  }
-
   #session(): ClientHttp2Session {
-    this.#current = this.#usable() ?? this.#dial();
+    if (!this.#current || this.#current.closed || this.#current.destroyed) this.#current = this.#dial();
     return this.#current;
   }
 

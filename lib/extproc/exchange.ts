@@ -10,8 +10,6 @@ import { type Destination, errorBody, type Pick } from "./pick.ts";
 import { type BodyMode, decodeRequest, type Phase, type ProcessingRequest } from "./requests.ts";
 import { addResponseHeaders, proceed, respond, route } from "./responses.ts";
 
-export { PROCESS_METHOD } from "./names.ts";
-
 /** What keeping a message costs beyond its bytes, so that a flood of tiny ones fills the budget too. */
 const MESSAGE_OVERHEAD = 128;
 

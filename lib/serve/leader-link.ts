@@ -40,7 +40,7 @@ export class LeaderLink {
     const answer = await handOver(this.#channel, question).catch(messageOf);
     this.#waiting--;
     if (typeof answer !== "string") return answer;
-    if (!question.signal.aborted) this.#report(answer);
+    if (this.#state === "up" && !question.signal.aborted) this.#report(answer);
     return undefined;
   }
 
