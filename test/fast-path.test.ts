@@ -1,8 +1,9 @@
 // The fast path and the cutting into chunks, against Hugging Face's library on whole texts.
 import { expect, test } from "bun:test";
+import { Tokenizer } from "tokenizers";
 import { BytePairEncoder } from "../lib/tokenizer/bpe/encoder.ts";
 import { toBytePairModel } from "../lib/tokenizer/bpe/model.ts";
-import { WORD_PATTERNS } from "../lib/tokenizer/bpe/words.ts";
+import { DEEPSEEK_PATTERNS, WORD_PATTERNS, wordPattern } from "../lib/tokenizer/bpe/words.ts";
 import { Chunker } from "../lib/tokenizer/chunker.ts";
 import { define } from "../lib/tokenizer/definition.ts";
 import { libraryEncoder } from "../lib/tokenizer/library.ts";
@@ -21,12 +22,12 @@ const PROSE = await Bun.file(import.meta.path).text();
 const real = (name) => define(filesIn(realTokenizer(name))).json;
 
 /** SmolLM2's vocabulary behind another model's pattern. */
-function splitBy(pattern, changes = {}) {
-  const split = { type: "Split", pattern: { Regex: pattern }, behavior: "Isolated", invert: false };
+function splitBy(patterns, changes = {}, style = { behavior: "Isolated", invert: false }) {
+  const splits = [patterns].flat().map((Regex) => ({ type: "Split", pattern: { Regex }, ...style }));
   const bytes = { type: "ByteLevel", add_prefix_space: false, trim_offsets: false, use_regex: false };
   return {
     ...real("smollm2"),
-    pre_tokenizer: { type: "Sequence", pretokenizers: [split, bytes] },
+    pre_tokenizer: { type: "Sequence", pretokenizers: [...splits, bytes] },
     ...changes,
   };
 }
@@ -48,6 +49,9 @@ const FAST = {
   "Qwen 2's pattern, with NFC": () => splitBy(WORD_PATTERNS.qwen2, NFC),
   "Qwen 3.5's pattern, with NFC": () => splitBy(WORD_PATTERNS.qwen35, NFC),
   "gpt-oss's pattern": () => splitBy(WORD_PATTERNS.o200k),
+  "DeepSeek's three patterns": () =>
+    splitBy(DEEPSEEK_PATTERNS.map((pattern) => pattern.replaceAll("\\r\\n", "\r\n"))),
+  "Phi-4's inverted split": () => splitBy(WORD_PATTERNS.llama3, {}, { behavior: "Removed", invert: true }),
   "Mistral's pattern": () => splitBy(WORD_PATTERNS.tekken),
   "added tokens that strip, overlap or are normalized": () =>
     withTokens(splitBy(WORD_PATTERNS.llama3, NFC), [
@@ -106,6 +110,24 @@ suite("ids equal the library's", TOKENIZERS, () => {
       [],
     );
   });
+
+  // A vocabulary has no merge across most word boundaries, so a misplaced one seldom shows in ids.
+  test.each(Object.keys(FAST).filter((name) => /pattern|SmolLM2|GPT-2|Llama/.test(name)))(
+    "words: %s",
+    (name) => {
+      const { pre_tokenizer } = FAST[name]();
+      const model = { type: "WordLevel", vocab: {}, unk_token: "" };
+      const theirs = Tokenizer.fromString(JSON.stringify({ pre_tokenizer, model })).getPreTokenizer();
+      const ours = new RegExp(wordPattern(pre_tokenizer), "guy");
+      // The library's words have one character for each byte.
+      const differs = (text) =>
+        String(theirs.preTokenizeString(text).map(([word]) => word.length)) !==
+        String((text.match(ours) ?? []).map((word) => Buffer.byteLength(word)));
+      // These ideographs came with Unicode 17, which the library does not know. docs/tokenizers.md lists the limit.
+      const texts = SHORT.filter((text) => !/[\u{323b0}-\u{33479}]/u.test(text));
+      expect(texts.filter(differs).slice(0, 3).map(escape)).toEqual([]);
+    },
+  );
 
   test("one word of 300,000 letters, and half of a surrogate pair", async () => {
     const json = real("gpt2");

@@ -62,7 +62,7 @@ export class HubRepository {
   /** The commit that `main` is at, once it is seen to hold a tokenizer.json. Some mirrors do not say. */
   async latestCommit(): Promise<string | undefined> {
     const { response, hubHeaders } = await this.#request("HEAD", "main", TOKENIZER_FILE, ANSWER_TIMEOUT_MS);
-    if (!response.ok) throw classifyRefusal(response, this.#name, this.#token !== "");
+    if (response.status >= 400) throw classifyRefusal(response, this.#name, this.#token !== "");
     return hubHeaders.get("x-repo-commit")?.match(/^[0-9a-f]{40}$/)?.[0];
   }
 
@@ -123,6 +123,8 @@ export class HubRepository {
         if (response.ok || isHubAnswer) return { response, hubHeaders, url };
         throw unreachable(url, `it answered ${response.status}`);
       }
+      // That is all that a HEAD is after, and a CDN's address may be signed for GET alone.
+      if (method === "HEAD" && hubHeaders.has("x-repo-commit")) return { response, hubHeaders, url };
       const next = webAddress(location, url);
       if (!next) throw unreachable(url, "it redirects to something other than a web address");
       url = next;
