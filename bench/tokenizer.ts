@@ -100,7 +100,7 @@ async function measure(folder: string): Promise<void> {
       await encode(JSON.parse(json));
       waits.push(performance.now() - due);
     }
-    return `${percentile(waits, 0.99)?.toFixed(2)} ms`;
+    return `${percentile(waits, 99).toFixed(2)} ms`;
   };
   const alone = await smallP99();
   const cold = Array.from({ length: 60 }, () => ({ messages: chat(LONG_CHARS) }));
