@@ -4,7 +4,7 @@ import type { Affixes } from "./definition.ts";
 import type { Skipped } from "./skip.ts";
 
 const CACHED_IDS: number = 2 ** 24;
-export const MAX_PROMPT_CHARS: number = 2 ** 23;
+const MAX_PROMPT_CHARS: number = 2 ** 23;
 const MAX_CHUNK_CHARS: number = 2 ** 20;
 /** Up to here, tokenizing on the spot costs less than a trip to the worker. */
 const INLINE_CHARS = 8192;

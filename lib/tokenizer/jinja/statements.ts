@@ -27,7 +27,7 @@ export interface Context {
 /** What `namespace()` makes: the one kind of value that a template may change. */
 export class Namespace {}
 
-export function compileBlock(nodes: Statement[], context: Context): Run {
+function compileBlock(nodes: Statement[], context: Context): Run {
   const statements = nodes
     .filter(({ type }) => type !== "Comment")
     .map((node) => compileStatement(node, context));
