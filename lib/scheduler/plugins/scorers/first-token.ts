@@ -3,12 +3,12 @@ import { abstain, definePlugin } from "../../plugin.ts";
 
 /** What any request costs, so that a few tokens' difference between idle endpoints decides nothing. */
 const OVERHEAD_TOKENS = 1000;
-/** This many requests in flight make an endpoint's steps about twice as long. */
-const HALF_SPEED_REQUESTS = 16;
+/** This many requests in flight take about half of an endpoint's time from prefill. */
+const HALF_SPEED_REQUESTS = 48;
 
 /** A prefix that keeps its holders this much busier than another endpoint is hot, and worth one more copy. */
 function isWorthCopying(holderRequests: number, otherRequests: number): boolean {
-  return holderRequests >= 3 * otherRequests + 4;
+  return holderRequests >= 3 * otherRequests + 3;
 }
 
 /**
