@@ -118,6 +118,14 @@ test("done counts once, however often it is called", async () => {
   expect(await metric("epp_endpoint_in_flight_requests")).toBe(1);
 });
 
+test("an outcome with figures that are no numbers still ends the request", async () => {
+  const { start, metric } = await pickerOver({ [A]: page() });
+  const [first, second] = await times(2, () => start([user("hi")]));
+  first.done({ responseBytes: Number.NaN, usage: { inputTokens: null, outputTokens: 0 } });
+  second.done({ usage: null });
+  expect(await metric("epp_endpoint_in_flight_requests")).toBe(0);
+});
+
 test("refuses a malformed body with 400, and anything in an empty pool with 503", async () => {
   const { pick, metric } = await pickerOver({});
   expect(await pick({ body: "{" })).toMatchObject({ ok: false, status: 400 });
@@ -129,6 +137,12 @@ test("clients cannot create label values without bound", async () => {
   const { send, metric } = await pickerOver({ [A]: page() });
   await times(150, (index) => send([], { model: `model-${index}` }));
   expect(await metric("inference_objective_request_total", { model_name: "other" })).toBe(50);
+});
+
+test("names that would be written alike do not repeat a series", async () => {
+  const { send, metric } = await pickerOver({ [A]: page() });
+  for (const model of ["\ud800", "\ud801"]) await send([], { model });
+  expect(await metric("inference_objective_request_total", { model_name: "other" })).toBe(2);
 });
 
 test.each([

@@ -12,6 +12,16 @@ test.each([
   ["a completion", { prompt: "hello" }],
   ["a batch", { prompt: ["hello", "again"] }],
   ["responses and embeddings", { input: "hello" }],
+  ["SGLang's own API", { text: "hello" }],
+  ["parts that are plain strings", { messages: [{ role: "user", content: ["hello"] }] }],
+  [
+    "a tool's result",
+    { messages: [{ role: "user", content: [{ type: "tool_result", content: [{ text: "hello" }] }] }] },
+  ],
+  [
+    "a tool's call",
+    { messages: [{ role: "assistant", content: [{ type: "tool_use", input: { say: "hello" } }] }] },
+  ],
 ])("finds the text of %s", (_, body) => expect(textOf(body)).toContain("hello"));
 
 test("key order and sampling settings do not change a prompt; tools and roles do", () => {
@@ -28,10 +38,30 @@ test("an image counts by its identity, not its size", () => {
   expect(showing("a")).not.toBe(showing("b"));
 });
 
-test.each([[{ "content-type": "multipart/form-data; boundary=x" }], [{ "content-encoding": "gzip" }]])(
-  "a body sent with %j is routed unread",
-  (headers) => expect(readPrompt("\x1f\x8b", headers)).toMatchObject({ model: "", cacheSalt: "", parts: [] }),
+test.each([
+  [{ "content-type": "multipart/form-data; boundary=x" }],
+  [{ "content-encoding": "gzip" }],
+  [{ "content-type": "application/msgpack" }],
+])("a body sent with %j is routed unread", (headers) =>
+  expect(readPrompt("\x1f\x8b", headers)).toEqual(readPrompt(undefined, {})),
 );
+
+test("JSON is read whatever its headers say, and as Python writes it", () => {
+  const form = { "content-type": "application/x-www-form-urlencoded" };
+  expect(readPrompt('{"model":"m"}', form).model).toBe("m");
+  expect(readPrompt(Buffer.from(' {"model":"m"}'), { "content-encoding": "gzip" }).model).toBe("m");
+  const python = '{"model": "Infinity-7B", "logit_bias": {"5": -Infinity}, "top_p": NaN}';
+  expect(readPrompt(python, {}).model).toBe("Infinity-7B");
+});
+
+test("a part whose type cannot be made a string is no image", () =>
+  expect(read({ messages: [{ role: "user", content: [{ type: { toString: 1 } }] }] }).hasMedia).toBe(false));
+
+test("too many values are refused unparsed, and a long text is not", () => {
+  expect(readPrompt(`{"messages":[${"{},".repeat(250_000)}`, {}).malformed).toContain("250000 objects");
+  expect(readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {}).malformed).toContain("2000000 values");
+  expect(read({ prompt: '{"a":[]},'.repeat(250_000) }).malformed).toBeUndefined();
+});
 
 test.each([
   ['{"prompt": "private', "the request body is not valid JSON"],

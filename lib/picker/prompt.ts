@@ -1,7 +1,17 @@
-import { digest, isObject, type JsonObject, nestsDeeperThan } from "../json.ts";
+import { isObject, type JsonObject, nestsDeeperThan } from "../json.ts";
+import { bytesOf, type JsonLimits, limitPassed } from "./json-bytes.ts";
 
 const MAX_NESTING = 128;
-const NOT_JSON = /^(multipart\/|audio\/|image\/|video\/|application\/(octet-stream|grpc|x-protobuf))/i;
+/**
+ * Parsing costs by the value, not by the byte: 15 MB of `{},` would hold up every other request for
+ * seconds. Numbers are cheap, and a prompt may be a million token ids.
+ */
+const LIMITS: JsonLimits = { structures: 250_000, values: 2_000_000 };
+/** Of a longer list of messages or prompts, the rest is not compared. */
+const MAX_TURNS = 20_000;
+
+/** Python's clients write these, and the engines' parsers take them. */
+const NON_FINITE = /(?:NaN|Infinity)(?=\s*[,\]}])/g;
 
 export interface Prompt {
   model: string;
@@ -10,37 +20,49 @@ export interface Prompt {
   hasMedia: boolean;
   /** The body, if it was read. */
   json: JsonObject | undefined;
-  /** Why no engine could accept the body. */
+  /** Why the request is refused. */
   malformed?: string;
 }
 
 const NO_PROMPT: Prompt = { model: "", cacheSalt: "", parts: [], hasMedia: false, json: undefined };
 const utf8 = new TextDecoder();
 
+const malformed = (why: string): Prompt => ({ ...NO_PROMPT, malformed: why });
+
 /**
- * What routing needs from a request body. Only a body that no engine could accept is malformed; any
- * other that is not understood has an empty prompt, and is routed on load.
+ * What routing needs from a request body. Only a body that no engine could accept, or one past a limit,
+ * is malformed; any other that is not understood has an empty prompt, and is routed on load.
  */
 export function readPrompt(
   body: string | Uint8Array | undefined,
   headers: Readonly<Record<string, string | undefined>>,
 ): Prompt {
-  const compressed = (headers["content-encoding"] ?? "identity") !== "identity";
-  if (!body?.length || compressed || NOT_JSON.test(headers["content-type"] ?? "")) return NO_PROMPT;
+  if (!body?.length) return NO_PROMPT;
+  // curl labels JSON as a form, and engines ignore an encoding, so headers alone cannot excuse a body from being read.
+  const claimsJson =
+    /[/+]json\b/i.test(headers["content-type"] || "application/json") &&
+    (headers["content-encoding"] || "identity") === "identity";
+  if (!claimsJson && !/^\s*(\{|$)/.test(typeof body === "string" ? body : utf8.decode(body.subarray(0, 16))))
+    return NO_PROMPT;
 
-  let json: unknown;
-  try {
-    json = JSON.parse(typeof body === "string" ? body : utf8.decode(body));
-  } catch {
-    // The parser's own message would quote the prompt.
-    return { ...NO_PROMPT, malformed: "the request body is not valid JSON" };
+  const passed = body.length > LIMITS.structures && limitPassed(bytesOf(body), LIMITS);
+  if (passed) {
+    const what = passed === "values" ? passed : "objects, lists and strings";
+    return malformed(`the request body has more than ${LIMITS[passed]} ${what}; split it`);
   }
-  if (!isObject(json)) return { ...NO_PROMPT, malformed: "the request body must be a JSON object" };
-  if (nestsDeeperThan(json, MAX_NESTING)) {
-    return { ...NO_PROMPT, malformed: `the request body nests more than ${MAX_NESTING} levels deep` };
+
+  const text = typeof body === "string" ? body : utf8.decode(body);
+  const json = parse(text) ?? parse(text.replace(NON_FINITE, "0"));
+  if (!isObject(json)) {
+    if (!claimsJson) return NO_PROMPT;
+    return malformed(
+      `the request body ${json === undefined ? "is not valid JSON" : "must be a JSON object"}`,
+    );
   }
+  if (nestsDeeperThan(json, MAX_NESTING))
+    return malformed(`the request body nests more than ${MAX_NESTING} levels deep`);
   const model = json.model ?? "";
-  if (typeof model !== "string") return { ...NO_PROMPT, malformed: 'the field "model" must be a string' };
+  if (typeof model !== "string") return malformed('the field "model" must be a string');
   return {
     model,
     cacheSalt: plainText(json.cache_salt),
@@ -50,12 +72,22 @@ export function readPrompt(
   };
 }
 
+/** The parser's own message would quote the prompt. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** The shape is read from the body, because not every gateway passes the path on. */
 function partsOf(body: JsonObject): string[] {
-  const content = body.messages ?? body.prompt ?? body.input ?? body.items;
+  const content =
+    body.messages ?? body.prompt ?? body.input ?? body.items ?? body.input_ids ?? body.token_ids ?? body.text;
   if (content === undefined || content === null) return [];
-  const isTokenIds = Array.isArray(content) && typeof content[0] === "number";
-  const turns = Array.isArray(content) && !isTokenIds ? content.map(turnText) : [plainText(content)];
+  const isTurns = Array.isArray(content) && typeof content[0] !== "number";
+  const turns = isTurns ? content.slice(0, MAX_TURNS).map(turnText) : [plainText(content)];
   // Chat templates put these ahead of the first message.
   return [plainText(body.tools), textOf(body.system ?? body.instructions), ...turns];
 }
@@ -63,7 +95,7 @@ function partsOf(body: JsonObject): string[] {
 function hasMedia({ messages, input }: JsonObject): boolean {
   const listed = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
   return listed(messages ?? input).some(({ content }) =>
-    listed(content).some(({ type }) => /image|audio|video/.test(String(type))),
+    listed(content).some(({ type }) => typeof type === "string" && /image|audio|video/.test(type)),
   );
 }
 
@@ -72,12 +104,17 @@ function turnText(turn: unknown): string {
   return `${turn.role}\n${textOf(turn.content)}${plainText(turn.tool_calls)}`;
 }
 
-/** A message's content. An image stands in by its digest, or its base64 would drown the text. */
 function textOf(content: unknown): string {
-  if (!Array.isArray(content)) return plainText(content);
-  return content
-    .map((part) => (isObject(part) && typeof part.text === "string" ? part.text : digest(part)))
-    .join("\n");
+  return Array.isArray(content) ? content.map(partText).join("\n") : plainText(content);
+}
+
+/** In the Messages API, tool calls and their results are parts too, and most of an agent's prompt. */
+function partText(part: unknown): string {
+  if (!isObject(part)) return plainText(part);
+  const text = part.text ?? part.thinking ?? part.content ?? part.input;
+  if (text !== undefined) return textOf(text);
+  // An image stands in by its hash, or its base64 would drown the text.
+  return Bun.hash(JSON.stringify(part)).toString(16).padStart(16, "0");
 }
 
 function plainText(value: unknown): string {

@@ -11,7 +11,7 @@ import { dispatch, type Flight } from "./dispatch.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import type { Fleet } from "./fleet.ts";
 import { forDynamo, forSidecar, type Target } from "./instructions.ts";
-import { withFields } from "./json-edit.ts";
+import { bytesOf, withFields } from "./json-bytes.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
 import { REFUSALS, type Refusal } from "./refusals.ts";
@@ -59,15 +59,15 @@ export class Router {
     const refusal = this.#admit(job);
     if (refusal) return this.#refuse(job, refusal);
 
-    // Most requests wait for neither step, and awaiting a plain value would still cost each a turn.
+    // An engine expands each image into tokens that we cannot know, so bytes follow such a prompt further.
+    const { json, hasMedia } = job.prompt;
     const encoding =
-      job.prompt.json && this.#options.tokenizer?.encode(job.prompt.json, job.headers[":path"]);
+      json && !hasMedia ? this.#options.tokenizer?.encode(json, job.headers[":path"]) : undefined;
+    // Most requests wait for neither step, and awaiting a plain value would still cost each a turn.
     const encoded = encoding instanceof Promise ? await encoding : encoding;
     const turn = this.#enqueue(job);
     const release = turn instanceof Promise ? await turn : turn;
     if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
-
-    // An engine expands each image into tokens that we cannot know, so bytes follow such a prompt further.
     return this.#route(job, encoded && "ids" in encoded && !encoded.hasMedia ? encoded.ids : undefined);
   }
 
@@ -83,7 +83,7 @@ export class Router {
     return { body, headers, subset, signal, prompt, target, priority, meter };
   }
 
-  #admit({ prompt, subset, priority }: Job): Refusal | undefined {
+  #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
     const { fleet, routing } = this.#options;
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
     const candidates = fleet.within(subset);
@@ -92,6 +92,7 @@ export class Router {
       const mayWait = fleet.endpoints.length === 0 && Number.isFinite(routing.flowPolicy?.ttlMs);
       return mayWait ? undefined : this.#nothingEligible();
     }
+    if (asksNoWork(headers)) return undefined;
     const isShed =
       (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
       routing.admitters.some((admits) => !admits(priority, candidates));
@@ -100,7 +101,7 @@ export class Router {
 
   #enqueue({ body, headers, subset, signal, priority, meter }: Job): Release | Promise<Release> {
     if (signal?.aborted) return "cancelled";
-    if (!this.queue) return "dispatched";
+    if (!this.queue || asksNoWork(headers)) return "dispatched";
     const { fleet, routing } = this.#options;
     const flow = headers["x-gateway-inference-fairness-id"] || "default-flow";
     const bytes = Buffer.byteLength(body ?? "");
@@ -157,7 +158,7 @@ export class Router {
       address: destination.winner.address,
       fallbacks: destination.fallbacks.map(({ address }) => address),
       headers: instructed.headers,
-      body: Object.keys(fields).length > 0 ? withFields(Buffer.from(body), fields) : undefined,
+      body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
       decision: destination.decision,
       ...follow(flight, meter, this.#options.visibleAfterMs),
@@ -195,6 +196,11 @@ export class Router {
   }
 }
 
+/** `GET /health` and `GET /v1/models` cost a saturated pool nothing, and must not fail because of it. */
+function asksNoWork({ ":method": method }: Job["headers"]): boolean {
+  return method === "GET" || method === "HEAD" || method === "OPTIONS";
+}
+
 /** A slice would keep the whole of a long string alive. */
 function kept(text: string): string {
   return text.length > MAX_KEPT_LENGTH ? Buffer.from(text.slice(0, MAX_KEPT_LENGTH)).toString() : text;
@@ -217,9 +223,9 @@ function follow(flight: Flight, meter: Meter, visibleAfterMs: number): Pick<Pick
     done(outcome = {}) {
       if (stage === "over") return;
       stage = "over";
-      meter.done(outcome);
       if (outcome.unobserved) setTimeout(() => flight.land(performance.now()), visibleAfterMs).unref();
       else flight.land(performance.now());
+      meter.done(outcome);
     },
   };
 }

@@ -39,7 +39,8 @@ const MAX_VALUE_LENGTH = 256;
 export function bounded(limit: number): <T extends string[]>(...values: T) => T {
   const known = new Set<string>();
   return <T extends string[]>(...values: T): T => {
-    const fits = values.every(({ length }) => length <= MAX_VALUE_LENGTH);
+    // Two names that differ in half a surrogate pair would be the same series twice on the page.
+    const fits = values.every((value) => value.length <= MAX_VALUE_LENGTH && value.isWellFormed());
     const key = fits ? JSON.stringify(values) : "";
     if (fits && known.size < limit) known.add(key);
     return known.has(key) ? values : (values.map(() => "other") as T);

@@ -1,5 +1,5 @@
 // The series that each request adds to. Those that upstream's picker also has keep its names.
-import { exponentialBuckets } from "prom-client";
+import { exponentialBuckets, type Histogram } from "prom-client";
 import type { Release } from "../../admission/flow-control.ts";
 import type { PrefixLevel } from "../../report/report.ts";
 import type { Prefix } from "../../scheduler/plugin.ts";
@@ -56,7 +56,7 @@ export interface RequestMetrics {
 }
 
 export function requestMetrics(series: Series, pool: string): RequestMetrics {
-  const histogram = (name: string, help: string, buckets: number[]) =>
+  const histogram = (name: string, help: string, buckets: number[]): Histogram =>
     series.histogram(`inference_objective_${name}`, help, buckets, MODELS);
   const requests = series.counter("inference_objective_request_total", "Requests routed.", MODELS);
   const errors = series.counter("inference_objective_request_error_total", "Requests refused or failed.", [
@@ -167,18 +167,22 @@ export function requestMetrics(series: Series, pool: string): RequestMetrics {
         for (const stage in flight.stages) stages.inc({ stage });
       },
       firstByte: () => firstToken.observe(labels, elapsed()),
-      done({ status = 200, usage = {}, servedBy = chosen, ...outcome }) {
+      done({ status = 200, usage, servedBy = chosen, ...outcome }) {
         totals.inFlight--;
         running.dec({ model_name });
         if (servedBy !== chosen) fallbacks.inc();
         if (status >= 400) errors.inc({ ...labels, error_code: "ModelServerError" });
         if (outcome.unobserved || outcome.cancelled) return;
         seconds.observe(labels, elapsed());
-        if (outcome.responseBytes !== undefined) responseBytes.observe(labels, outcome.responseBytes);
-        if (usage.inputTokens !== undefined) inputTokens.observe(labels, usage.inputTokens);
-        if (usage.cachedTokens !== undefined) cachedTokens.observe(labels, usage.cachedTokens);
-        if (usage.outputTokens !== undefined) outputTokens.observe(labels, usage.outputTokens);
-        if (usage.outputTokens) perToken.observe(labels, elapsed() / usage.outputTokens);
+        // A histogram throws on anything else, such as the NaN of a missing content-length.
+        const observe = (into: Histogram, value: number | undefined): void => {
+          if (Number.isFinite(value)) into.observe(labels, value as number);
+        };
+        observe(responseBytes, outcome.responseBytes);
+        observe(inputTokens, usage?.inputTokens);
+        observe(cachedTokens, usage?.cachedTokens);
+        observe(outputTokens, usage?.outputTokens);
+        observe(perToken, elapsed() / (usage?.outputTokens ?? 0));
       },
     };
   }
@@ -203,5 +207,5 @@ function countPick(totals: Totals, flight: Flight, prefix: Prefix | undefined): 
 }
 
 function add(counts: Record<string, number>, key: string): void {
-  counts[key] = (counts[key] ?? 0) + 1;
+  counts[key] = (Object.hasOwn(counts, key) ? (counts[key] as number) : 0) + 1;
 }

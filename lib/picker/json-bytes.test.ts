@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { forAll } from "../../test/harness/property.ts";
-import { withFields } from "./json-edit.ts";
+import { limitPassed, withFields } from "./json-bytes.ts";
 
 const edit = (json, fields) => withFields(Buffer.from(json), fields).toString();
 
@@ -24,3 +24,14 @@ test("agrees with parsing, changing and writing again", () => {
     expect(JSON.parse(edited)).toEqual({ ...JSON.parse(json), model: "m", nvext: { id: 1 } });
   });
 });
+
+test.each([
+  ['{"a":["b"]}', undefined],
+  ['{"a":["b",[]]}', "structures"],
+  ["[1,2,3]", undefined],
+  ["[1,2,3,4]", "values"],
+  ['["{{{{,,,,\\"[[[[,,,,\\\\"]', undefined],
+  ['["never closed \\"{{{{', undefined],
+])("%s passes the limit on %s", (json, passed) =>
+  expect(limitPassed(Buffer.from(json), { structures: 4, values: 3 })).toBe(passed),
+);

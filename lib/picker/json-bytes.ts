@@ -1,4 +1,4 @@
-// Changes fields of a JSON object in place. Parsing and writing it again would round a 64-bit seed.
+// Works on JSON as bytes. Parsing and writing it again would round a 64-bit seed.
 
 const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 0x5d];
@@ -8,6 +8,13 @@ interface Member {
   /** Where its value starts and ends. */
   start: number;
   end: number;
+}
+
+/** Copies no bytes. */
+export function bytesOf(body: string | Uint8Array): Buffer {
+  return typeof body === "string"
+    ? Buffer.from(body)
+    : Buffer.from(body.buffer, body.byteOffset, body.length);
 }
 
 /** `json` must be a valid object, and each value JSON text. Every other byte stays as it was. */
@@ -52,10 +59,31 @@ function membersOf(json: Buffer): Member[] {
   return members;
 }
 
-function endOfString(json: Buffer, start: number): number {
-  for (let quote = json.indexOf(QUOTE, start + 1); ; quote = json.indexOf(QUOTE, quote + 1)) {
-    let backslashes = 0;
-    while (json[quote - backslashes - 1] === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return quote;
+/** `structures` are objects, lists, keys and strings. */
+export type JsonLimits = Record<"structures" | "values", number>;
+
+/** The text need not be valid, so this can come before a parse. */
+export function limitPassed(json: Buffer, limits: JsonLimits): keyof JsonLimits | undefined {
+  let structures = 0;
+  let commas = 0;
+  for (let at = 0; at < json.length; at++) {
+    const byte = json[at];
+    if (byte === COMMA) commas++;
+    else if (byte === QUOTE || byte === OPEN_OBJECT || byte === OPEN_ARRAY) structures++;
+    if (byte === QUOTE) at = endOfString(json, at);
+    if (structures > limits.structures) return "structures";
+    if (commas >= limits.values) return "values";
   }
+  return undefined;
+}
+
+/** Where the closing quote is, or the end of the text. */
+function endOfString(json: Buffer, start: number): number {
+  // One search crosses an image. A search for each escaped quote would cost more than walking does.
+  const quote = json.indexOf(QUOTE, start + 1);
+  if (quote < 0) return json.length;
+  if (json[quote - 1] !== BACKSLASH) return quote;
+  let at = start + 1;
+  while (at < json.length && json[at] !== QUOTE) at += json[at] === BACKSLASH ? 2 : 1;
+  return at;
 }
