@@ -109,6 +109,34 @@ describe("configurations written for other pickers", () => {
     });
   });
 
+  test("upstream's label values have no quotes, and llm-d has an engine label of its own", () => {
+    const engineConfigs = [{ name: "triton", kvUsageSpec: "blocks{type=fraction, tier=gpu}" }];
+    const { seriesFor } = load({
+      plugins: [{ type: "core-metrics-extractor", parameters: { engineConfigs } }],
+    }).value;
+    expect(seriesFor({ labels: { "llm-d.ai/engine-type": "triton" } }).kvUsage).toEqual([
+      { name: "blocks", labels: { type: "fraction", tier: "gpu" } },
+    ]);
+  });
+
+  test("llm-d's earlier releases: flat stage parameters, and the tokenizer in a profile", () => {
+    const { profiles } = load({
+      plugins: [
+        ...types("tokenizer", "always-disagg-pd-decider"),
+        { type: "disagg-headers-handler", parameters: { prefillProfile: "p" } },
+        {
+          type: "disagg-profile-handler",
+          parameters: { prefillProfile: "p", deciderPluginName: "always-disagg-pd-decider" },
+        },
+      ],
+      schedulingProfiles: [{ name: "decode", plugins: refs("tokenizer") }, { name: "p" }],
+    }).value;
+    expect(profiles).toMatchObject({
+      main: { name: "decode" },
+      stages: [{ stage: "prefill", profile: { name: "p" } }],
+    });
+  });
+
   test("F5's names in an override reach their counterparts", () => {
     const merged = merge({
       plugins: types("hcl-picker", "f5-predictive-load-scorer"),
@@ -132,6 +160,18 @@ describe("configurations written for other pickers", () => {
     [
       { plugins: [], saturationDetector: { queueDepthThreshold: 0 } },
       "saturationDetector.queueDepthThreshold",
+    ],
+    [
+      { plugins: [], saturationDetector: { pluginRef: "x", queueDepthThreshold: 1 } },
+      "both a pluginRef and thresholds",
+    ],
+    [
+      { plugins: types("tokenizer"), ...inProfile({ pluginRef: "tokenizer", weight: 2 }) },
+      "names no filter, scorer",
+    ],
+    [
+      { plugins: [{ type: "disagg-profile-handler", parameters: { deciders: {}, decodeProfile: "d" } }] },
+      "both flat",
     ],
     [{ plugins: [], dataLayer: { sources: refs("x") } }, 'names no plugin "x"'],
     [{ plugins: [], flowControl: { maxBytes: "1 gig" } }, "flowControl.maxBytes: not a quantity"],

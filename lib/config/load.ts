@@ -52,12 +52,15 @@ function loadDetector(
 ): Able<"saturation"> | undefined {
   const path = ["saturationDetector"];
   const { pluginRef, ...thresholds } = saturationDetector ?? {};
+  const hasThresholds = Object.keys(thresholds).length > 0;
+  if (pluginRef && hasThresholds)
+    return plugins.refuse(path, "has both a pluginRef and thresholds; make them that plugin's parameters");
   if (pluginRef && pluginRef !== "utilization-detector")
     return plugins.named(String(pluginRef), [...path, "pluginRef"], "saturation detector", "saturation");
   const declared = new Map(plugins.able("saturation"));
   const [first] = declared.values();
   const detector = declared.get("utilization-detector") ?? (pluginRef ? undefined : first);
-  return detector && Object.keys(thresholds).length === 0
+  return detector && !hasThresholds
     ? detector
     : (plugins.create("utilization-detector", thresholds, path) as Able<"saturation">);
 }
@@ -76,9 +79,10 @@ function checkWiring(config: PoolConfig, plugins: PluginSet): void {
 function mergedSettings(plugins: PluginSet): Partial<Settings> {
   const merged: Record<string, object> = {};
   for (const layer of ["defaults", "settings"] as const) {
-    for (const [, plugin] of plugins.able(layer))
-      for (const [part, values] of Object.entries(plugin[layer]))
-        merged[part] = { ...merged[part], ...values };
+    for (const [part, values] of plugins.able(layer).flatMap(([, plugin]) => Object.entries(plugin[layer]))) {
+      const given = Object.entries(values).filter(([, value]) => value !== undefined);
+      merged[part] = { ...merged[part], ...Object.fromEntries(given) };
+    }
   }
   return merged;
 }

@@ -70,7 +70,11 @@ export class PluginSet {
 
   #declare({ type, parameters }: PoolConfig["plugins"][number], path: Path): Plugin {
     const { scorers = {} } = this.#context;
-    if (Object.hasOwn(scorers, type)) return { score: scorers[type] };
+    if (Object.hasOwn(scorers, type)) {
+      if (Object.keys(parameters ?? {}).length > 0)
+        this.refuse([...path, "parameters"], "a scorer of your own is given no parameters; remove them");
+      return { score: scorers[type] };
+    }
     if (TYPES.has(type)) return this.create(type, parameters ?? {}, [...path, "parameters"]);
     const types = [...Object.keys(scorers), ...TYPES.keys()];
     this.refuse([...path, "type"], `unknown plugin type; ${suggest(type, types)}`);

@@ -55,15 +55,14 @@ export function loadProfiles(config: PoolConfig, plugins: PluginSet): Profiles |
 }
 
 function loadProfile({ name, plugins: entries = [] }: Declared, path: Path, plugins: PluginSet): Profile {
-  const members = entries.flatMap(({ pluginRef, weight = 1 }, index) => {
+  const members = entries.flatMap(({ pluginRef, weight }, index) => {
     const at = [...path, "plugins", index];
-    const plugin: Plugin | undefined = plugins.named(
-      pluginRef,
-      [...at, "pluginRef"],
-      "filter, scorer or picker",
-      ...SCHEDULING,
-    );
-    return plugin ? [{ ...plugin, name: pluginRef, weight, at }] : [];
+    // Other pickers let a profile list any plugin, such as the tokenizer. A weight shows that a scorer was meant.
+    const plugin: Plugin | undefined =
+      weight === undefined
+        ? plugins.named(pluginRef, [...at, "pluginRef"], "plugin")
+        : plugins.named(pluginRef, [...at, "pluginRef"], "filter, scorer or picker", ...SCHEDULING);
+    return plugin ? [{ ...plugin, name: pluginRef, weight: weight ?? 1, at }] : [];
   });
 
   const [picker, second] = members.filter(({ pick }) => pick);

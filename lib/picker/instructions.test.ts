@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { text, user } from "../../test/harness/chat.ts";
-import { A, B, C, page, pickerOver } from "../../test/harness/picker.ts";
+import { A, B, C, D, page, pickerOver } from "../../test/harness/picker.ts";
 import { workerIdOf } from "../engines/worker-id.ts";
 
 const PAGES = { [A]: page(), [B]: page() };
@@ -48,6 +48,20 @@ describe("disaggregated mode", () => {
     expect(inFlight()).toEqual([1, 0]);
     picked.done();
     expect(inFlight()).toEqual([0, 0]);
+  });
+
+  test("ties take turns in each profile, though they share a picker", async () => {
+    const prefill = { "llm-d.ai/role": "prefill" };
+    using picker = await split(
+      "sglang",
+      { [C]: prefill, [D]: prefill },
+      { ...PAGES, [C]: page(), [D]: page() },
+    );
+    const picks = [await picker.send([user("one")]), await picker.send([user("two")])];
+    expect(picks.map(({ address, headers }) => [address, headers["x-prefiller-host-port"]])).toEqual([
+      [A, C],
+      [B, D],
+    ]);
   });
 
   test("with no prefill pod the decode pod does both; with no decode pod there is a 503", async () => {

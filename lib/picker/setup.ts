@@ -5,9 +5,11 @@ import { generatePoolConfig, type PoolShape } from "../config/generate.ts";
 import { loadRouting, type Routing } from "../config/load.ts";
 import type { PoolConfig } from "../config/pool-config.ts";
 import { Invalid } from "../failure.ts";
+import { SILENT } from "../log.ts";
 import { formatProblem, suggest } from "../schema/problem.ts";
 import type { PickerOptions } from "./contract.ts";
 import { track } from "./endpoint.ts";
+import { guardScorer } from "./guard-scorer.ts";
 
 export interface Setup extends PoolShape {
   routing: Routing;
@@ -18,7 +20,7 @@ export interface Setup extends PoolShape {
 
 /** What the options and their pool.yaml come to. Anything wrong is thrown here, before a socket or timer exists. */
 export function settle(options: PickerOptions): Setup {
-  const { engine = "vllm", mode = "aggregated", refreshMs = 50, scorers = {}, natsURL } = options;
+  const { engine = "vllm", mode = "aggregated", refreshMs = 50, natsURL, logger = SILENT } = options;
   if (!ENGINE_NAMES.includes(engine)) throw new Invalid(`unknown engine; ${suggest(engine, ENGINE_NAMES)}`);
   if (!MODES.includes(mode)) throw new Invalid(`unknown mode; ${suggest(mode, MODES)}`);
   if (!(refreshMs >= 1)) throw new Invalid("refreshMs must be at least 1");
@@ -27,26 +29,61 @@ export function settle(options: PickerOptions): Setup {
     throw new Invalid("blockSize must be a whole number of tokens");
   track(options.endpoints ?? [], []);
 
+  const scorers = Object.fromEntries(
+    Object.entries(options.scorers ?? {}).map(([name, score]) => [name, guardScorer(name, score, logger)]),
+  );
   const config = options.config ?? withScorers(generatePoolConfig(shape), Object.keys(scorers));
   const loaded = loadRouting(config, { engine, scorers });
   if (!loaded.ok) throw new Invalid(loaded.problems.map(formatProblem).join("\n"));
-  const { zmq, nats, index, tokenizer } = loaded.value.settings;
+  const routing = loaded.value;
+  const { zmq, nats, index = {}, tokenizer } = routing.settings;
 
   let events: FeedSettings | undefined;
   if (nats && natsURL) events = { transport: "nats", url: natsURL, ...nats };
   else if (zmq) events = { transport: "zmq", ...zmq };
-  else if (nats) options.logger?.warn({}, "dynamo-wire has no natsURL, so no cache events are read");
 
-  const blockSize = index?.blockSize ?? shape.blockSize;
+  const isSplit = routing.profiles.stages.some(({ stage }) => stage === "prefill");
+  const unused: [applies: unknown, message: string][] = [
+    [nats && !natsURL, "dynamo-wire has no natsURL, so it reads no cache events; set one"],
+    [natsURL && !nats, "natsURL is not used; set the engine to dynamo, or add dynamo-wire to pool.yaml"],
+    [
+      zmq && events?.transport === "nats",
+      "cache events come from NATS, so ZeroMQ is not read; keep one wire",
+    ],
+    [
+      mode === "disaggregated" && !isSplit,
+      "the mode is disaggregated, but pool.yaml picks no prefill endpoint; add a disagg-profile-handler with a decider",
+    ],
+    [
+      config.flowControl && !routing.flowPolicy,
+      "flowControl is not used, so no request waits; add flowControl to featureGates",
+    ],
+  ];
+  for (const [applies, message] of unused) if (applies) logger.warn({}, message);
+
+  const blockSize = index.blockSize ?? shape.blockSize;
   const isPinned = options.tokenizer?.name || options.tokenizer?.path;
   return {
     ...shape,
+    mode: isSplit ? "disaggregated" : "aggregated",
     blockSize,
-    routing: loaded.value,
-    index: { ...index, blockSize, hashing: events?.transport === "nats" ? "dynamo" : "own" },
+    routing,
+    index: { ...inBlocksOf(blockSize, index), hashing: events?.transport === "nats" ? "dynamo" : "own" },
     events,
     // Events name blocks by their tokens, so they are no use without a tokenizer.
     tokenizer: isPinned ? options.tokenizer : (tokenizer ?? (events && {})),
+  };
+}
+
+/** A plugin counts in its own `blockSizeTokens`, and the index in the engine's blocks, which SGLang makes one token long. */
+function inBlocksOf(blockSize: number, index: Setup["index"]): Setup["index"] {
+  const { textBlockTokens = blockSize, maxPrefixBlocks, blocksPerEndpoint } = index;
+  const scale = Math.max(1, textBlockTokens / blockSize);
+  return {
+    ...index,
+    blockSize,
+    maxPrefixBlocks: maxPrefixBlocks && Math.ceil(scale * maxPrefixBlocks),
+    blocksPerEndpoint: blocksPerEndpoint && Math.ceil(scale * blocksPerEndpoint),
   };
 }
 

@@ -81,8 +81,8 @@ export interface Settings {
 export interface Plugin {
   filter?<E extends Endpoint>(request: Request, endpoints: readonly E[]): readonly E[];
   score?: Score;
-  /** Indexes into `totals`: the winner, then any fallbacks. There is at least one total. */
-  pick?(totals: readonly number[]): number[];
+  /** Indexes into `totals`: the winner, then any fallbacks. There is at least one total. Profiles may share a picker. */
+  pick?(totals: readonly number[], profile: string): number[];
   /** Told the winner of each profile that lists the plugin. It may return headers for the response. */
   picked?(request: Request, endpoint: Endpoint): Record<string, string> | undefined;
 

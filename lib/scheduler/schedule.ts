@@ -92,7 +92,7 @@ function choose<E extends Endpoint>(
     return { scorer: name, weight, scores };
   });
 
-  const [winner, ...fallbacks] = profile.pick(totals).map((index) => candidates[index] as E);
+  const [winner, ...fallbacks] = profile.pick(totals, profile.name).map((index) => candidates[index] as E);
   const decision = { candidates: candidates.map(({ address }) => address), totals, votes, excluded };
   return { profile: profile.name, winner: winner as E, fallbacks, candidates, decision };
 }

@@ -22,7 +22,7 @@ import { queueScorer } from "./scorers/queue.ts";
 import { runningRequestsScorer } from "./scorers/running-requests.ts";
 import { sessionAffinityScorer } from "./scorers/session-affinity.ts";
 import { tokenLoadScorer } from "./scorers/token-load.ts";
-import { alwaysOn } from "./sources/built-in.ts";
+import { alwaysOn, stageHeaders } from "./sources/built-in.ts";
 import { coreMetricsExtractor } from "./sources/core-metrics-extractor.ts";
 import { dynamoWire } from "./sources/dynamo-wire.ts";
 import { metricsDataSource } from "./sources/metrics-data-source.ts";
@@ -58,6 +58,7 @@ export const BUILT_IN_PLUGINS: readonly PluginType[] = [
   sessionAffinityScorer,
   tokenLoadScorer,
   alwaysOn,
+  stageHeaders,
   coreMetricsExtractor,
   dynamoWire,
   metricsDataSource,

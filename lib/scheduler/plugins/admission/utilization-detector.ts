@@ -35,10 +35,7 @@ export const utilizationDetector = definePlugin({
       saturation: (at, endpoints) =>
         mean(endpoints.filter((each) => isFresh(at, each)).map((each) => utilization(each, limits))),
       filter: ({ at }, endpoints) =>
-        preferring(
-          preferring(endpoints, (each) => isFresh(at, each)),
-          (each) => utilization(each, limits) < 1 + headroom,
-        ),
+        preferring(endpoints, (each) => isFresh(at, each) && utilization(each, limits) < 1 + headroom),
     };
   },
 });

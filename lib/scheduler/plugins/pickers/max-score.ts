@@ -7,18 +7,19 @@ export const maxScorePicker = definePlugin({
   aliases: ["hcl-picker"],
   parameters: pickerParameters,
   create({ maxNumOfEndpoints }) {
-    let lastTieWinner = -1;
-    function best(totals: readonly number[]): number {
+    const lastTieWinners = new Map<string, number>();
+    function best(totals: readonly number[], profile: string): number {
       const top = Math.max(...totals);
       const first = totals.indexOf(top);
       if (first === totals.lastIndexOf(top)) return first;
-      const next = totals.indexOf(top, lastTieWinner + 1);
-      lastTieWinner = next < 0 ? first : next;
-      return lastTieWinner;
+      const next = totals.indexOf(top, (lastTieWinners.get(profile) ?? -1) + 1);
+      const winner = next < 0 ? first : next;
+      lastTieWinners.set(profile, winner);
+      return winner;
     }
     return {
-      pick(totals) {
-        const winner = best(totals);
+      pick(totals, profile) {
+        const winner = best(totals, profile);
         return maxNumOfEndpoints === 1 ? [winner] : highest(totals.with(winner, Infinity), maxNumOfEndpoints);
       },
     };

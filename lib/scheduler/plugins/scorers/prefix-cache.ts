@@ -1,16 +1,18 @@
 import { z } from "zod";
-import { abstain, definePlugin, type Score, type Settings } from "../../plugin.ts";
+import { abstain, definePlugin, type Plugin, type Score } from "../../plugin.ts";
 
 /** The share of the prompt that each endpoint is believed to hold. */
 export const cachedShare: Score = ({ prefix }, endpoints) =>
   prefix ? endpoints.map((each) => prefix.cachedTokens(each) / prefix.comparedTokens) : abstain("no-prompt");
 
+const count = z.int().min(1).optional();
+
 const indexParameters = z.strictObject({
-  autoTune: z.boolean().default(true),
-  blockSizeTokens: z.int().min(1).default(16),
-  maxPrefixBlocksToMatch: z.int().min(1).default(256),
-  maxPrefixTokensToMatch: z.int().min(1).optional(),
-  lruCapacityPerServer: z.int().min(1).default(31_250),
+  autoTune: z.boolean().optional(),
+  blockSizeTokens: count,
+  maxPrefixBlocksToMatch: count,
+  maxPrefixTokensToMatch: count,
+  lruCapacityPerServer: count,
   maxBlocks: z
     .int()
     .min(1000)
@@ -18,16 +20,30 @@ const indexParameters = z.strictObject({
     .optional(),
 });
 
-function indexFrom(parameters: z.output<typeof indexParameters>): Settings["index"] {
-  const { autoTune, blockSizeTokens, maxPrefixBlocksToMatch, maxPrefixTokensToMatch } = parameters;
+/** All plugins share one index, so what one of them leaves out must not undo what another sets. */
+function indexFrom(parameters: z.output<typeof indexParameters>): Pick<Plugin, "defaults" | "settings"> {
+  const { autoTune, blockSizeTokens, maxPrefixBlocksToMatch, maxPrefixTokensToMatch, maxBlocks } = parameters;
+  const blockTokens = blockSizeTokens ?? 16;
   return {
-    autoTune,
-    textBlockTokens: blockSizeTokens,
-    maxPrefixBlocks: maxPrefixTokensToMatch
-      ? Math.ceil(maxPrefixTokensToMatch / blockSizeTokens)
-      : maxPrefixBlocksToMatch,
-    blocksPerEndpoint: parameters.lruCapacityPerServer,
-    maxBlocks: parameters.maxBlocks,
+    // Upstream's 31,250 blocks stand for half a million tokens, however small a block is.
+    defaults: {
+      index: {
+        textBlockTokens: 16,
+        maxPrefixBlocks: 256,
+        blocksPerEndpoint: Math.ceil(500_000 / Math.min(16, blockTokens)),
+      },
+    },
+    settings: {
+      index: {
+        autoTune,
+        textBlockTokens: blockSizeTokens,
+        maxPrefixBlocks: maxPrefixTokensToMatch
+          ? Math.ceil(maxPrefixTokensToMatch / blockTokens)
+          : maxPrefixBlocksToMatch,
+        blocksPerEndpoint: parameters.lruCapacityPerServer,
+        maxBlocks,
+      },
+    },
   };
 }
 
@@ -35,12 +51,12 @@ export const prefixCacheScorer = definePlugin({
   type: "prefix-cache-scorer",
   aliases: ["f5-prefix-cache-scorer"],
   parameters: indexParameters,
-  create: (parameters) => ({ score: cachedShare, defaults: { index: indexFrom(parameters) } }),
+  create: (parameters) => ({ score: cachedShare, ...indexFrom(parameters) }),
 });
 
 /** Where upstream's later releases put the scorer's parameters. */
 export const approxPrefixCacheProducer = definePlugin({
   type: "approx-prefix-cache-producer",
   parameters: indexParameters,
-  create: (parameters) => ({ settings: { index: indexFrom(parameters) } }),
+  create: indexFrom,
 });

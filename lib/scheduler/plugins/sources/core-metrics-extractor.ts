@@ -5,10 +5,12 @@ import { parseSeries, type Series } from "../../../engines/metrics-page.ts";
 import { suggest } from "../../../schema/problem.ts";
 import { definePlugin } from "../../plugin.ts";
 
+const ENGINE_LABELS = ["inference.networking.k8s.io/engine-type", "llm-d.ai/engine-type"];
+
 const seriesSpec = z
   .string()
   .max(1024)
-  .refine((text) => text === "" || parseSeries(text), 'not a series; use metric or metric{label="value"}')
+  .refine((text) => text === "" || seriesOf(text), 'not a series; use metric or metric{label="value"}')
   .optional();
 
 const engineConfig = z.strictObject({
@@ -29,7 +31,7 @@ export const coreMetricsExtractor = definePlugin({
   parameters: z
     .strictObject({
       defaultEngine: z.string().optional(),
-      engineLabelKey: z.string().default("inference.networking.k8s.io/engine-type"),
+      engineLabelKey: z.string().optional(),
       engineConfigs: z.array(engineConfig).default([]),
     })
     .superRefine(({ defaultEngine, engineConfigs }, context) => {
@@ -41,8 +43,9 @@ export const coreMetricsExtractor = definePlugin({
   create({ defaultEngine, engineLabelKey, engineConfigs }, { engine }) {
     const engines = seriesByEngine(engineConfigs);
     const fallback = engines.get(defaultEngine ?? engine) as LoadSeries;
+    const keys = engineLabelKey ? [engineLabelKey] : ENGINE_LABELS;
     return {
-      seriesFor: ({ labels }) => engines.get(labels[engineLabelKey] ?? "") ?? fallback,
+      seriesFor: ({ labels }) => engines.get(keys.map((key) => labels[key]).find(Boolean) ?? "") ?? fallback,
     };
   },
 });
@@ -64,9 +67,14 @@ function seriesByEngine(configs: readonly EngineConfig[]): Map<string, LoadSerie
   return engines;
 }
 
+/** Upstream writes its label values without quotes. */
+function seriesOf(spec: string): Series | undefined {
+  return parseSeries(spec) ?? parseSeries(spec.replace(/=\s*([^\s",{}]+)(?=\s*[,}])/g, '="$1"'));
+}
+
 /** An empty spec turns the figure off; an absent one keeps the built-in spellings. */
 function override(spec: string | undefined, builtIn: readonly Series[] = []): readonly Series[] {
   if (spec === undefined) return builtIn;
-  const series = parseSeries(spec);
+  const series = seriesOf(spec);
   return series ? [series] : [];
 }
