@@ -94,6 +94,18 @@ suite("a picker that follows a cluster, through Envoy", [...CONTROL_PLANE, "envo
     );
     await eventually(async () => expect(await plain.modelFor("c")).toBe("rewritten"));
     expect([await plain.modelFor("a"), await plain.modelFor("b")]).toEqual(["a", "b"]);
+    expect(plain.log().match(/InferenceModelRewrite \w+ is not applied/g)).toEqual([
+      "InferenceModelRewrite mixed is not applied",
+    ]);
+  });
+
+  test("a Role that lacks both optional kinds still lets it serve", async () => {
+    const role = ["role", "older", "--verb=get,list,watch", "--resource=pods,inferencepools"];
+    await cluster.kubectl(["create", ...role]);
+    await cluster.kubectl(["create", "rolebinding", "older", "--role=older", "--user=older"]);
+    const restricted = await startGateway(["--as=older"]);
+    expect(await restricted.modelFor("c")).toBe("c");
+    expect(restricted.log()).toContain("inferencemodelrewrites");
   });
 
   test("a saturated pool sheds an objective below 0, and no other", async () => {

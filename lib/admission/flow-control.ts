@@ -73,6 +73,7 @@ export class FlowControl {
   readonly #bands = new Map<number, Band>();
   #releases = 0;
   #ticker: Timer | undefined;
+  #isClosed = false;
 
   constructor(policy: FlowPolicy) {
     this.#policy = policy;
@@ -84,7 +85,7 @@ export class FlowControl {
 
   /** Gives a promise only to a request that has to wait. */
   enter(ticket: Ticket): Release | Promise<Release> {
-    if (ticket.signal?.aborted) return "cancelled";
+    if (this.#isClosed || ticket.signal?.aborted) return "cancelled";
     if (ticket.priority > this.#topPriority() && ticket.hasRoom()) return "dispatched";
 
     const band = this.#bands.get(ticket.priority) ?? {
@@ -100,8 +101,9 @@ export class FlowControl {
     return released;
   }
 
-  /** Sends away every request that waits. */
+  /** Sends away every request that waits, and any that comes later. */
   close(): void {
+    this.#isClosed = true;
     for (let item = this.#first()?.items[0]; item; item = this.#first()?.items[0]) item.leave("cancelled");
   }
 

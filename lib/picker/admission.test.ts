@@ -49,6 +49,12 @@ describe("shedding", () => {
     expect(decision.excluded.map(({ address }) => address)).toEqual(excluded);
   });
 
+  test("the only pod with metrics does not take everything once it is saturated", async () => {
+    using picker = await pickerOver({ [A]: page(50), [B]: "" });
+    const picks = await times(10, () => picker.start([user("hi")]));
+    expect(picks.map(({ address }) => address)).toContain(B);
+  });
+
   test("the probabilistic admitter sheds all, some or none as the pool empties", async () => {
     const pages = { [A]: page() };
     const config = { plugins: [{ type: "probabilistic-admitter", parameters: { k: 1, power: 1 } }] };
@@ -142,6 +148,13 @@ describe("flow control", () => {
     expect((await pool.drain()).join(" ")).toBe(order);
   });
 
+  test("a health check does not wait", async () => {
+    using pool = await busyPool({ maxRequests: 1 });
+    pool.queue("fills the queue");
+    expect(await pool.pick({ headers: { ":method": "GET" } })).toMatchObject({ address: A });
+    expect(await pool.pick({ headers: { ":method": "POST" } })).toMatchObject({ status: 429 });
+  });
+
   test("a request that waits past the TTL gets 503", async () => {
     using pool = await busyPool({ defaultRequestTTL: "2s" });
     const waiting = pool.queue("late");
@@ -176,6 +189,7 @@ describe("flow control", () => {
     expect(pool.report().requests.queued).toBe(1);
     pool.close();
     expect(await second).toMatchObject({ status: 503 });
+    expect(await pool.queue("third")).toMatchObject({ status: 503 });
   });
 
   test("an empty pool is waited for only if a TTL bounds the wait", async () => {

@@ -73,6 +73,8 @@ export class TrackedEndpoint implements Endpoint {
   }
 }
 
+const IDENTITY = ["name", "podName", "rank", "metricsPort", "eventsPort"] as const;
+
 /** The endpoints for `specs`. One that was already known keeps its identity, and with it its cache and counts. */
 export function track(
   specs: readonly (string | EndpointSpec)[],
@@ -84,7 +86,7 @@ export function track(
     const fresh = new TrackedEndpoint(typeof spec === "string" ? { address: spec } : spec);
     const old = previous.get(fresh.address);
     // A new pod may inherit an address, but not the old pod's cache.
-    const same = old?.name === fresh.name && old.metricsPort === fresh.metricsPort;
+    const same = old && IDENTITY.every((field) => old[field] === fresh[field]);
     if (same) old.labels = fresh.labels;
     next.set(fresh.address, same ? old : fresh);
   }

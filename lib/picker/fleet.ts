@@ -8,6 +8,7 @@ import { Scraper, type ScraperOptions } from "./scraper.ts";
 
 /** Engines list only the adapters in use, so names are remembered. A pod could invent any number. */
 const MAX_ADAPTERS = 10_000;
+const MAX_ADAPTER_NAME = 512;
 
 interface FleetOptions extends Omit<ScraperOptions, "onLoad"> {
   index: Partial<IndexSettings>;
@@ -74,8 +75,8 @@ export class Fleet {
   }
 
   #learnFrom({ load }: TrackedEndpoint): void {
-    if (load?.lora && this.#adapters.size < MAX_ADAPTERS)
-      for (const name of [...load.lora.running, ...load.lora.waiting]) this.#adapters.add(name);
+    for (const name of load?.lora ? [...load.lora.running, ...load.lora.waiting] : [])
+      if (name.length <= MAX_ADAPTER_NAME && this.#adapters.size < MAX_ADAPTERS) this.#adapters.add(name);
 
     // During a rollout the pods disagree, and the tokenizer must not change with every scrape.
     const serving = (model: string | undefined): number =>

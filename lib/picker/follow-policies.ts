@@ -16,7 +16,22 @@ import type { PoolAccess } from "./follow-pool.ts";
 export function followPolicies(picker: Picker, access: PoolAccess): () => boolean {
   const { client, namespace, name, logger, signal } = access;
   function follow<T extends Attachment>(kind: Kind<T>, use: (accepted: T[]) => void): Informer<T> {
-    const onUpdate = (): void => use(acceptedFor(name, informer.list()));
+    let complaints = new Set<string>();
+    function onUpdate(): void {
+      // They are judged here, not by their status, which may lag or have no controller to write it.
+      const logged = complaints;
+      complaints = new Set();
+      const accepted = informer.list().filter((object) => {
+        if (object.spec?.poolRef?.name !== name) return false;
+        const { reason, message } = verdictOn(object, () => true);
+        if (reason === "Accepted") return true;
+        const complaint = `${kind.kind} ${object.metadata.name} is not applied: ${message}`;
+        if (!logged.has(complaint)) logger.warn({ reason }, complaint);
+        complaints.add(complaint);
+        return false;
+      });
+      use(accepted.sort((a, b) => (age(a) < age(b) ? -1 : 1)));
+    }
     const informer = new Informer(client, kind, { namespace }, { logger, optional: true, onUpdate });
     informer.start(signal);
     return informer;
@@ -28,12 +43,9 @@ export function followPolicies(picker: Picker, access: PoolAccess): () => boolea
   return () => informers.every(({ synced }) => synced);
 }
 
-/** Oldest first. They are judged here, not by their status, which may lag or have no controller to write it. */
-function acceptedFor<T extends Attachment>(pool: string, objects: readonly T[]): T[] {
-  const age = ({ metadata }: T): string => `${metadata.creationTimestamp} ${metadata.name}`;
-  return objects
-    .filter((object) => verdictOn(object, (name) => name === pool).reason === "Accepted")
-    .sort((a, b) => (age(a) < age(b) ? -1 : 1));
+/** Sorts the oldest first. */
+function age({ metadata }: Attachment): string {
+  return `${metadata.creationTimestamp} ${metadata.name}`;
 }
 
 function prioritiesOf(objectives: readonly InferenceObjective[]): Record<string, number> {
