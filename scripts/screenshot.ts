@@ -4,7 +4,9 @@ import { terminalToSvg } from "./terminal-svg.ts";
 
 const root: string = join(import.meta.dir, "..");
 const [COLUMNS, ROWS] = [108, 24];
-const WARM_UP_MS = 35_000;
+const WARM_UP_MS = 80_000;
+/** For the traffic to move away from the pod. */
+const AFTERMATH_MS = 12_000;
 const PATIENCE_MS = 60_000;
 
 const tmux = (...args: (string | number)[]): Promise<string> =>
@@ -21,6 +23,7 @@ try {
     await Bun.sleep(500)
   )
     if (Date.now() > deadline) throw new Error("doctor did not notice the slow pod");
+  await Bun.sleep(AFTERMATH_MS);
   await Bun.write(join(root, "docs/tui.svg"), terminalToSvg(await tmux("capture-pane", "-p", "-e"), COLUMNS));
 } finally {
   await tmux("kill-server");

@@ -214,5 +214,13 @@ suite("explain and tui on a cluster", [...CONTROL_PLANE, "envoy", "tmux", PODS],
         stderr: expect.stringContaining("F5's does not"),
       });
     });
+
+    test("an open picker keeps its last figures through a lost connection", async () => {
+      await using terminal = await tui(["chat", "-n", "llm"]);
+      await terminal.shows("[1 Overview]");
+      await terminal.press("2");
+      await terminal.shows("● live", "saturation");
+      await cluster.restartApiServer(() => terminal.shows("stale for", "saturation", /\d\.\ds/));
+    });
   });
 });

@@ -78,7 +78,7 @@ export async function converse(
 }
 
 /** Sends a streaming chat request, and reads its events to the end. */
-export async function streamChat(url: string, body: string, onFirstToken?: () => void): Promise<Reply> {
+async function streamChat(url: string, body: string, onFirstToken?: () => void): Promise<Reply> {
   const response = await fetch(`${url}/v1/chat/completions`, {
     method: "POST",
     headers: { "content-type": "application/json" },

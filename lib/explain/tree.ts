@@ -7,6 +7,7 @@ import { itemsOf } from "../snapshot/inventory.ts";
 import type { Condition, Pod } from "../snapshot/kinds.ts";
 import { statusesOf } from "../snapshot/picker-pods.ts";
 import { isReady } from "../snapshot/servers.ts";
+import { count } from "../words.ts";
 import { type Described, nodeFor, nodeOf, ok, readiness, type TreeNode } from "./node.ts";
 
 /** The way of a request: gateways, their routes, the pool, and under it the picker and the model servers. */
@@ -155,7 +156,7 @@ function serverNodes({ serverPods, workloads, namespace }: Gathered): TreeNode[]
 export function describePod(pod: Pod, role?: string | false): Described {
   const statuses = statusesOf(pod);
   const restarts = statuses.reduce((sum, { restartCount = 0 }) => sum + restartCount, 0);
-  const facts = [role, pod.status?.podIP, restarts > 0 && `${restarts} restart${restarts > 1 ? "s" : ""}`];
+  const facts = [role, pod.status?.podIP, restarts > 0 && count(restarts, "restart")];
   if (isReady(pod)) return ok("Ready", ...facts);
   const waiting = statuses.map(({ state }) => state?.waiting?.reason).find(Boolean);
   const unscheduled = pod.status?.conditions?.find(({ type }) => type === "PodScheduled")?.reason;

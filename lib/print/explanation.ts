@@ -97,15 +97,7 @@ function foldHealthyPods(nodes: readonly TreeNode[]): readonly TreeNode[] {
   return [...nodes.filter((node) => !folded.has(node)), rest];
 }
 
-export function findingsLines(
-  {
-    name,
-    namespace,
-    findings,
-    notChecked,
-  }: Pick<Explanation, "name" | "namespace" | "findings" | "notChecked">,
-  width: number,
-): Line[] {
+function findingsLines({ name, namespace, findings, notChecked }: Explanation, width: number): Line[] {
   if (findings.length + notChecked.length === 0) return [];
   const unchecked = `${notChecked.length} not checked: ${notChecked.map(({ code }) => code).join(" ")}`;
   return [

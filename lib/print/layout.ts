@@ -2,7 +2,7 @@ import { type Line, plain, type Span, spansOf } from "./style.ts";
 
 export type Cell = string | Span | Line;
 
-export function lineOf(cell: Cell): Line {
+function lineOf(cell: Cell): Line {
   return Array.isArray(cell) ? cell : [cell as string | Span];
 }
 

@@ -1,6 +1,7 @@
 // Lays a page out between the header and the footer.
 import { wrap } from "../print/layout.ts";
 import { dim, type Line, plain } from "../print/style.ts";
+import { count } from "../words.ts";
 import type { Page, Place, Table } from "./page.ts";
 import { arrange, clamp, cursorIn, headingLine, matcher, rowLine } from "./table.ts";
 
@@ -75,6 +76,6 @@ function tableBody(table: Table, place: Place, width: number, height: number): B
 
 function detailLines(detail: readonly Line[], width: number, height: number): Line[] {
   const more = detail.length - (height - 1);
-  const label = more > 0 ? ` ${more} more line${more > 1 ? "s" : ""} ─` : "";
+  const label = more > 0 ? ` ${count(more, "more line")} ─` : "";
   return [[dim(label.padStart(width, "─"))], ...detail.slice(0, height - 1).map(indented)];
 }

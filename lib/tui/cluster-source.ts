@@ -68,8 +68,8 @@ export class ClusterSource implements Source {
     }
   }
 
-  observe(gathered: Gathered): Promise<Observations> {
-    return observe(this.#client, [gathered]);
+  async observe(gathered: Gathered): Promise<Observations> {
+    return this.#unlessOutage(await observe(this.#client, [gathered]));
   }
 
   async pulse(gathered: Gathered, isOpen: boolean): Promise<Partial<Observations>> {
@@ -80,7 +80,7 @@ export class ClusterSource implements Source {
       await Promise.all(
         pickers.map(async (pod) => (reports[keyOf(pod.metadata)] = await reader.report(pod))),
       );
-      return { reports };
+      return this.#unlessOutage({ reports });
     }
     // F5's picker says nothing of each pod, so the model servers are asked themselves.
     const servers = itemsOf(gathered.serverPods).flatMap(({ pod }) => (isOpen && isReady(pod) ? pod : []));
@@ -91,13 +91,19 @@ export class ClusterSource implements Source {
     await Promise.all(
       targets.map(async ({ pod, port }) => (pages[pageKey(pod, port)] = await reader.metrics(pod, port))),
     );
-    return { pages };
+    return this.#unlessOutage({ pages });
   }
 
   async decisions(gathered: Gathered): Promise<Recalled> {
     if (gathered.vendor === "f5")
       throw new CannotRun("F5's picker keeps no record of them, and logs picks only at its debug level");
-    return recentRequests(this.#hasty, somePods(gathered, runningPods(gathered)), DECISIONS_SHOWN);
+    const recalled = await recentRequests(
+      this.#hasty,
+      somePods(gathered, runningPods(gathered)),
+      DECISIONS_SHOWN,
+    );
+    if (recalled.unanswered.length > 0) await this.#heartbeat();
+    return recalled;
   }
 
   async events(namespace: string): Promise<KubeEvent[]> {
@@ -140,6 +146,13 @@ export class ClusterSource implements Source {
   close(): void {
     this.#watched?.cache.close();
     this.#watched = undefined;
+  }
+
+  /** Reads that failed with the whole connection are thrown away, so that the screen keeps the last good ones. */
+  async #unlessOutage<T extends Partial<Observations>>(observed: T): Promise<T> {
+    const reads = Object.values({ ...observed.reports, ...observed.pages, ...observed.logs });
+    if (reads.some(({ state }) => state === "unreadable")) await this.#heartbeat();
+    return observed;
   }
 
   /** A quiet watch and a dead one look the same, so something is asked that costs the server next to nothing. */

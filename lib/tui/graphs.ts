@@ -1,7 +1,7 @@
 const HEIGHTS = "▁▂▃▄▅▆▇█";
 const EIGHTHS = " ▏▎▍▌▋▊▉";
 
-/** The latest values, newest at the right. One that is not known leaves a gap. */
+/** The latest values, oldest first. One that is not known leaves a gap. */
 export function sparkline(values: readonly (number | undefined)[], width: number, ceiling: number): string {
   return values
     .slice(-width)
@@ -11,7 +11,7 @@ export function sparkline(values: readonly (number | undefined)[], width: number
       return HEIGHTS[Math.ceil(within(value / ceiling) * (HEIGHTS.length - 1))];
     })
     .join("")
-    .padStart(width);
+    .padEnd(width);
 }
 
 export function bar(share: number | undefined, width: number): string {

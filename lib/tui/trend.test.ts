@@ -24,7 +24,15 @@ test("a restart begins a new history, and never a negative rate", () => {
   expect(extend([sample(100, 5000)], sample(101, 3), 10)).toEqual([sample(101, 3)]);
 });
 
+test("a read that failed leaves a gap, and keeps the history", () => {
+  const samples = [sample(2, undefined), sample(3, 30)].reduce(
+    (all, next) => extend(all, next, 10),
+    [sample(1, 10)],
+  );
+  expect(requestRates(samples, 3)).toEqual([undefined, undefined, 10]);
+});
+
 test("graphs tell unknown from zero, and zero from a little", () => {
-  expect(sparkline([undefined, 0, 0.01, 5, 99], 6, 10)).toBe("  ▁▂▅█");
+  expect(sparkline([undefined, 0, 0.01, 5, 99], 6, 10)).toBe(" ▁▂▅█ ");
   expect([bar(undefined, 2), bar(0.75, 2), bar(7, 2)]).toEqual(["  ", "█▌", "██"]);
 });

@@ -23,7 +23,7 @@ export interface PodSample {
 }
 
 export interface Sample {
-  /** Milliseconds, on any clock that the other samples share. */
+  /** Milliseconds, on a clock that all samples with `requests` share. */
   at: number;
   requests?: number;
   hits?: Hits;
@@ -68,8 +68,9 @@ function loadsOf({ serverPods, spec }: Gathered): Sample["pods"] {
 
 /** The latest `keep` samples. Counters that went back belong to a new process, and start a new history. */
 export function extend(samples: readonly Sample[], sample: Sample, keep: number): Sample[] {
-  const last = samples.at(-1);
-  const restarted = last && (sample.at < last.at || (sample.requests ?? 0) < (last.requests ?? 0));
+  const last = samples.findLast(({ requests }) => requests !== undefined);
+  const restarted =
+    last && sample.requests !== undefined && (sample.at < last.at || sample.requests < (last.requests ?? 0));
   return restarted ? [sample] : [...samples, sample].slice(-Math.max(keep, WINDOW + 1));
 }
 

@@ -6,6 +6,7 @@ import { amount, percent } from "../../print/figures.ts";
 import { type Cell, wrap } from "../../print/layout.ts";
 import { summarize } from "../../print/status.ts";
 import { bad, bold, dim, good, type Line, warn } from "../../print/style.ts";
+import { count } from "../../words.ts";
 import { type Column, fitting, type Page, tablePage } from "../page.ts";
 import { hitRates, requestRates } from "../trend.ts";
 import type { PickerRow, World } from "../world.ts";
@@ -108,13 +109,13 @@ function findingCell(row: PickerRow): Cell {
 }
 
 function tally(pickers: readonly PickerRow[]): Line {
-  const count = (severity: string): number =>
+  const having = (severity: string): number =>
     pickers.filter((row) => worstOf(row)?.severity === severity).length;
-  const [errors, warnings] = [count("error"), count("warning")];
+  const [errors, warnings] = [having("error"), having("warning")];
   const pending = pickers.filter(({ diagnosis }) => !diagnosis).length;
   const fine = pickers.length - errors - warnings - pending;
   return [
-    `${pickers.length} picker${pickers.length === 1 ? "" : "s"}`,
+    count(pickers.length, "picker"),
     errors > 0 ? bad(`   ✗ ${errors} with errors`) : "",
     warnings > 0 ? warn(`   ! ${warnings} with warnings`) : "",
     fine > 0 ? good(`   ✓ ${fine} well`) : "",

@@ -100,12 +100,24 @@ export function podsPage(picker: OpenPicker, width: number): Page {
         {
           title: "POD",
           width: nameWidth,
-          cell: ({ name, pod }) =>
-            pod && !isReady(pod) ? warn(`! ${podName(name, nameWidth - 2)}`) : podName(name, nameWidth),
+          cell: ({ name, pod, endpoint }) =>
+            (pod && !isReady(pod)) || troublesOf(endpoint).length > 0
+              ? warn(`! ${podName(name, nameWidth - 2)}`)
+              : podName(name, nameWidth),
         },
         ...figures.map((figure) => graphColumn(figure, graphWidth)),
-        { title: "SCRAPE", width: 6, align: "right", cell: ({ endpoint }) => ageCell(endpoint?.scrape) },
-        { title: "EVENT", width: 5, align: "right", cell: ({ endpoint }) => ageCell(endpoint?.events) },
+        {
+          title: "SCRAPE",
+          width: 6,
+          align: "right",
+          cell: ({ endpoint }) => ageCell(endpoint?.scrape.ageMs, scrapeTrouble(endpoint)),
+        },
+        {
+          title: "EVENT",
+          width: 5,
+          align: "right",
+          cell: ({ endpoint }) => ageCell(endpoint?.events.ageMs, endpoint?.events.trouble?.message),
+        },
       ],
       detail: (row, room) => detail(row, figures, room),
       copy: { what: "name", text: ({ name }) => name },
@@ -142,7 +154,18 @@ function graphColumn({ title, series, format, ceiling, tone, asBar }: Figure, wi
   };
 }
 
-function ageCell({ ageMs, trouble }: EndpointReport["scrape"] = {}): Cell {
+/** A scrape that hangs has not failed yet, but the picker has already dropped what it last read. */
+function scrapeTrouble(endpoint: EndpointReport | undefined): string | undefined {
+  const dropped =
+    endpoint?.scrape.ageMs !== undefined && (endpoint.waiting ?? endpoint.kvUsage) === undefined;
+  return endpoint?.scrape.trouble?.message ?? (dropped ? "its metrics are too old to use" : undefined);
+}
+
+function troublesOf(endpoint: EndpointReport | undefined): string[] {
+  return [scrapeTrouble(endpoint) ?? [], endpoint?.events.trouble?.message ?? []].flat();
+}
+
+function ageCell(ageMs: number | undefined, trouble: string | undefined): Cell {
   const text = ageMs === undefined ? "-" : elapsed(ageMs);
   return trouble ? bad(`!${text}`) : text;
 }
@@ -161,13 +184,10 @@ function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width:
     endpoint && `${endpoint.inFlight} in flight, ${amount(endpoint.indexedBlocks)} blocks indexed`,
     endpoint?.adapters?.join(" "),
   ];
-  const troubles = [endpoint?.scrape.trouble, endpoint?.events.trouble].flatMap(
-    (trouble) => trouble?.message ?? [],
-  );
   const length = Math.max(4, Math.min(120, width - 12));
   return [
     ...wrap([bold(name), "  ", facts.filter(Boolean).join(", ")], width, "  "),
-    ...troubles.flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
+    ...troublesOf(endpoint).flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
     ...figures.map(({ title, series, format, ceiling, tone }): Line => {
       const values = series(name, length);
       const graph = sparkline(values, length, highest(values, ceiling));
