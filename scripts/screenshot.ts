@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { terminalToSvg } from "./terminal-svg.ts";
 
 const root: string = join(import.meta.dir, "..");
-const [COLUMNS, ROWS] = [108, 24];
+const [COLUMNS, ROWS] = [108, 25];
 const WARM_UP_MS = 80_000;
 /** For the traffic to move away from the pod. */
 const AFTERMATH_MS = 12_000;
@@ -24,6 +24,9 @@ try {
   )
     if (Date.now() > deadline) throw new Error("doctor did not notice the slow pod");
   await Bun.sleep(AFTERMATH_MS);
+  const slowed = Number(/! llama-(\d)/.exec(await tmux("capture-pane", "-p"))?.[1]);
+  await tmux("send-keys", `g${"j".repeat(slowed - 1)}`);
+  await Bun.sleep(1000);
   await Bun.write(join(root, "docs/tui.svg"), terminalToSvg(await tmux("capture-pane", "-p", "-e"), COLUMNS));
 } finally {
   await tmux("kill-server");

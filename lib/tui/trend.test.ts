@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { bar, sparkline } from "./graphs.ts";
-import { extend, hitRates, requestRates } from "./trend.ts";
+import { extend, hitRates, requestRates, shares } from "./trend.ts";
 
 const sample = (seconds, requests, promptTokens = 0, cachedTokens = 0) => ({
   at: 1000 * seconds,
@@ -18,6 +18,14 @@ test("rates are of recent requests, and not since the start", () => {
 test("an idle pool has a rate of zero, and no hit rate", () => {
   const samples = [sample(1, 5, 90, 90), sample(2, 5, 90, 90)];
   expect([requestRates(samples, 1), hitRates(samples, 1)]).toEqual([[0], [undefined]]);
+});
+
+test("a pod that stops getting requests loses its share at once", () => {
+  const withPod = (seconds, requests) => ({
+    ...sample(seconds, requests),
+    pods: new Map([["a", { picks: 500, share: 0.5 }]]),
+  });
+  expect(shares([withPod(1, 1000), withPod(2, 1000), withPod(3, 1020)], 3, "a")).toEqual([0.5, 0.5, 0]);
 });
 
 test("a restart begins a new history, and never a negative rate", () => {

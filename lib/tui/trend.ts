@@ -16,6 +16,7 @@ interface Hits {
 }
 
 export interface PodSample {
+  picks?: number;
   share?: number;
   waiting?: number;
   kvUsage?: number;
@@ -37,9 +38,9 @@ export function sampleOf(gathered: Gathered, now: number): Sample {
   const report = objectOf(gathered.report);
   if (!report) return { at: now, ...f5Lookups(gathered), pods: loadsOf(gathered) };
   const pods = new Map(
-    report.endpoints.map(({ name, share, waiting, kvUsage, hits }) => [
+    report.endpoints.map(({ name, picks, share, waiting, kvUsage, hits }) => [
       name,
-      { share, waiting, kvUsage, hits },
+      { picks, share, waiting, kvUsage, hits },
     ]),
   );
   return { at: report.uptimeMs, requests: report.requests.routed, hits: report.prefix, pods };
@@ -105,11 +106,21 @@ export function hitRates(samples: readonly Sample[], count: number, pod?: string
   });
 }
 
+/** The picker's own share looks much further back, so it stands in only while there is no traffic. */
+export function shares(samples: readonly Sample[], count: number, pod: string): Series {
+  return windowed(samples, count, ({ pods, requests = 0 }, before) => {
+    const { picks, share } = pods.get(pod) ?? {};
+    const earlier = before?.pods.get(pod)?.picks;
+    if (picks === undefined || earlier === undefined) return share;
+    return ratio(picks - earlier, requests - (before?.requests ?? 0)) ?? share;
+  });
+}
+
 export function gauge(
   samples: readonly Sample[],
   count: number,
   pod: string,
-  figure: "share" | "waiting" | "kvUsage",
+  figure: "waiting" | "kvUsage",
 ): Series {
   return samples.slice(-count).map(({ pods }) => pods.get(pod)?.[figure]);
 }

@@ -8,7 +8,7 @@ import type { Pod } from "../../snapshot/kinds.ts";
 import { isReady } from "../../snapshot/servers.ts";
 import { bar, highest, sparkline } from "../graphs.ts";
 import { type Column, fitting, type Page, tablePage } from "../page.ts";
-import { gauge, hitRates, type Sample, type Series } from "../trend.ts";
+import { gauge, hitRates, type Sample, type Series, shares } from "../trend.ts";
 import type { OpenPicker } from "../world.ts";
 import { trafficLines } from "./traffic.ts";
 
@@ -35,25 +35,22 @@ interface Figure {
 
 function figuresOf(samples: readonly Sample[]): Figure[] {
   // Pods are there to be compared, so they share each scale.
-  const peak = (figure: "share" | "waiting", some: readonly Sample[]): number =>
+  const names = [...(samples.at(-1)?.pods.keys() ?? [])];
+  const peak = (series: Figure["series"], count: number, atLeast: number): number =>
     highest(
-      some.map(({ pods }) =>
-        highest(
-          [...pods.values()].map((pod) => pod[figure]),
-          0,
-        ),
-      ),
-      0,
+      names.flatMap((pod) => series(pod, count)),
+      atLeast,
     );
-  const of = (figure: "share" | "waiting" | "kvUsage") => (pod: string, count: number) =>
+  const of = (figure: "waiting" | "kvUsage") => (pod: string, count: number) =>
     gauge(samples, count, pod, figure);
+  const share = (pod: string, count: number): Series => shares(samples, count, pod);
   const hits = (pod: string, count: number): Series => hitRates(samples, count, pod);
   return [
     {
       title: "SHARE",
-      series: of("share"),
+      series: share,
       format: percent,
-      ceiling: peak("share", samples.slice(-10)),
+      ceiling: peak(share, 10, 0.01),
       tone: () => accent,
       asBar: true,
     },
@@ -61,7 +58,7 @@ function figuresOf(samples: readonly Sample[]): Figure[] {
       title: "QUEUE",
       series: of("waiting"),
       format: amount,
-      ceiling: Math.max(4, peak("waiting", samples.slice(-30))),
+      ceiling: peak(of("waiting"), 30, 4),
       tone: (value) => (value > 0 ? warn : dim),
       asBar: false,
     },
