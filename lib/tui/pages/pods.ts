@@ -155,11 +155,12 @@ function graphColumn({ title, series, format, ceiling, tone, asBar }: Figure, wi
 function scrapeTrouble(endpoint: EndpointReport | undefined): string | undefined {
   const dropped =
     endpoint?.scrape.ageMs !== undefined && (endpoint.waiting ?? endpoint.kvUsage) === undefined;
-  return endpoint?.scrape.trouble?.message ?? (dropped ? "its metrics are too old to use" : undefined);
+  return endpoint?.scrape.trouble?.message ?? (dropped ? "too old to use" : undefined);
 }
 
 function troublesOf(endpoint: EndpointReport | undefined): string[] {
-  return [scrapeTrouble(endpoint) ?? [], endpoint?.events.trouble?.message ?? []].flat();
+  const troubles = { metrics: scrapeTrouble(endpoint), "cache events": endpoint?.events.trouble?.message };
+  return Object.entries(troubles).flatMap(([what, why]) => (why ? `${what}: ${why}` : []));
 }
 
 function ageCell(ageMs: number | undefined, trouble: string | undefined): Cell {
