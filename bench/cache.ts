@@ -6,6 +6,7 @@ import { ENGINES } from "../lib/engines/engines.ts";
 import { LoadReader, readLoad } from "../lib/engines/load.ts";
 import { SILENT } from "../lib/log.ts";
 import { Publisher } from "../lib/simulator/publisher.ts";
+import { vllmPage } from "./vllm-page.ts";
 
 const BLOCK_SIZE = 16;
 const INTAKE_BLOCKS = 500_000;
@@ -162,26 +163,8 @@ function pick(
   return `${pods} pods, ${promptTokens} tokens, ${blocks} blocks${kind}: ${micros.toFixed(0)} µs`;
 }
 
-/** Shaped like vLLM's: a few gauges, 25 histograms, and the cache's configuration at the end. */
-function metricsPage(load: number): Buffer {
-  const labels = 'engine="0",model_name="meta-llama/Llama-3.1-8B-Instruct"';
-  const family = (name: string, samples: string[]): string =>
-    `# HELP vllm:${name} What it measures.\n# TYPE vllm:${name} gauge\n${samples.map((rest) => `vllm:${name}${rest}\n`).join("")}`;
-  const range = (length: number): number[] => Array.from({ length }, (_, i) => i);
-  const gauges = ["num_requests_running", "num_requests_waiting", "kv_cache_usage_perc"];
-  const buckets = range(25).map((bound) => `_bucket{${labels},le="${bound}.0"} 12345.0`);
-  const config = `block_size="16",num_gpu_blocks="27000",${range(16).map((i) => `setting_number_${i}="None"`)}`;
-  return Buffer.from(
-    [
-      ...gauges.map((name) => family(name, [`{${labels}} ${load}.0`])),
-      ...range(25).map((i) => family(`request_histogram_${i}_seconds`, buckets)),
-      family("cache_config_info", [`{${config}} 1.0`]),
-    ].join(""),
-  );
-}
-
 function metrics(): string {
-  const [one, two] = [metricsPage(1), metricsPage(2)];
+  const [one, two] = [Buffer.from(vllmPage(1)), Buffer.from(vllmPage(2))];
   const { series } = ENGINES.vllm;
   const reader = new LoadReader();
   if (reader.read(one, series).cacheTokens !== 16 * 27_000) throw new Error("the page was misread");

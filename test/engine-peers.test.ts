@@ -6,13 +6,15 @@ import { ENGINES } from "../lib/engines/engines.ts";
 import { readLoad } from "../lib/engines/load.ts";
 import { tokenizerFiles } from "../lib/simulator/tokenizer.ts";
 import { endpointAt, follow } from "./harness/feed.ts";
-import { BRIDGE, isIsolated } from "./harness/network.ts";
-import { eventually, freePorts, scratch, start, succeed } from "./harness/process.ts";
+import { isIsolated } from "./harness/network.ts";
+import { eventually, freePorts, scratch, start } from "./harness/process.ts";
 import { startNats } from "./harness/publishers.ts";
 
-/** A Python that has ai-dynamo installed, and llm-d-inference-sim's binary. */
+/** A Python that has ai-dynamo 1.4 installed, and llm-d-inference-sim's binary. */
 const { EPP_TEST_DYNAMO_PYTHON: PYTHON, EPP_TEST_INFERENCE_SIM: SIM } = process.env;
 
+/** The mocker's imports take over a minute on a busy machine. */
+const START_MS = 300_000;
 const CACHE_BLOCKS = 32;
 /** Four blocks and a bit, within the vocabulary. */
 const prompt = (seed) => Array.from({ length: 70 }, (_, i) => 5 + ((seed * 31 + i) % 900));
@@ -56,16 +58,11 @@ async function expectStoreAndRemoval({ cached, feed }, pod, send) {
 }
 
 async function startMocker(flags) {
-  // Older builds find their own address by the default route. This one leads nowhere.
-  await succeed(["ip", "route", "add", "default", "dev", BRIDGE.name]);
-  onTestFinished(() => succeed(["ip", "route", "delete", "default"]));
   const [natsPort, httpPort] = freePorts(2);
   // Dynamo takes none above 32767.
   const metricsPort = 9090;
-  const { url } = await startNats(natsPort, { flags: ["--jetstream", "--store_dir", scratch()] });
-  // Older frontends find a tokenizer only in the Hub's cache.
-  const hub = scratch();
-  const model = join(hub, "models--m/snapshots/0");
+  const { url } = await startNats(natsPort);
+  const model = scratch();
   const config = {
     model_type: "llama",
     architectures: ["LlamaForCausalLM"],
@@ -80,13 +77,10 @@ async function startMocker(flags) {
     NATS_SERVER: url,
     DYN_EVENT_PLANE: "nats",
     DYN_FILE_KV: scratch(),
-    HF_HUB_CACHE: hub,
     HF_HUB_OFFLINE: "1",
     HOME: scratch(),
   };
-  const help = await succeed([PYTHON, "-m", "dynamo.mocker", "--help"]);
-  const discovery = [help.includes("--discovery-backend") ? "--discovery-backend" : "--store-kv", "file"];
-  await Bun.write(join(hub, "models--m/refs/main"), "0");
+  const discovery = ["--discovery-backend", "file"];
   const engine = [
     "--model-name",
     "m",
@@ -106,36 +100,37 @@ async function startMocker(flags) {
     [PYTHON, "-m", "dynamo.frontend", "--http-port", String(httpPort), ...discovery],
     env,
   );
-  const name = await worker.until(() =>
-    frontend.until(
-      async () => (await (await fetch(`http://127.0.0.1:${httpPort}/v1/models`)).json()).data[0].id,
-    ),
-  );
+  const served = async () =>
+    (await (await fetch(`http://127.0.0.1:${httpPort}/v1/models`)).json()).data[0].id;
+  const name = await worker.until(() => frontend.until(() => eventually(served, START_MS)));
   return { url, metricsPort, send: (tokens) => complete(httpPort, name, tokens) };
 }
 
 describe.skipIf(!PYTHON || !isIsolated)("Dynamo's mocker", () => {
-  test("publishes over NATS, as the worker that its metrics name", async () => {
-    const { url, metricsPort, send } = await startMocker([]);
-    const pod = endpointAt("127.0.0.1", { load: await scrape(metricsPort, "dynamo") });
-    expect(pod.load.running).toBe(0);
-    const following = follow({ transport: "nats", url }, [pod]);
-    // Older builds have no such label, and without Kubernetes their id is random. It is in our complaint.
-    pod.load.workerId ??= await eventually(async () => {
-      await send(prompt(1));
-      return following.feed.health().trouble.message.match(/worker (\d+)/)[1];
-    });
-    await expectStoreAndRemoval(following, pod, send);
-  });
+  test(
+    "publishes over NATS, as the worker that its metrics name",
+    async () => {
+      const { url, metricsPort, send } = await startMocker([]);
+      const pod = endpointAt("127.0.0.1", { load: await scrape(metricsPort, "dynamo") });
+      expect(pod.load.running).toBe(0);
+      const following = follow({ transport: "nats", url }, [pod]);
+      await expectStoreAndRemoval(following, pod, send);
+    },
+    2 * START_MS,
+  );
 
-  test("publishes and replays over ZeroMQ, as vLLM does", async () => {
-    const { send } = await startMocker(["--zmq-kv-events-ports", "5557", "--zmq-replay-ports", "5558"]);
-    await eventually(() => send(prompt(1)));
-    const pod = endpointAt("127.0.0.1");
-    const following = follow({ transport: "zmq" }, [pod]);
-    await eventually(() => expect(following.cached(pod, prompt(1))).toBe(64));
-    await expectStoreAndRemoval(following, pod, send);
-  });
+  test(
+    "publishes and replays over ZeroMQ, as vLLM does",
+    async () => {
+      const { send } = await startMocker(["--zmq-kv-events-ports", "5557", "--zmq-replay-ports", "5558"]);
+      await eventually(() => send(prompt(1)));
+      const pod = endpointAt("127.0.0.1");
+      const following = follow({ transport: "zmq" }, [pod]);
+      await eventually(() => expect(following.cached(pod, prompt(1))).toBe(64));
+      await expectStoreAndRemoval(following, pod, send);
+    },
+    2 * START_MS,
+  );
 });
 
 describe.skipIf(!SIM || !isIsolated)("llm-d-inference-sim", () => {
