@@ -1,6 +1,8 @@
+import { basename } from "node:path";
 import { Command, InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { integer } from "../../cmd/flags.ts";
 import { capacityOf } from "./capacity.ts";
+import { chart } from "./chart.ts";
 import { ENGINE_MODEL } from "./engine-model.ts";
 import { POLICIES } from "./policies.ts";
 import { replay, type Setting } from "./replay.ts";
@@ -49,14 +51,16 @@ export const routing = new Command("routing")
   .option("--cache-tokens <count>", "in each pod's cache", integer(4096, 1e8), ENGINE_MODEL.cacheTokens)
   .option("--seed <text>", "for generated workloads", "1")
   .option("--no-streamed", "show the picker only the end of each response")
+  .option("--chart <file>", "also draw the results, as SVG")
   .addOption(new Option("-o, --output <format>").choices(["json"]))
-  .action(async ({ trace, workload, load, pods, cacheTokens, seed, streamed, output }) => {
+  .action(async ({ trace, workload, load, pods, cacheTokens, seed, streamed, chart: chartFile, output }) => {
     const setting = { pods, model: { ...ENGINE_MODEL, cacheTokens }, streamed };
     const runs = trace
-      ? compare(trace, await readTrace(trace), load, setting)
+      ? compare(basename(trace), await readTrace(trace), load, setting)
       : Object.entries(WORKLOADS)
           .filter(([name]) => name === (workload ?? name))
           .flatMap(([name, generate]) => compare(name, generate(seed), load ?? LOADS, setting));
+    if (chartFile) await Bun.write(chartFile, chart(runs));
     // `policies` is there for any number of runs: it repeats the first.
     console.log(output ? JSON.stringify({ ...runs[0], runs }, null, 2) : runs.map(describe).join("\n"));
   });
