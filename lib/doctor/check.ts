@@ -27,6 +27,8 @@ export interface Fault {
   path?: Path;
   /** Replaces the check's list. */
   causedBy?: readonly string[];
+  /** The only codes that it can be the root cause of, where its check's other faults explain more. */
+  explainsOnly?: readonly string[];
 }
 
 export type Verdict = typeof PASS | typeof SKIP | { unknown: string } | Fault | readonly Fault[];

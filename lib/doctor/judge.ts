@@ -18,6 +18,7 @@ export interface Setting {
 interface Raised {
   finding: Finding;
   causedBy: readonly string[];
+  explainsOnly?: readonly string[];
   /** What it adds to its root cause. */
   sign: readonly string[];
 }
@@ -43,7 +44,8 @@ export function judge<Subject>(
     for (const fault of faults) {
       const finding = toFinding(check, fault, setting);
       const sign = check.isLastResort ? [] : finding.evidence.slice(0, 1);
-      raised.push({ finding, causedBy: fault.causedBy ?? check.causedBy ?? [], sign });
+      const { causedBy = check.causedBy ?? [], explainsOnly } = fault;
+      raised.push({ finding, causedBy, explainsOnly, sign });
     }
   }
   return { findings: gravestFirst(foldSymptoms(raised)), notChecked, passed };
@@ -83,6 +85,7 @@ function foldSymptoms(raised: readonly Raised[]): Finding[] {
   for (const symptom of raised) {
     const cause = symptom.causedBy
       .flatMap((prefix) => causes.filter(({ finding }) => finding.code.startsWith(prefix)))
+      .filter(({ explainsOnly }) => explainsOnly?.includes(symptom.finding.code) ?? true)
       // Two checks may each name the other.
       .find((each) => each.finding.code !== symptom.finding.code && rootOf(each) !== symptom);
     if (cause) foldedInto.set(symptom, cause);

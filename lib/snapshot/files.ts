@@ -5,7 +5,7 @@ import { groupOf, type Kind, type KubeObject, keyOf } from "../kube/objects.ts";
 import { NETWORK_FUNCTION_SET } from "../loom/kinds.ts";
 import type { Located } from "../manifest/yaml.ts";
 import { factsOfSecret } from "../probe/secret-facts.ts";
-import { nearest } from "../schema/problem.ts";
+import { nearest, type Path } from "../schema/problem.ts";
 import { validate } from "../schema/validate.ts";
 import { found, type Inventory, inventoryOf, type Rejected } from "./inventory.ts";
 import { ALL_KINDS, ALPHA_POOL, SECRET, UNNAMESPACED_KINDS } from "./kinds.ts";
@@ -69,6 +69,8 @@ function kindOf(value: unknown): Kind | undefined {
   // A slip in either line of an F5EPP must be reported, and not passed over as some other kind.
   if (typeof kind !== "string") return apiVersion === F5EPP_KIND.apiVersion ? F5EPP_KIND : undefined;
   if (nearest(kind, [F5EPP_KIND.kind])) return F5EPP_KIND;
+  // What SOPS encrypted is as unknown as a file that is absent.
+  if (isObject(value.sops)) return undefined;
   const group = groupOf({ apiVersion: String(apiVersion) });
   return KINDS.find((known) => known.kind === kind && groupOf(known) === group);
 }
@@ -111,10 +113,15 @@ function admit(kind: Kind, { status: _, ...value }: JsonObject, fallback: string
   if (checked.ok) return { object: checked.value as KubeObject, problems: [] };
   const problems = checked.problems.map(({ path, message }) => ({
     path,
-    message: kind === SECRET ? message.replace(/, got [^;]*/, "") : message,
+    message: mayBeSecret(kind, path) ? message.replace(/, got [^;]*/, "") : message,
   }));
   // A pool of the alpha group differs in many fields, for that one reason.
   return { object: stub, problems: kind === ALPHA_POOL ? problems.slice(0, 1) : problems };
+}
+
+/** A password of digits is a number to YAML. */
+function mayBeSecret(kind: Kind, path: Path): boolean {
+  return kind === SECRET || path.some((step) => step === "env" || step === "args" || step === "command");
 }
 
 /** Templates often leave `env:` with nothing after it, which the API server reads as unset. */

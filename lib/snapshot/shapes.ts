@@ -10,6 +10,10 @@ const named = <S extends z.ZodRawShape>(shape: S) => some(shape).extend({ name: 
 const text = z.string();
 const texts = z.array(text);
 const textMap = z.record(text, text);
+const base64 = text.refine(
+  (value) => z.base64().safeParse(value.replace(/[\r\n]/g, "")).success,
+  "not base64; encode it, or move it to stringData",
+);
 const port = z.union([z.int(), text]);
 const selector = some({
   matchLabels: textMap,
@@ -90,7 +94,7 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
     }).prefault({}),
   },
   ConfigMap: { data: textMap.optional() },
-  Secret: { data: textMap.optional(), stringData: textMap.optional() },
+  Secret: { data: z.record(text, base64).optional(), stringData: textMap.optional() },
   HTTPRoute: {
     spec: some({
       parentRefs: z.array(reference),
@@ -115,9 +119,16 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
   CNEInstance: { spec: some({ eppNamespaces: texts }).optional() },
 };
 
-const metadata = named({ namespace: text, labels: textMap, annotations: textMap });
+const metadata = named({
+  namespace: text,
+  labels: textMap,
+  annotations: textMap,
+  ownerReferences: z.array(some({})),
+});
 const shapes = new Map<string, z.ZodType>();
 
 export function shapeOf(kind: string): z.ZodType {
-  return shapes.getOrInsertComputed(kind, () => z.looseObject({ metadata, ...CONTENTS[kind] }));
+  return shapes.getOrInsertComputed(kind, () =>
+    z.looseObject({ apiVersion: text, metadata, ...CONTENTS[kind] }),
+  );
 }

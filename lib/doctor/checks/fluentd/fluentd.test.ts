@@ -1,8 +1,9 @@
+import { expect, test } from "bun:test";
 import { createPrivateKey } from "node:crypto";
 import { generate } from "selfsigned";
-import { cases } from "../../../../test/harness/cases.ts";
+import { alarms, cases } from "../../../../test/harness/cases.ts";
 import { createAuthority } from "../../../../test/harness/certificates.ts";
-import { deployment, minutesAgo } from "../../../../test/harness/scene.ts";
+import { deployment, minutesAgo, Scene } from "../../../../test/harness/scene.ts";
 import { FLUENTD_CHECKS } from "./checks.ts";
 
 const dates = (from, to) => ({ notBeforeDate: new Date(from), notAfterDate: new Date(to) });
@@ -296,3 +297,22 @@ cases(
     ["EPP514", "a fluentd without TLS", { broken: probed("not-tls", null), says: "<transport tls>" }],
   ].map(from),
 );
+
+const ENDING = await identity("soon", dates("2025-03-05", "2026-03-05"));
+
+test.each([
+  ["no ca.crt", without("ca.crt"), alert("unknown ca"), ["EPP512", "EPP504"]],
+  ["an expired authority", holding({ "ca.crt": EXPIRED["ca.crt"] }), probed("refused"), ["EPP507", "EPP512"]],
+  ["a certificate about to expire", holding(ENDING), alert("unknown ca"), ["EPP512", "EPP507"]],
+  ["a certificate about to expire", holding(ENDING), logging(2, "[tls] error", LOST), ["EPP514", "EPP507"]],
+  [
+    "an expired certificate",
+    holding({ ...EXPIRED, "ca.crt": GOOD["ca.crt"] }),
+    probed("refused", { distrust: "CERT_HAS_EXPIRED" }),
+    ["EPP507", "EPP513"],
+  ],
+])("%s does not hide a failure that it cannot cause", async (_, fault, failure, codes) => {
+  const scene = new Scene({ spec: forwarding() });
+  await all(fault, failure)(Object.assign(scene, { secret: scene.addSecret("mtls", { ...GOOD }) }));
+  expect(alarms(scene.diagnose()).map(({ code }) => code)).toEqual(codes);
+});

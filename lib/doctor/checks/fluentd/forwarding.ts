@@ -17,6 +17,10 @@ export const CLIENT_FILES = sh`--from-file=tls.crt="\${TLS_CRT:?}" --from-file=t
 export const AUTHORITY_FILE = sh`--from-file=ca.crt="\${CA_CRT:?}"`;
 export const ALL_FILES = sh`${CLIENT_FILES} ${AUTHORITY_FILE}`;
 
+/** A bad ca.crt cannot make fluentd refuse the client, nor a bad client certificate make the sidecar distrust fluentd. */
+export const AUTHORITY_SYMPTOMS: readonly string[] = ["EPP511", "EPP513", "EPP514"];
+export const CLIENT_SYMPTOMS: readonly string[] = ["EPP511", "EPP512", "EPP514"];
+
 /** Undefined unless the spec asks for forwarding. */
 export function fluentdOf({ spec: { fluentBit } }: Gathered): Fluentd | undefined {
   return fluentBit?.enabled && fluentBit.output.fluentd?.enabled ? fluentBit.output.fluentd : undefined;

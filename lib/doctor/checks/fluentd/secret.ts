@@ -7,6 +7,7 @@ import { kubectl, patch, sh } from "../../shell.ts";
 import {
   ALL_FILES,
   AUTHORITY_FILE,
+  AUTHORITY_SYMPTOMS,
   certificateSecret,
   FLUENTD_PATH,
   fluentdOf,
@@ -52,6 +53,7 @@ export const secret: Check = {
     return {
       ...replacing(gathered, name, AUTHORITY_FILE),
       severity: "warning",
+      explainsOnly: AUTHORITY_SYMPTOMS,
       message:
         "The Secret has no ca.crt, so the sidecar trusts fluentd only if a public authority vouches for it",
       evidence,

@@ -1,6 +1,14 @@
 import type { CertificateFacts } from "../../../probe/secret-facts.ts";
 import { type Check, PASS, SKIP } from "../../check.ts";
-import { AUTHORITY_FILE, CLIENT_FILES, fluentdOf, replacing, withSecret } from "./forwarding.ts";
+import {
+  AUTHORITY_FILE,
+  AUTHORITY_SYMPTOMS,
+  CLIENT_FILES,
+  CLIENT_SYMPTOMS,
+  fluentdOf,
+  replacing,
+  withSecret,
+} from "./forwarding.ts";
 
 const SOON_MS = 14 * 86_400_000;
 /** Certificates that are renewed automatically are replaced well before this much of their life is left. */
@@ -30,6 +38,7 @@ export const validity: Check = {
           ...renew,
           message: `The client certificate ${state}, so fluentd refuses the log`,
           evidence: lapse(leaf),
+          explainsOnly: CLIENT_SYMPTOMS,
         };
       }
       const lapsed = authorities.flatMap(lapse);
@@ -38,6 +47,7 @@ export const validity: Check = {
           ...replacing(gathered, name, AUTHORITY_FILE),
           message: "The authority in ca.crt is out of date, so the sidecar cannot verify fluentd",
           evidence: lapsed,
+          explainsOnly: AUTHORITY_SYMPTOMS,
         };
 
       const end = Date.parse(leaf.notAfter);
@@ -45,6 +55,7 @@ export const validity: Check = {
       return {
         ...renew,
         severity: "warning",
+        explainsOnly: [],
         message: "The client certificate is about to expire, and fluentd will then refuse the log",
         evidence: [`${leaf.subject} in Secret ${name} expires at ${leaf.notAfter}`],
       };
