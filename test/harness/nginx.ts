@@ -1,13 +1,15 @@
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "./binary.ts";
+import bundle from "./components/nginx.ts";
 import { locate } from "./components.ts";
 import { freePorts, scratch, start } from "./process.ts";
 
-export const NGINX = ["nginx-njs", "ngx_http_js_module.so"];
+export const NGINX = bundle.provides;
 
 /** nginx with the manual's configuration, asking `picker` (IP:PORT) through the shim at `shimUrl`. */
 export async function startNginx(shimUrl, picker) {
+  const [program, njs] = NGINX.map(locate);
   const [port] = freePorts(1);
   const [pickerHost, pickerPort] = picker.split(":");
   const folder = scratch();
@@ -22,13 +24,13 @@ export async function startNginx(shimUrl, picker) {
   copyFileSync(join(ROOT, "docs/nginx/epp.js"), join(folder, "epp.js"));
   writeFileSync(
     join(folder, "nginx.conf"),
-    `load_module ${locate("ngx_http_js_module.so")};
+    `load_module ${njs};
      daemon off; master_process off; user root; pid pid; error_log stderr;
      events {}
      http { access_log off; ${temporary.join(" ")}\n${site} }`,
   );
 
-  const nginx = start([locate("nginx-njs"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
+  const nginx = start([program, "-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
   await nginx.until(async () =>
     (await Bun.connect({ hostname: "127.0.0.1", port, socket: { data() {} } })).end(),
   );
