@@ -116,6 +116,14 @@ describe("eppConfig", () => {
       );
   });
 
+  test("a patch cannot drop the digest that rolls the pods", () => {
+    const patch = (annotations) => ({ podTemplate: { metadata: { annotations } } });
+    expect(render(patch({ $patch: "replace" })).problems.map(({ path }) => path.at(-1))).toEqual([
+      "kubectl-epp/config-digest",
+    ]);
+    expect(rendered(patch({ env: "test" })).template.metadata.annotations.env).toBe("test");
+  });
+
   test("flowControl without its gate is warned of", () => {
     const config = { flowControl: { maxBytes: 1000 } };
     expect(rendered({ eppConfig: { config } }).warned).toEqual(["spec.eppConfig.config.flowControl"]);
@@ -123,6 +131,32 @@ describe("eppConfig", () => {
       [],
     );
   });
+});
+
+describe("what would have no effect", () => {
+  const plugins = (...list) => ({ eppConfig: { config: { plugins: list } } });
+  const deleting = (name) => ({ name, parameters: { $patch: "delete" } });
+  const supplied = { eppConfig: { configMapRef: { name: "mine" } } };
+
+  test.each([
+    ["natsURL", { engine: "dynamo", natsURL: "http://nats:4222" }],
+    ["natsURL", { engine: "dynamo", natsURL: "nats://a:4222,nats://b:4222" }],
+    ["eppConfig.config.plugins[1]", plugins(deleting("queue-scorer"), deleting("zmq-wir"))],
+    ["eppConfig.config.plugins[0]", plugins({ type: "session-affinity-scorer" })],
+    ["eppConfig.config.plugins[0]", plugins({ type: "random-picker" })],
+    ["tokenizer.name", { ...supplied, tokenizer: { name: "org/model" } }],
+    ["server.modelServerMetricsPort", { ...supplied, server: { modelServerMetricsPort: 9000 } }],
+    ["server.refreshMetricsInterval", { ...supplied, server: { refreshMetricsInterval: "1s" } }],
+    ["podTemplate.nodeSelector", { podTemplate: { nodeSelector: { zone: "east" } } }],
+    ["podTemplate.spec.containers.picker", { podTemplate: { spec: { containers: [{ name: "picker" }] } } }],
+  ])("is warned of at %s (%#)", (path, spec) => expect(rendered(spec).warned).toEqual([`spec.${path}`]));
+
+  test.each([
+    ...Object.values(FROM_THE_FIELD),
+    supplied,
+    plugins(deleting("hcl-picker"), { type: "random-picker" }),
+    { mode: "disaggregated", ...plugins(deleting("zmq-wire")) },
+  ])("is told from what has one (%#)", (spec) => expect(rendered(spec).warned).toEqual([]));
 });
 
 describe("the shim", () => {
@@ -240,6 +274,21 @@ describe("fluentBit", () => {
       image: "platform:1",
       imagePullPolicy: "Always",
     });
+  });
+
+  test.each([
+    [
+      "kubectl-epp/fluent-bit.conf",
+      { metadata: { annotations: { "kubectl-epp/fluent-bit.conf": "[OUTPUT]" } } },
+    ],
+    [
+      "initContainers.fluent-bit.args",
+      { spec: { initContainers: [{ name: "fluent-bit", args: ["-o", "x"] }] } },
+    ],
+    ["initContainers", { spec: { initContainers: { name: "fluent-bit" } } }],
+  ])("a patch cannot change %s", (path, podTemplate) => {
+    const { problems } = render({ fluentBit: { enabled: true }, podTemplate }, PLATFORM);
+    expect(problems.map(({ path }) => path.join("."))).toEqual([expect.stringContaining(path)]);
   });
 
   test("no text in a spec can add a line, a word or a variable to the configuration", () => {

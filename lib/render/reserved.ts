@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { CONFIG_DIRECTORY, CONFIG_VOLUME, PICKER_CONTAINER } from "../api/names.ts";
+import { CONFIG_DIRECTORY, CONFIG_VOLUME, MANAGER, PICKER_CONTAINER } from "../api/names.ts";
 import { RESERVED_CONTAINER_FIELDS, RESERVED_ENV } from "../api/pod-template.ts";
 import type { PodTemplate } from "../kube/objects.ts";
 import type { Path, Problem } from "../schema/problem.ts";
@@ -30,19 +30,24 @@ function reservedParts(generated: PodTemplate): Part[] {
   const inPicker = ["spec", "containers", PICKER_CONTAINER];
   const overConfig = ({ mountPath }: { mountPath: string }): boolean =>
     posix.join("/", String(mountPath), "/").startsWith(`${CONFIG_DIRECTORY}/`);
+  // These hold fluent-bit's configuration, and the digest that makes a new pool.yaml roll the pods.
+  const annotations = Object.keys(generated.metadata?.annotations ?? {})
+    .filter((key) => key.startsWith(`${MANAGER}/`))
+    .map((key): Part => [["metadata", "annotations", key], ({ metadata }) => metadata?.annotations?.[key]]);
+  const containerFields = (list: "containers" | "initContainers"): Part[] =>
+    (generated.spec?.[list] ?? []).flatMap(({ name }) =>
+      RESERVED_CONTAINER_FIELDS.map(
+        (field): Part => [["spec", list, name, field], ({ spec }) => named(spec?.[list], name)?.[field]],
+      ),
+    );
   return [
     [["metadata", "labels", "app"], ({ metadata }) => metadata?.labels?.app],
+    ...annotations,
     [["spec", "serviceAccountName"], ({ spec }) => spec?.serviceAccountName],
     [["spec", "volumes", CONFIG_VOLUME], ({ spec }) => named(spec?.volumes, CONFIG_VOLUME)],
     [[...inPicker, "volumeMounts", CONFIG_VOLUME], (pod) => picker(pod)?.volumeMounts?.filter(overConfig)],
-    ...(generated.spec?.containers ?? []).flatMap(({ name }) =>
-      RESERVED_CONTAINER_FIELDS.map(
-        (field): Part => [
-          ["spec", "containers", name, field],
-          ({ spec }) => named(spec?.containers, name)?.[field],
-        ],
-      ),
-    ),
+    ...containerFields("containers"),
+    ...containerFields("initContainers"),
     ...RESERVED_ENV.map((name): Part => [[...inPicker, "env", name], (pod) => named(picker(pod)?.env, name)]),
   ];
 }

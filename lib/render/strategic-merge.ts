@@ -26,6 +26,9 @@ export function strategicMerge(base: object, patch: JsonObject): Checked<JsonObj
     const key = MERGE_KEYS.get(path.at(-1));
     if (key && Array.isArray(change))
       return mergeList(Array.isArray(current) ? current : [], change, key, path);
+    // Deeper down, the same word may be the key of a label.
+    if (key && path.at(-2) === "spec")
+      problems.push({ path, message: 'must be a list; start each item with "- "' });
     return isObject(change) ? mergeObject(isObject(current) ? current : {}, change, path) : change;
   }
 
