@@ -31,6 +31,7 @@ import {
   DESTINATION_RULE,
   GATEWAY,
   GATEWAY_CLASS,
+  type Gateway,
   HTTP_ROUTE,
   type HttpRoute,
   NETWORK_POLICY,
@@ -60,6 +61,7 @@ const POOLS = byNamespace(INFERENCE_POOL);
 const POLICIES = byNamespace(NETWORK_POLICY);
 const DESTINATION_RULES = byNamespace(DESTINATION_RULE);
 const GRANTS = byNamespace(REFERENCE_GRANT);
+const GATEWAYS: Index<Gateway> = { kind: GATEWAY, keys: ({ metadata }) => [metadata.name] };
 const ROUTES: Index<HttpRoute> = { kind: HTTP_ROUTE, keys: (route) => backendsOf(route).map(keyOf) };
 const WARNINGS: Index<KubeEvent> = {
   kind: EVENT,
@@ -188,7 +190,10 @@ export class Assembler {
           gateway.state === "found"
             ? this.catalog.get(GATEWAY_CLASS, { name: gateway.object.spec?.gatewayClassName ?? "" })
             : gateway;
-        return { ref, gateway, gatewayClass };
+        const namesakes =
+          ref.namespace || gateway.state === "found" ? [] : this.catalog.filed(GATEWAYS, ref.name);
+        const elsewhere = namesakes.flatMap(({ metadata }) => metadata.namespace ?? []);
+        return { ref, gateway, gatewayClass, elsewhere };
       });
     return { route, parents };
   }

@@ -61,6 +61,8 @@ export interface ServerPod {
 export interface Parent {
   ref: Reference;
   gateway: Read<Gateway>;
+  /** Where Gateways of that name are, if a ref without a namespace finds none. */
+  elsewhere: readonly string[];
   gatewayClass: Read<GatewayClass>;
 }
 

@@ -32,7 +32,7 @@ export interface Inventory {
 }
 
 /** The reason of every read that failed only because files never hold a whole cluster. */
-export const NOT_IN_FILES = "what it takes is not in the files";
+export const NOT_IN_FILES = "the objects that it needs are not in the files";
 
 /** Sorts objects by kind. From a cluster they are taken as all that exists; from files, as only a part. */
 export function inventoryOf(

@@ -4,7 +4,8 @@ import { type KubeObject, keyOf, SERVICE } from "../kube/objects.ts";
 import { nearest } from "../schema/problem.ts";
 import { type Assembler, CLAIMANTS } from "./assemble.ts";
 import type { Survey } from "./gathered.ts";
-import { found, itemsOf, type Rejected } from "./inventory.ts";
+import { found, itemsOf, objectOf, type Rejected } from "./inventory.ts";
+import { salvageSpec } from "./salvage.ts";
 
 /** `only` holds the pools, as `namespace/name`, of pickers that were chosen by name or label. */
 export function surveyOf(
@@ -22,10 +23,13 @@ export function surveyOf(
     const ref = { namespace, name: object.spec?.poolRef?.name ?? "" };
     const { state } = catalog.get(INFERENCE_POOL, ref);
     if (state === "found" || isClaimed(ref)) return [];
-    const meant = nearest(
-      ref.name,
-      (poolsByNamespace.get(namespace) ?? []).map(({ metadata }) => metadata.name),
-    );
+    const epp = objectOf(catalog.get(F5EPP_KIND, ref));
+    const meant = epp
+      ? salvageSpec(epp).spec.poolRef.name
+      : nearest(
+          ref.name,
+          (poolsByNamespace.get(namespace) ?? []).map(({ metadata }) => metadata.name),
+        );
     // In files the pool may simply be elsewhere, unless a name that is there comes close.
     if (state === "unreadable" && !meant) return [];
     return !only || only.has(keyOf({ namespace, name: meant ?? "" })) ? [{ object, meant }] : [];

@@ -9,7 +9,8 @@ type CacheEvents =
   | { state: "off" }
   /** The engine dials out to `endpoint`, or binds a socket that only its own pod can reach. */
   | { state: "elsewhere"; endpoint: string }
-  | { state: "listening"; port: number };
+  /** `rest` is what else its configuration holds, such as a topic. */
+  | { state: "listening"; port: number; rest?: JsonObject };
 
 export type Role = "prefill" | "decode" | "either" | "none";
 
@@ -151,7 +152,9 @@ function zmqEvents(line: CommandLine, isOn: (config: JsonObject) => boolean): Se
   // The publisher binds only a wildcard. Given any other address, even 0.0.0.0, it dials.
   const endpoint = String(config.endpoint ?? "tcp://*:5557");
   const port = /^tcp:\/\/(?:\*|\[?::\]?):(\d+)$/.exec(endpoint)?.[1];
-  if (port) return { value: { state: "listening", port: Number(port) }, from };
+  const { enable_kv_cache_events: _on, publisher: _publisher, endpoint: _endpoint, ...others } = config;
+  const rest = Object.keys(others).length > 0 ? others : undefined;
+  if (port) return { value: { state: "listening", port: Number(port), rest }, from };
   if (endpoint.includes(HOLE) && !/^tcp:\/\/[a-z]/.test(endpoint)) return atRunTime(`${from}'s endpoint`);
   return { value: { state: "elsewhere", endpoint: endpoint.replaceAll(HOLE, "…") }, from };
 }

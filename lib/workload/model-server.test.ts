@@ -130,7 +130,7 @@ describe("cache events", () => {
     [`--kv-events-config '{${ON}}'`, { state: "listening", port: 5557 }],
     [
       `--kv_events_config='{${ON},"endpoint":"tcp://*:20080","topic":"kv@$(POD_IP)"}'`,
-      { state: "listening", port: 20080 },
+      { state: "listening", port: 20080, rest: { topic: expect.stringContaining("kv@") } },
     ],
     [
       "--kv-events-config.enable_kv_cache_events true --kv-events-config.endpoint=tcp://*:7",

@@ -188,7 +188,11 @@ cases(
     [
       "EPP408",
       "vLLM's own port under F5's picker",
-      { given: F5, broken: events({}), says: "dials port 20080" },
+      {
+        given: F5,
+        broken: events({ topic: "kv" }),
+        says: ["dials port 20080", /20080\W+topic\W+kv/],
+      },
     ],
     [
       "EPP409",

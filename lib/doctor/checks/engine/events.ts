@@ -1,6 +1,7 @@
 // Where the picker expects cache events, and how a model server is made to publish there.
 import { DEFAULT_EVENT_PORTS } from "../../../cache/events.ts";
 import type { Gathered } from "../../../snapshot/gathered.ts";
+import { HOLE } from "../../../workload/environment.ts";
 import type { Shell } from "../../shell.ts";
 import { addFlags, edit } from "./fixes.ts";
 import { parametersOf } from "./plugins.ts";
@@ -17,16 +18,22 @@ export function dialledPorts(gathered: Gathered): readonly number[] {
 }
 
 export function publish(server: KnownServer, gathered: Gathered): Shell[] {
-  const { program } = server.settings;
+  const { program, events, container } = server.settings;
   if (program === "simulator")
     return edit(server, "the simulator only dials out, so relay its events to a port of its pod");
   const ports = dialledPorts(gathered);
   const port = ports.find((each) => each === F5_EVENT_PORT) ?? ports[0] ?? F5_EVENT_PORT;
+  const endpoint = `tcp://*:${port}`;
+  const rest = events.value?.state === "listening" ? events.value.rest : undefined;
+  // The new flag replaces the old one whole, and a value known only at run time cannot be repeated.
+  if (Object.values(rest ?? {}).some((value) => String(value).includes(HOLE)))
+    return edit(server, `in container ${container}, set the endpoint of --kv-events-config to ${endpoint}`);
   const config = {
     // SGLang refuses a key that it does not know.
     ...(program.endsWith("vllm") && { enable_kv_cache_events: true }),
     publisher: "zmq",
-    endpoint: `tcp://*:${port}`,
+    endpoint,
+    ...rest,
   };
   return addFlags(server, [`--kv-events-config=${JSON.stringify(config)}`]);
 }

@@ -38,6 +38,16 @@ cases(
     ],
     [
       "EPP701",
+      "the F5EPP's name in place of the pool's",
+      {
+        given: { source: "files" },
+        healthy,
+        broken: ({ objective, epp }) => set(objective.spec.poolRef, { name: epp.metadata.name }),
+        says: '{"poolRef":{"name":"llama"}}',
+      },
+    ],
+    [
+      "EPP701",
       "the wrong namespace",
       { healthy, broken: ({ rewrite }) => set(rewrite.metadata, { namespace: "default" }), says: "move it" },
     ],

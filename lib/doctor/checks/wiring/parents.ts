@@ -3,14 +3,30 @@ import type { Parent } from "../../../snapshot/gathered.ts";
 import type { Gateway, HttpRoute } from "../../../snapshot/kinds.ts";
 import { excerpt } from "../../../words.ts";
 import { type Check, type Fault, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, kubectl, on, sh } from "../../shell.ts";
+import { byHand, kubectl, on, setField, sh } from "../../shell.ts";
 import { whenRouted } from "./gateways.ts";
 
-function detached(route: HttpRoute, { ref, gateway, gatewayClass }: Parent): Fault[] {
+const OWN_NAMESPACE = "a parentRef with no namespace means the route's own";
+
+function detached(route: HttpRoute, { ref, gateway, gatewayClass, elsewhere }: Parent): Fault[] {
   const here = { object: route, path: ["spec", "parentRefs", route.spec?.parentRefs?.indexOf(ref) ?? 0] };
   const name = keyOf({ namespace: ref.namespace ?? route.metadata.namespace, name: ref.name });
+  const [meant, another] = elsewhere;
+  if (meant && !another) {
+    const isKnown = gateway.state === "missing";
+    return [
+      {
+        ...here,
+        severity: isKnown ? "error" : "warning",
+        message: `The route's Gateway ${isKnown ? "is" : "seems to be"} in another namespace, so nothing serves it`,
+        evidence: [`the route names Gateway ${name}, and there is one of that name in ${meant}`],
+        cause: OWN_NAMESPACE,
+        fix: [setField(route, [...here.path, "namespace"], meant)],
+      },
+    ];
+  }
   if (gateway.state === "missing") {
-    const cause = ref.namespace ? undefined : "a parentRef with no namespace means the route's own";
+    const cause = ref.namespace ? undefined : OWN_NAMESPACE;
     const fix = [
       byHand("Name one of these in parentRefs, with its namespace:"),
       sh`${kubectl()} get gateways.gateway.networking.k8s.io -A`,

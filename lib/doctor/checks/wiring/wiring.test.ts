@@ -97,9 +97,19 @@ cases(checks, [
     "the Gateway is in another namespace",
     {
       broken: ({ gateway }) => set(gateway.metadata, { namespace: "f5-bnk" }),
-      says: "means the route's own",
+      says: ["means the route's own", '/spec/parentRefs/0/namespace","value":"f5-bnk"'],
     },
   ],
+  [
+    "EPP204",
+    "the files have the Gateway in another namespace",
+    {
+      given: { source: "files" },
+      broken: ({ gateway }) => set(gateway.metadata, { namespace: "f5-bnk" }),
+      severity: "warning",
+    },
+  ],
+  ["EPP204", "no Gateway", { broken: (scene) => scene.remove(scene.gateway), says: "does not exist" }],
   [
     "EPP204",
     "no class",
