@@ -141,7 +141,7 @@ await Bun.sleep(1000);
 const { requests, events, prefix, tokenizer } = await report();
 const third = resident.length / 3;
 const thirds = [0, 1, 2].map((part) => mean(resident.slice(part * third, (part + 1) * third)));
-console.log(`${minutes} minutes, ${totals.sent} requests (${totals.cancelled} cancelled), ${workers.added - PODS} of ${PODS} pods replaced, one NATS restart
+console.log(`${minutes} minutes, ${totals.sent} requests (${totals.cancelled} cancelled), ${PODS} pods and ${workers.added - PODS} replacements, one NATS restart
 Wrong answers: ${JSON.stringify(wrong)}; in flight at the end: ${requests.inFlight}
 Resident MB, mean of each third: ${thirds.join(", ")}; peak ${(await megabytes("VmHWM")).toFixed(0)}
 Prompt tokens: ${totals.promptTokens}, ${percent(totals)} cached; the picker expected ${percent(prefix)}
