@@ -220,7 +220,18 @@ suite("NetworkFunctionReplicaSet", CONTROL_PLANE, () => {
     await eventually(async () => expect((await statusNow()).conditions).toBeUndefined());
   });
 
-  test("so does a refused deletion", async () => {
+  test("failed functions do not pile up without end", async () => {
+    const reconcile = () => epp(["reconcile", `networkfunctionreplicaset/${NAME}`, "-n", namespace], account);
+    await addSet({ replicas: 22 });
+    await reconcile();
+    await Promise.all((await names()).map((name) => report(name, { phase: "Failed" })));
+    await scale(1);
+    await reconcile();
+    const phases = (await objects.list(NETWORK_FUNCTION)).map(({ status }) => status?.phase);
+    expect(phases.sort()).toEqual([...Array(20).fill("Failed"), undefined]);
+  });
+
+  test("a refused deletion sets ReplicaFailure too", async () => {
     await addSet();
     const reconcile = (as, ...args) =>
       epp(["reconcile", `networkfunctionreplicaset/${NAME}`, "-n", namespace, ...args], as);

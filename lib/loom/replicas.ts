@@ -7,6 +7,8 @@ import type { SetStatus } from "./schema.ts";
 
 export const REPLICA_FAILURE = "ReplicaFailure";
 
+const MIN_FAILURES_KEPT = 20;
+
 export interface ReplicaFailure {
   reason: "FailedCreate" | "FailedDelete" | "InvalidSelector";
   message: string;
@@ -34,6 +36,17 @@ export function activeOf(
       status?.phase !== "Failed" &&
       selects(set.spec.selector, metadata.labels),
   );
+}
+
+/** Failed functions are kept as evidence, but a program that always fails must not fill the cluster with them. */
+export function oldFailures(
+  set: NetworkFunctionReplicaSet,
+  functions: readonly NetworkFunction[],
+): NetworkFunction[] {
+  return ownedBy(set, functions)
+    .filter(({ metadata, status }) => status?.phase === "Failed" && !metadata.deletionTimestamp)
+    .sort((a, b) => (b.metadata.creationTimestamp ?? "").localeCompare(a.metadata.creationTimestamp ?? ""))
+    .slice(Math.max(desiredOf(set), MIN_FAILURES_KEPT));
 }
 
 export function isReady({ status }: NetworkFunction): boolean {

@@ -13,6 +13,7 @@ import {
   desiredOf,
   functionFor,
   leastUseful,
+  oldFailures,
   REPLICA_FAILURE,
   type ReplicaFailure,
   statusOf,
@@ -31,7 +32,7 @@ export interface SetOptions {
   mayWrite(): boolean;
 }
 
-/** One pass over one set. `known` may be stale: it can show that nothing is needed, but is never acted on. */
+/** One pass over one set. `known` may be stale: it can show that nothing is needed, but never decides a scaling. */
 export function setTask(
   set: NetworkFunctionReplicaSet,
   known: readonly NetworkFunction[],
@@ -49,6 +50,9 @@ export function setTask(
     const now = new Date();
     const status = statusOf(set, active, failure, now);
     await writer.setStatus(NETWORK_FUNCTION_SET, set, status);
+    for (const nf of oldFailures(set, known).slice(-options.budget)) {
+      if (options.mayWrite()) await deleteUnlessGone(writer, nf);
+    }
 
     const waits = active
       .map((nf) => untilAvailable(set, nf, now))
@@ -65,6 +69,12 @@ export function setTask(
     };
   }
   return { subject: set, run };
+}
+
+function deleteUnlessGone(writer: Writer, nf: NetworkFunction): Promise<void> {
+  return writer.delete(NETWORK_FUNCTION, nf).catch((error) => {
+    if (!hasCode(error, 404, 409)) throw error;
+  });
 }
 
 function standingOf(
@@ -168,9 +178,7 @@ class Scaling {
   }
 
   async #delete(nf: NetworkFunction): Promise<void> {
-    await this.#writer.delete(NETWORK_FUNCTION, nf).catch((error) => {
-      if (!hasCode(error, 404, 409)) throw error;
-    });
+    await deleteUnlessGone(this.#writer, nf);
     this.active = this.active.filter((other) => other !== nf);
   }
 }
