@@ -97,3 +97,19 @@ test("a later or damaged bundle is refused with the next step", () => {
   saved.listings.InferencePool.items[0].spec = 7;
   expect(() => fromBundle(saved, "b.json")).toThrow(/b.json: damaged bundle: InferencePool spec/);
 });
+
+test.each([
+  [["--api-key", "s3cr3t", "s3cr3t", "-tp", "2"], "-tp"],
+  [["vllm serve --api-key \\\n  s3cr3t \\\n  --port 8001"], "--port 8001"],
+  [["curl -H 'Authorization: Bearer s3cr3t' localhost"], "localhost"],
+  [["https://store.example/model?sv=1&sig=s3cr3t&sp=r"], "sp=r"],
+  ...["NGC_KEY", "VLLM_API_KEYS", "REDIS_PASS", "Authorization"].map((name) => [
+    { name, value: "s3cr3t" },
+    name,
+  ]),
+  [{ engineLabelKey: "engine", ENGINE_LABEL_KEY: "kept" }, "kept"],
+])("%j keeps no credential", (value, kept) => {
+  const text = JSON.stringify(redactObject(value));
+  expect(text).not.toContain("s3cr3t");
+  expect(text).toContain(kept);
+});
