@@ -92,6 +92,23 @@ suite("an installed controller", [...CONTROL_PLANE, "helm", PODS], () => {
     await kubectl("delete", "crd", CRD_NAME);
   });
 
+  test("a CRD that another project has applied over ours is theirs", async () => {
+    const install = ["install", "--crds-only", "--controllers=networkfunctionreplicaset,-f5epp"];
+    await succeeds(cluster.epp(install));
+    const name = "networkfunctions.core.loom.io";
+    const schema = { openAPIV3Schema: { type: "object", description: "Loom's own." } };
+    const versions = [{ name: "v1alpha1", served: true, storage: true, schema }];
+    await kubectl("patch", "crd", name, "--type=merge", "-p", JSON.stringify({ spec: { versions } }));
+
+    expect((await cluster.epp(install)).stderr).toContain(`${name}, so it was left alone`);
+    expect(await succeeds(cluster.epp(["uninstall", "--crds"]))).toContain(
+      "replicasets.scheduling.loom.io deleted",
+    );
+    const { metadata, spec } = await cluster.get("crd", name);
+    expect([metadata.deletionTimestamp, spec.versions]).toEqual([undefined, versions]);
+    await kubectl("delete", "crd", name);
+  });
+
   test("runs as a pod with just its own rights, for named namespaces and then for the cluster", async () => {
     const [watched, other] = [await cluster.newNamespace(), await cluster.newNamespace()];
     const account = `system:serviceaccount:kubectl-epp-system:${CONTROLLER}`;

@@ -7,10 +7,34 @@ import { CONDITION_TYPES, status } from "./status.ts";
 
 export const CRD_NAME: string = crdNameOf(F5EPP_KIND);
 
+export const FOREIGN_CRD: string = `kubectl-epp did not install the CRD ${CRD_NAME}, so F5's controller is probably in charge and nothing is written. Pass --take-over if it is not running`;
+
 /** BNK installs a CRD of the same name, and where it has, F5's controller is in charge. */
 export function isOurCrd(crd: KubeObject): boolean {
   // Helm puts its own name in managed-by, so the chart marks its CRDs with the other label.
   return [MANAGED_BY, APP_NAME].some((label) => crd.metadata.labels?.[label] === MANAGER);
+}
+
+/** Released CRDs are recognised by these words, so they must not change. */
+const SIGNATURE = ` Defined by ${MANAGER}.`;
+
+interface Versions {
+  versions: { schema?: { openAPIV3Schema?: { description?: string } } }[];
+}
+
+export function signed(crd: CustomResourceDefinition): CustomResourceDefinition {
+  const copy = structuredClone(crd);
+  for (const { schema } of (copy.spec as Versions).versions)
+    if (schema?.openAPIV3Schema) schema.openAPIV3Schema.description += SIGNATURE;
+  return copy;
+}
+
+/** Applying another project's CRD over ours leaves our label, but replaces `versions` whole. */
+export function isStillOurs(crd: CustomResourceDefinition): boolean {
+  const { versions } = crd.spec as Versions;
+  return (
+    isOurCrd(crd) && versions.some(({ schema }) => schema?.openAPIV3Schema?.description?.endsWith(SIGNATURE))
+  );
 }
 
 const conditionPath = (type: string, field: string): string =>
@@ -42,7 +66,7 @@ export function rootSchemas(): Record<"spec" | "status", OpenApiSchema> {
 export function f5eppCrd(): CustomResourceDefinition {
   const { apiVersion, kind, plural } = F5EPP_KIND;
   const [group, version] = apiVersion.split("/");
-  return {
+  return signed({
     ...typeMeta(CRD),
     metadata: { name: CRD_NAME, labels: { [MANAGED_BY]: MANAGER } },
     spec: {
@@ -72,5 +96,5 @@ export function f5eppCrd(): CustomResourceDefinition {
         },
       ],
     },
-  };
+  });
 }

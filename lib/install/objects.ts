@@ -1,5 +1,5 @@
 // What an installation consists of. deploy/chart renders the same objects.
-import { f5eppCrd } from "../api/crd.ts";
+import { f5eppCrd, signed } from "../api/crd.ts";
 import { APP_NAME, MANAGED_BY, MANAGER } from "../api/names.ts";
 import {
   type CustomResourceDefinition,
@@ -55,7 +55,7 @@ export interface Installation {
 
 const CRDS: Record<ControllerName, () => CustomResourceDefinition[]> = {
   f5epp: () => [f5eppCrd()],
-  networkfunctionreplicaset: loomCrds,
+  networkfunctionreplicaset: () => loomCrds().map(signed),
 };
 
 export function crdsOf(controllers: readonly ControllerName[]): CustomResourceDefinition[] {

@@ -1,5 +1,5 @@
 // Reads the cluster and decides every step first, so that a refused install or uninstall has written nothing.
-import { CRD_NAME, isOurCrd } from "../api/crd.ts";
+import { CRD_NAME, FOREIGN_CRD, isStillOurs } from "../api/crd.ts";
 import { MANAGED_BY, MANAGER } from "../api/names.ts";
 import { Invalid } from "../failure.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -14,7 +14,6 @@ import {
   NAMESPACE,
 } from "../kube/objects.ts";
 import { CONTROLLER_NAMES, type ControllerName } from "../reconcile/choices.ts";
-import { crdObjection } from "../reconcile/jurisdiction.ts";
 import { CONTROLLER_LEASE } from "../reconcile/rights.ts";
 import { INSTALLATION_LABEL } from "./names.ts";
 import {
@@ -34,7 +33,7 @@ export function planCrds(client: KubeClient, controllers: readonly ControllerNam
   return Promise.all(
     crdsOf(controllers).map(async (object): Promise<Step> => {
       const live = await client.find(CRD, object.metadata);
-      return live && !isOurCrd(live)
+      return live && !isStillOurs(live)
         ? { verb: "keep", kind: CRD, object: live }
         : { verb: "apply", kind: CRD, object, live };
     }),
@@ -45,7 +44,7 @@ export async function planInstall(client: KubeClient, installation: Installation
   const { namespace, namespaces = [], controllers, takeOver } = installation;
   const crds = await planCrds(client, controllers);
   const theirs = crds.find(({ verb, object }) => verb === "keep" && object.metadata.name === CRD_NAME);
-  if (theirs && !takeOver) throw new Invalid(crdObjection(theirs.object));
+  if (theirs && !takeOver) throw new Invalid(FOREIGN_CRD);
   for (const name of namespaces.filter((name) => name !== namespace)) {
     if (await client.find(NAMESPACE, { name })) continue;
     throw new Invalid(`namespace ${name} does not exist; create it, or take it out of --namespaces`);
@@ -89,7 +88,7 @@ export async function planUninstall(
   if (lease && steps.length > 0) steps.push({ verb: "delete", kind: LEASE, object: lease });
   for (const { metadata } of withCrds ? crdsOf(CONTROLLER_NAMES) : []) {
     const live = await client.find(CRD, metadata);
-    if (live) steps.push({ verb: isOurCrd(live) ? "delete" : "keep", kind: CRD, object: live });
+    if (live) steps.push({ verb: isStillOurs(live) ? "delete" : "keep", kind: CRD, object: live });
   }
   return steps;
 }

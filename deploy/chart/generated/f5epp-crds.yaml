@@ -58,7 +58,7 @@
         schema:
           openAPIV3Schema:
             type: object
-            description: The Endpoint Picker of one InferencePool.
+            description: The Endpoint Picker of one InferencePool. Defined by kubectl-epp.
             required:
               - spec
             properties:

@@ -38,7 +38,7 @@
         schema:
           openAPIV3Schema:
             type: object
-            description: One instance of a P4 program.
+            description: One instance of a P4 program. Defined by kubectl-epp.
             required:
               - spec
             properties:
@@ -182,7 +182,7 @@
         schema:
           openAPIV3Schema:
             type: object
-            description: Keeps a number of NetworkFunctions, made from a template.
+            description: Keeps a number of NetworkFunctions, made from a template. Defined by kubectl-epp.
             required:
               - spec
             properties:
