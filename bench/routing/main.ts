@@ -7,7 +7,7 @@ import { ENGINE_MODEL } from "./engine-model.ts";
 import { POLICIES } from "./policies.ts";
 import { replay, type Setting } from "./replay.ts";
 import { describe, type Run } from "./results.ts";
-import { type Arrival, readTrace } from "./trace.ts";
+import { type Arrival, readTrace, spread } from "./trace.ts";
 import { WORKLOADS } from "./workloads.ts";
 
 const LOADS = [0.5, 0.8, 0.95];
@@ -47,16 +47,17 @@ export const routing = new Command("routing")
       .conflicts("trace"),
   )
   .option("--load <shares>", "of capacity (default: a trace's recorded speed, or 50%,80%,95%)", shares)
+  .option("--spread <ms>", "delay each request of a trace by up to this long", integer(0, 1e6), 0)
   .option("--pods <count>", "simulated pods", integer(1, 1000), 16)
   .option("--cache-tokens <count>", "in each pod's cache", integer(4096, 1e8), ENGINE_MODEL.cacheTokens)
   .option("--seed <text>", "for generated workloads", "1")
   .option("--no-streamed", "show the picker only the end of each response")
   .option("--chart <file>", "also draw the results, as SVG")
   .addOption(new Option("-o, --output <format>").choices(["json"]))
-  .action(async ({ trace, workload, load, pods, cacheTokens, seed, streamed, chart: chartFile, output }) => {
+  .action(async ({ trace, workload, load, spread: spreadMs, pods, cacheTokens, seed, streamed, chart: chartFile, output }) => {
     const setting = { pods, model: { ...ENGINE_MODEL, cacheTokens }, streamed };
     const runs = trace
-      ? compare(basename(trace), await readTrace(trace), load, setting)
+      ? compare(basename(trace), spread(await readTrace(trace), spreadMs), load, setting)
       : Object.entries(WORKLOADS)
           .filter(([name]) => name === (workload ?? name))
           .flatMap(([name, generate]) => compare(name, generate(seed), load ?? LOADS, setting));

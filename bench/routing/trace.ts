@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Invalid, messageOf } from "../../lib/failure.ts";
 import { formatProblem } from "../../lib/schema/problem.ts";
 import { validate } from "../../lib/schema/validate.ts";
+import { seeded } from "../../lib/simulator/text.ts";
 import { TRACE_BLOCK } from "./engine-model.ts";
 
 const MAX_TOKENS = 2 ** 24;
@@ -32,6 +33,14 @@ export async function readTrace(file: string): Promise<Arrival[]> {
   });
   if (arrivals.length === 0) throw new Invalid(`${file} has no requests`);
   return arrivals.sort((a, b) => a.timestamp - b.timestamp);
+}
+
+/** Delays each request by up to `ms`, for a trace whose coarse clock makes many arrive at once. */
+export function spread(arrivals: readonly Arrival[], ms: number): Arrival[] {
+  const random = seeded("spread");
+  return arrivals
+    .map((arrival) => ({ ...arrival, timestamp: arrival.timestamp + ms * random() }))
+    .sort((a, b) => a.timestamp - b.timestamp);
 }
 
 function parse(json: string, where: string): unknown {

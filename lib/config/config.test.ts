@@ -33,6 +33,17 @@ describe("an override", () => {
     expect(parametersAfter({ type: "queue-scorer" })).toBeUndefined();
   });
 
+  test("of one nested parameter leaves its siblings", () => {
+    const split = generatePoolConfig({ engine: "vllm", mode: "disaggregated", blockSize: 16, refreshMs: 50 });
+    const plugins = [{ name: "disagg-profile-handler", parameters: { profiles: { prefill: "prefill" } } }];
+    expect(load(mergeConfig(split, { plugins }).value).value.profiles.main.name).toBe("default");
+  });
+
+  test("may give another type to a plugin that it calls by F5's name", () => {
+    const { plugins } = merge({ plugins: [{ name: "hcl-picker", type: "random-picker" }] });
+    expect(plugins.find(({ name }) => name === "max-score-picker").type).toBe("random-picker");
+  });
+
   test("that deletes a plugin takes it out of the profile too", () => {
     const merged = merge({ plugins: [{ name: "prefix-cache", parameters: { $patch: "delete" } }] });
     expect(JSON.stringify(merged)).not.toContain("prefix-cache");

@@ -48,11 +48,11 @@ function inOurNames(override: ConfigOverride): ConfigOverride {
   const ours = (name: string): string => F5_PLUGINS.get(name) ?? name;
   return {
     ...override,
-    plugins: plugins?.map((plugin) =>
-      F5_PLUGINS.has(pluginName(plugin))
-        ? { name: ours(pluginName(plugin)), parameters: plugin.parameters }
-        : plugin,
-    ),
+    plugins: plugins?.map((plugin) => {
+      if (!F5_PLUGINS.has(pluginName(plugin))) return plugin;
+      const { type, parameters } = plugin;
+      return { name: ours(pluginName(plugin)), parameters, ...(type && !F5_PLUGINS.has(type) && { type }) };
+    }),
     schedulingProfiles: schedulingProfiles?.map((profile) => ({
       ...profile,
       plugins: profile.plugins?.map((entry) => ({ ...entry, pluginRef: ours(entry.pluginRef) })),
@@ -104,7 +104,15 @@ function checkPlugin(plugin: PluginOverride, path: Path, generated: PoolConfig):
 /** The generated parameters belong to the generated type, so a new type starts without them. */
 function mergePlugin(base: PluginOverride, patch: PluginOverride): PluginOverride {
   if (patch.type && patch.type !== base.type) return patch;
-  return { ...base, ...patch, parameters: { ...base.parameters, ...patch.parameters } };
+  return { ...base, ...patch, parameters: mergeMaps(base.parameters, patch.parameters) };
+}
+
+function mergeMaps(base: JsonObject = {}, patch: JsonObject = {}): JsonObject {
+  const merged = Object.entries(patch).map(([key, value]) => {
+    const old = base[key];
+    return [key, isObject(old) && isObject(value) ? mergeMaps(old, value) : value];
+  });
+  return { ...base, ...Object.fromEntries(merged) };
 }
 
 function mergeBy<T>(

@@ -15,6 +15,7 @@ export function scratch() {
 
 export function removeScratch() {
   if (scratchRoot) rmSync(scratchRoot, { recursive: true, force: true });
+  scratchRoot = undefined;
 }
 
 /** Runs a command to its end. */
