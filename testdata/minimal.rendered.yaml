@@ -73,7 +73,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 46855310c312a8d0
+    kubectl-epp/digest: 3242028b529c5673
 data:
   pool.yaml: |
     apiVersion: inference.networking.x-k8s.io/v1alpha1
@@ -91,7 +91,7 @@ data:
           queueDepthThreshold: 16
           kvCacheUtilThreshold: 0.99
           metricsStalenessThreshold: 2s
-          headroom: 0
+          headroom: 20
       - name: prefix-cache
         type: prefix-cache-scorer
         parameters:
@@ -168,7 +168,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 6e50fd221dd9d49b
+    kubectl-epp/digest: 45372bdd0dfc5212
 spec:
   replicas: 1
   selector:
@@ -186,7 +186,7 @@ spec:
         app.kubernetes.io/component: endpoint-picker
       annotations:
         kubectl.kubernetes.io/default-container: epp
-        kubectl-epp/config-digest: 8bd95b0258025ad5
+        kubectl-epp/config-digest: 948a4eeb1c26f1f2
     spec:
       serviceAccountName: llama-epp
       enableServiceLinks: false

@@ -54,14 +54,27 @@ export const routing = new Command("routing")
   .option("--no-streamed", "show the picker only the end of each response")
   .option("--chart <file>", "also draw the results, as SVG")
   .addOption(new Option("-o, --output <format>").choices(["json"]))
-  .action(async ({ trace, workload, load, spread: spreadMs, pods, cacheTokens, seed, streamed, chart: chartFile, output }) => {
-    const setting = { pods, model: { ...ENGINE_MODEL, cacheTokens }, streamed };
-    const runs = trace
-      ? compare(basename(trace), spread(await readTrace(trace), spreadMs), load, setting)
-      : Object.entries(WORKLOADS)
-          .filter(([name]) => name === (workload ?? name))
-          .flatMap(([name, generate]) => compare(name, generate(seed), load ?? LOADS, setting));
-    if (chartFile) await Bun.write(chartFile, chart(runs));
-    // `policies` is there for any number of runs: it repeats the first.
-    console.log(output ? JSON.stringify({ ...runs[0], runs }, null, 2) : runs.map(describe).join("\n"));
-  });
+  .action(
+    async ({
+      trace,
+      workload,
+      load,
+      spread: spreadMs,
+      pods,
+      cacheTokens,
+      seed,
+      streamed,
+      chart: chartFile,
+      output,
+    }) => {
+      const setting = { pods, model: { ...ENGINE_MODEL, cacheTokens }, streamed };
+      const runs = trace
+        ? compare(basename(trace), spread(await readTrace(trace), spreadMs), load, setting)
+        : Object.entries(WORKLOADS)
+            .filter(([name]) => name === (workload ?? name))
+            .flatMap(([name, generate]) => compare(name, generate(seed), load ?? LOADS, setting));
+      if (chartFile) await Bun.write(chartFile, chart(runs));
+      // `policies` is there for any number of runs: it repeats the first.
+      console.log(output ? JSON.stringify({ ...runs[0], runs }, null, 2) : runs.map(describe).join("\n"));
+    },
+  );

@@ -47,7 +47,8 @@ export function generatePoolConfig(shape: PoolShape): PoolConfig {
         queueDepthThreshold: 16,
         kvCacheUtilThreshold: 0.99,
         metricsStalenessThreshold: `${staleness}s`,
-        headroom: 0,
+        // Turning a request away from a busy holder makes more work, just when the pool can least afford it.
+        headroom: 20,
       }),
       {
         ...plugin("prefix-cache-scorer", {

@@ -33,7 +33,7 @@ test("a swamped pod loses even the conversations that it holds, and the decision
   await refresh();
   for (const { address, decision } of await times(10, () => start([user(text("held"))]))) {
     expect(address).not.toBe(busy);
-    expect(decision.excluded).toEqual([{ address: busy, filter: "utilization-detector" }]);
+    expect(decision.votes[0].scores[decision.candidates.indexOf(busy)]).toBeLessThan(1);
   }
 });
 

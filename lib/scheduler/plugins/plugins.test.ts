@@ -125,7 +125,7 @@ describe("the first-token scorer", () => {
   test.each([
     ["many short prompts beat one long one", [at(90_000, 0, 1), at(5000, 0, 5)], 1],
     ["a cache is worth a wait longer than it saves", [at(0, 0), at(20_000, 8000, 2)], 1],
-    ["but not any wait", [at(0, 0), at(90_000, 8000, 2)], 0],
+    ["but not any wait", [at(0, 0), at(200_000, 8000, 2)], 0],
     ["a prefix that swamps its holder is copied", [at(0, 0), at(0, 8000, 4)], 0],
     ["unless another holder has room", [at(0, 0), at(0, 8000, 9), at(0, 8000, 1)], 2],
   ])("%s", (_, endpoints, expected) => expect(winner(endpoints)).toBe(expected));

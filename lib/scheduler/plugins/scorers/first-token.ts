@@ -20,7 +20,7 @@ export const firstTokenScorer = definePlugin({
   aliases: ["f5-prefill-load-scorer"],
   parameters: z.strictObject({
     /** Computing what another endpoint holds also delays later requests, and evicts their blocks. */
-    recomputeCost: z.number().min(1).default(6),
+    recomputeCost: z.number().min(1).default(12),
   }),
   create: ({ recomputeCost }) => ({
     score({ at, prefix }, endpoints) {
