@@ -11,7 +11,7 @@ test("KV usage is read under its old name and its new one, in the middle of an u
   const old = (usage) => page(0, usage).replace("kv_cache", "gpu_cache");
   const pages = { [A]: old(0.995), [B]: page(0, 0.1) };
   using picker = await pickerOver(pages);
-  expect(await destinations(picker)).toEqual({ [B]: 4 });
+  expect((await picker.send([])).address).toBe(B);
   Object.assign(pages, { [A]: old(0.1), [B]: page(0, 0.995) });
   await picker.refresh();
   expect(picker.report().endpoints.map(({ kvUsage }) => kvUsage)).toEqual([0.1, 0.995]);

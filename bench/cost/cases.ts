@@ -29,10 +29,11 @@ async function compare({ stage, rounds, seconds }: Field, entries: Entry[]): Pro
     ),
   );
   return table([
-    ["", "CPU/REQUEST", "ADDED P50", "ADDED P99", "IDLE", "PEAK MEMORY"],
-    ...figures.map(({ cpuMicros, p50Ms, p99Ms, idleCores, megabytes }, index) => [
+    ["", "CPU/REQUEST", "LESS IDLE", "ADDED P50", "ADDED P99", "IDLE", "PEAK MEMORY"],
+    ...figures.map(({ cpuMicros, netMicros, p50Ms, p99Ms, idleCores, megabytes }, index) => [
       entries[index]?.[0] ?? "",
       `${Math.round(cpuMicros)} µs`,
+      `${Math.round(netMicros)} µs`,
       `${p50Ms.toFixed(2)} ms`,
       `${p99Ms.toFixed(2)} ms`,
       percent(idleCores),
@@ -79,7 +80,7 @@ export const CASES: Record<string, (field: Field) => Promise<string>> = {
       field.rounds,
       contenders.map((contender) => async () => {
         await using picker = await start(contender, pool);
-        await Bun.sleep(3000);
+        await Bun.sleep(1000 * field.seconds);
         return { cores: await coresWhileIdle(picker, field.seconds / 2) };
       }),
     );

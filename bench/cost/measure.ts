@@ -16,8 +16,9 @@ export interface Load {
 }
 
 export interface Figures {
-  /** With what the picker spends when idle taken off. */
   cpuMicros: number;
+  /** With what the picker spends when idle taken off. */
+  netMicros: number;
   p50Ms: number;
   p99Ms: number;
   idleCores: number;
@@ -55,7 +56,8 @@ export async function measure(contender: Contender, pool: Pool, load: Load): Pro
 
   const added = answers.map(({ addedMs }) => addedMs);
   return {
-    cpuMicros: (1e6 * (spent - idleCores * elapsed)) / answers.length,
+    cpuMicros: (1e6 * spent) / answers.length,
+    netMicros: (1e6 * (spent - idleCores * elapsed)) / answers.length,
     p50Ms: percentile(added, 50),
     p99Ms: percentile(added, 99),
     idleCores,

@@ -50,7 +50,10 @@ describe("shedding", () => {
   });
 
   test("the only pod with metrics does not take everything once it is saturated", async () => {
-    using picker = await pickerOver({ [A]: page(50), [B]: "" });
+    using picker = await pickerOver(
+      { [A]: page(50), [B]: "" },
+      { config: { plugins: [{ type: "utilization-detector" }] } },
+    );
     const picks = await times(10, () => picker.start([user("hi")]));
     expect(picks.map(({ address }) => address)).toContain(B);
   });

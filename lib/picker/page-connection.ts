@@ -15,6 +15,7 @@ export class ScrapeError extends Error {
 
 /** Where a page comes from. One read at a time. */
 export interface PageSource {
+  /** The bytes are good until the next read. */
   read(): Promise<Buffer>;
   /** Fails the read that is under way, and lets go of the connection. A later read opens another. */
   drop(error: Error): void;
@@ -48,7 +49,7 @@ export class PageConnection implements PageSource {
 
   read(): Promise<Buffer> {
     this.#reading = Promise.withResolvers();
-    if (this.#link?.socket) this.#ask(this.#link.socket);
+    if (this.#link?.socket) this.#link.socket.write(this.#request);
     else this.#connect();
     return this.#reading.promise;
   }
@@ -57,12 +58,6 @@ export class PageConnection implements PageSource {
     this.#hangUp();
     this.#reading?.reject(error);
     this.#reading = undefined;
-  }
-
-  #ask(socket: Bun.Socket): void {
-    // Between reads, the connection must not keep an embedder's process alive.
-    socket.ref();
-    socket.write(this.#request);
   }
 
   #hangUp(): void {
@@ -83,9 +78,15 @@ export class PageConnection implements PageSource {
       open: (opened) => {
         if (this.#link !== link) return opened.terminate();
         link.socket = opened;
-        this.#ask(opened);
+        // It must not keep an embedder's process alive.
+        opened.unref();
+        opened.write(this.#request);
       },
-      data: (_, bytes) => fail(parser.execute(bytes)),
+      data(_, bytes) {
+        fail(parser.execute(bytes));
+        // Frees it now. Left to the collector, a hundred megabytes a second would keep that busy.
+        (bytes.buffer as ArrayBuffer).transfer(0);
+      },
       error: (_, error) => fail(error),
       close: () => {
         // A page with no length ends here.
@@ -102,7 +103,7 @@ export class PageConnection implements PageSource {
   /** Its errors come back from `execute`. */
   #parserFor(link: Link): InstanceType<typeof HTTPParser> {
     const parser = new HTTPParser(HTTPParser.RESPONSE);
-    let pieces: Buffer[] = [];
+    let page = Buffer.alloc(0);
     let size = 0;
     let isKept = false;
     const refuse = (reason: string, message: string): void => {
@@ -113,18 +114,18 @@ export class PageConnection implements PageSource {
       if (statusCode !== 200) refuse("http-status", `HTTP ${statusCode}`);
     };
     parser[HTTPParser.kOnBody] = (bytes, start, length) => {
-      size += length;
-      if (size > MAX_PAGE_MIB * 2 ** 20) refuse("too-large", `the page is over ${MAX_PAGE_MIB} MiB`);
-      else pieces.push(bytes.subarray(start, start + length));
+      if (size + length > MAX_PAGE_MIB * 2 ** 20)
+        return refuse("too-large", `the page is over ${MAX_PAGE_MIB} MiB`);
+      if (size + length > page.length) page = Buffer.concat([page], Math.ceil(1.25 * (size + length)));
+      size += bytes.copy(page, size, start, start + length);
     };
     parser[HTTPParser.kOnMessageComplete] = () => {
       if (this.#link !== link) return;
-      this.#reading?.resolve(pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces, size));
+      this.#reading?.resolve(page.subarray(0, size));
       if (!isKept || !this.#reading) this.#hangUp();
       this.#reading = undefined;
-      [pieces, size] = [[], 0];
+      size = 0;
       link.pagesRead++;
-      link.socket?.unref();
     };
     return parser;
   }

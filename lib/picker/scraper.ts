@@ -67,6 +67,8 @@ export class Scraper {
 
   /** Resolves when each endpoint has answered a scrape that began after this call, or failed to. */
   async refresh(): Promise<void> {
+    // Scraping alone does not keep the process alive, but a caller that waits for it must.
+    using _ = setInterval(() => {}, TIMEOUT_MS);
     await Promise.all(
       this.#targets.values().map(async (target) => {
         await target.running;
