@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { $ } from "bun";
 import { parse } from "yaml";
@@ -51,7 +51,7 @@ const INSTALLS: Record<string, (folder: string) => Promise<string>> = {
 };
 
 async function check(program: string): Promise<void> {
-  const env = { HOME: work, PATH: [dirname(bun), "/usr/bin", "/bin"].join(delimiter) };
+  const env = { HOME: work, PATH: process.env.PATH };
   const demo = await $`${program} demo --duration 1s`.cwd(elsewhere).env(env).text();
   assert.match(demo, /round.robin/i);
 
