@@ -128,6 +128,7 @@ describe("the first-token scorer", () => {
     ["but not any wait", [at(0, 0), at(200_000, 8000, 2)], 0],
     ["a prefix that swamps its holder is copied", [at(0, 0), at(0, 8000, 4)], 0],
     ["unless another holder has room", [at(0, 0), at(0, 8000, 9), at(0, 8000, 1)], 2],
+    ["or the rest of the pool is as busy", [at(0, 0), at(0, 8000, 4), at(0, 0, 4), at(0, 0, 4)], 1],
   ])("%s", (_, endpoints, expected) => expect(winner(endpoints)).toBe(expected));
 
   test("with a recomputeCost of 1, each request looks only to itself", () => {

@@ -6,9 +6,16 @@ const OVERHEAD_TOKENS = 1000;
 /** This many requests in flight take about half of an endpoint's time from prefill. */
 const HALF_SPEED_REQUESTS = 48;
 
-/** A prefix that keeps its holders this much busier than another endpoint is hot, and worth one more copy. */
-function isWorthCopying(holderRequests: number, otherRequests: number): boolean {
-  return holderRequests >= 3 * otherRequests + 3;
+/**
+ * A hot prefix is worth one more copy on a much idler endpoint. The smaller its holders' share of the
+ * pool's requests, the likelier that they are busy by chance, and the further ahead they must be.
+ */
+function isWorthCopying(holderRequests: number, otherRequests: number, holdersShare: number): boolean {
+  return (holderRequests - 2 * otherRequests) * holdersShare >= 3;
+}
+
+function requestsAt(states: readonly { requests: number }[]): number {
+  return states.reduce((sum, { requests }) => sum + requests, 0);
 }
 
 /**
@@ -20,7 +27,7 @@ export const firstTokenScorer = definePlugin({
   aliases: ["f5-prefill-load-scorer"],
   parameters: z.strictObject({
     /** Computing what another endpoint holds also delays later requests, and evicts their blocks. */
-    recomputeCost: z.number().min(1).default(12),
+    recomputeCost: z.number().min(1).default(8),
   }),
   create: ({ recomputeCost }) => ({
     score({ at, prefix }, endpoints) {
@@ -33,9 +40,11 @@ export const firstTokenScorer = definePlugin({
       const holder = states.reduce((best, each) =>
         (each.cached - best.cached || best.requests - each.requests) > 0 ? each : best,
       );
+      const holders = states.filter(({ cached }) => cached === holder.cached);
+      const share = requestsAt(holders) / Math.max(1, requestsAt(states));
       const unavoidable = OVERHEAD_TOKENS + prefix.promptTokens - holder.cached;
       const costs = states.map(({ cached, ahead, requests }) => {
-        const recomputed = isWorthCopying(holder.requests, requests) ? 0 : holder.cached - cached;
+        const recomputed = isWorthCopying(holder.requests, requests, share) ? 0 : holder.cached - cached;
         return (ahead + unavoidable + recomputeCost * recomputed) * (1 + requests / HALF_SPEED_REQUESTS);
       });
       const best = Math.min(...costs);
