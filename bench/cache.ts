@@ -75,7 +75,8 @@ async function memory(): Promise<string> {
       const parts = [String(sent).padEnd(80_000)];
       index
         .lookup({ at: 0, model: "m", cacheSalt: "", parts, tokens: freshTokens(20_000) })
-        ?.sentTo(endpoint);
+        ?.sentTo(endpoint)
+        .keep(0);
     }
   }
   const remembered = await megabytes();
@@ -157,7 +158,7 @@ function pick(
     const match = index.lookup(query);
     if (!endpoints.every((endpoint) => (match?.cachedTokens(endpoint) ?? 0) >= half.length))
       throw new Error("no match");
-    match?.sentTo(endpoints[0] as object);
+    match?.sentTo(endpoints[0] as object).keep(0);
   });
   const kind = hashing === "own" ? "" : `, Dynamo's hash${lora && " with an adapter"}`;
   return `${pods} pods, ${promptTokens} tokens, ${blocks} blocks${kind}: ${micros.toFixed(0)} µs`;

@@ -45,11 +45,17 @@ async function show<T extends KubeObject>(
   if (objects.length === 0) return note(`No ${kind.kind} in ${describeScope(scope)}.${board.ifEmpty}`);
 
   const rows = await board.rows(objects);
-  print(table([Object.keys(rows[0]?.cells ?? {}), ...rows.map(({ cells }) => Object.values(cells))]));
+  print(tableOf(rows.map(({ cells }) => cells)));
+  const endpoints = rows.flatMap((row) => row.endpoints ?? []);
+  if (endpoints.length > 0) print(`\n${tableOf(endpoints)}`);
   for (const { object, notes } of rows) {
     for (const text of notes)
       note(`${flags.allNamespaces ? keyOf(object.metadata) : object.metadata.name}: ${text}`);
   }
+}
+
+function tableOf(rows: readonly Record<string, string>[]): string {
+  return table([Object.keys(rows[0] ?? {}), ...rows.map((cells) => Object.values(cells))]);
 }
 
 async function follow<T extends KubeObject>(

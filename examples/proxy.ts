@@ -22,7 +22,12 @@ async function route(request: Request): Promise<Response> {
     },
   });
   const ended = (stream ?? new Blob().stream()).pipeTo(relay.writable, { signal });
-  ended.catch(() => {}).then(() => pick.done({ status, cancelled: signal.aborted }));
+  const end = (broke: boolean): void =>
+    pick.done(signal.aborted ? { cancelled: true } : { status, streamError: broke });
+  ended.then(
+    () => end(false),
+    () => end(true),
+  );
   const replied = { ...reply?.headers.toJSON(), ...pick.responseHeaders };
   return new Response(relay.readable, { status, headers: replied });
 }

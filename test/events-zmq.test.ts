@@ -124,7 +124,10 @@ suite("cache events from libzmq", [...LIBZMQ, PODS], () => {
     const { heard, shows, lookup } = follow(ZMQ, [pod]);
     const publisher = startLibzmq(`${pod.ip}:20080`);
     await publisher.until(heard(pod));
-    for (let seed = 1; seed <= 5; seed++) lookup(prompt(seed), performance.now() - 6000).sentTo(pod);
+    for (let seed = 1; seed <= 5; seed++)
+      lookup(prompt(seed), performance.now() - 6000)
+        .sentTo(pod)
+        .keep(performance.now() - 6000);
     await shows(pod, { trouble: { reason: "silent" } });
     await publisher.send(stored(5));
     await shows(pod, { trouble: undefined });

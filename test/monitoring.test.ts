@@ -37,6 +37,21 @@ const CASES = {
     { epp_cache_events_total: FAST, epp_cache_events_dropped_total: SLOW },
     { epp_cache_events_dropped_total: FAST },
   ],
+  EppEndpointEjected: [
+    { 'epp_endpoint_ejected{reason="asleep"}': ONE },
+    { 'epp_endpoint_ejected{reason="server-error"}': ONE },
+  ],
+  EppEndpointErrors: [
+    { epp_endpoint_responses_total: FAST, 'epp_endpoint_errors_total{reason="rejected"}': FAST },
+    { 'epp_endpoint_errors_total{reason="server-error"}': FAST },
+  ],
+  EppEndpointSlow: [
+    Object.fromEntries(
+      [..."abc"].map((pod) => [`epp_endpoint_inter_token_seconds{model_server_pod="${pod}"}`, ONE]),
+    ),
+    { 'epp_endpoint_inter_token_seconds{model_server_pod="a"}': "3x40" },
+  ],
+  EppPredictionsOff: [{ epp_endpoint_predictions_off: ZERO }, { epp_endpoint_predictions_off: ONE }],
   EppBypassed: [
     { [attempts("success")]: SLOW, inference_pool_average_running_requests: ONE },
     { [attempts("success")]: ONE },

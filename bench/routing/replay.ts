@@ -1,7 +1,8 @@
 import { PrefixIndex } from "../../lib/cache/prefix-index.ts";
 import type { PoolConfig } from "../../lib/config/pool-config.ts";
-import { dispatch, type Flight } from "../../lib/picker/dispatch.ts";
+import { Dispatcher } from "../../lib/picker/dispatcher.ts";
 import { TrackedEndpoint } from "../../lib/picker/endpoint.ts";
+import type { InFlightRequest } from "../../lib/picker/in-flight-request.ts";
 import { settle } from "../../lib/picker/setup.ts";
 import type { Score } from "../../lib/scheduler/plugin.ts";
 import { Engine, type EngineModel, type Job } from "../../lib/simulator/engine.ts";
@@ -27,7 +28,11 @@ interface Pod {
 }
 
 /** Runs the picker's own scheduler and index over simulated engines, in virtual time. */
-export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting: Setting): Result {
+export function replay(
+  arrivals: readonly Arrival[],
+  config: PoolConfig,
+  setting: Setting,
+): Result & { ejections: number } {
   const { model, speed, streamed } = setting;
   const random = seeded("ties");
   const coin: Score = (_, endpoints) => endpoints.map(random);
@@ -38,7 +43,17 @@ export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting
     { length: setting.pods },
     (_, pod) => new TrackedEndpoint({ address: `127.0.0.1:${pod + 1}` }),
   );
+  let ejections = 0;
+  const dispatcher = new Dispatcher({
+    profiles: picker.routing.profiles,
+    index,
+    requiresStages: false,
+    visibleAfterMs: 2 * DELAYS.scrapePeriod,
+    onEjected: () => ejections++,
+    onReinstated() {},
+  });
   index.setEndpoints(endpoints);
+  dispatcher.setEndpoints(endpoints);
 
   function startPod(endpoint: TrackedEndpoint): Pod {
     if (picker.events) index.apply(endpoint, [{ type: "started" }], 0);
@@ -63,10 +78,14 @@ export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting
   const pods = new Map(endpoints.map((endpoint) => [endpoint, startPod(endpoint)]));
 
   function scrape(): void {
-    const loads = [...pods].map(([endpoint, { engine }]) => ({ endpoint, load: engine.load }));
+    const loads = [...pods].map(([endpoint, { engine }]) => ({
+      endpoint,
+      load: { ...engine.load, ...engine.totals },
+    }));
     time.after(DELAYS.scrape, () => {
       for (const { endpoint, load } of loads)
-        endpoint.observe({ ...load, cacheTokens: model.cacheTokens }, time.now);
+        dispatcher.observe(endpoint, { ...load, cacheTokens: model.cacheTokens }, time.now);
+      dispatcher.review(time.now);
     });
     time.after(DELAYS.scrapePeriod, scrape);
   }
@@ -90,14 +109,14 @@ export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting
       isStreamed: streamed,
       prefix,
     };
-    const flight = dispatch(picker.routing.profiles, request, endpoints) as Flight;
-    pods.get(flight.destination.winner)?.submit({
+    const flight = dispatcher.dispatch(request, endpoints) as InFlightRequest;
+    pods.get(flight.scheduled.destination.winner)?.submit({
       prompt,
       reply,
       onToken(token) {
         if (token === 0) waits.push(time.now - at);
         if (token === 0 && streamed) time.after(DELAYS.response, () => flight.firstByte(time.now));
-        if (token === reply.length - 1) time.after(DELAYS.response, () => flight.land(time.now));
+        if (token === reply.length - 1) time.after(DELAYS.response, () => flight.finish({}, time.now));
       },
     });
   }
@@ -109,8 +128,6 @@ export function replay(arrivals: readonly Arrival[], config: PoolConfig, setting
   }
   while (waits.length < arrivals.length) time.runUntil(time.now + 1000);
 
-  return resultOf(
-    waits,
-    Array.from(pods.values(), ({ engine }) => engine),
-  );
+  const engines = Array.from(pods.values(), ({ engine }) => engine);
+  return { ...resultOf(waits, engines), ejections };
 }

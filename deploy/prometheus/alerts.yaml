@@ -42,6 +42,42 @@ groups:
         annotations:
           summary: "{{ $labels.service }} loses or cannot use over a tenth of its cache events"
           description: *doctor
+      - alert: EppEndpointEjected
+        expr: max by (namespace, service, model_server_pod) (max_over_time(epp_endpoint_ejected{reason!="asleep"}[2m])) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.service }} keeps requests away from {{ $labels.model_server_pod }}, which fails them"
+          description: *doctor
+      - alert: EppEndpointErrors
+        expr: >-
+          sum by (namespace, service, model_server_pod) (rate(epp_endpoint_errors_total{reason!~"cancelled|rejected"}[5m]))
+          / sum by (namespace, service, model_server_pod) (rate(epp_endpoint_responses_total[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.model_server_pod }} fails {{ $value | humanizePercentage }} of its requests"
+          description: *doctor
+      - alert: EppEndpointSlow
+        expr: >-
+          max by (namespace, service, model_server_pod) (epp_endpoint_inter_token_seconds)
+          > on (namespace, service) group_left
+          2 * quantile by (namespace, service) (0.4, epp_endpoint_inter_token_seconds) + 0.01
+          or max by (namespace, service, model_server_pod) (epp_endpoint_ttft_seconds)
+          > on (namespace, service) group_left
+          4 * quantile by (namespace, service) (0.4, epp_endpoint_ttft_seconds) + 0.5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.model_server_pod }} is much slower than its peers"
+          description: *doctor
+      - alert: EppPredictionsOff
+        expr: count by (namespace, service, reason) (max by (namespace, service, reason, model_server_pod) (epp_endpoint_predictions_off) == 1)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} endpoints contradict the cache predictions of {{ $labels.service }} ({{ $labels.reason }})"
+          description: *doctor
       - alert: EppBypassed
         expr: >-
           sum by (namespace, service) (rate(inference_extension_scheduler_attempts_total[10m])) == 0

@@ -7,7 +7,6 @@ import { SlotTable } from "./slot-table.ts";
  */
 export class BlockCache {
   readonly capacity: number;
-  readonly #onEvict: ((key: number) => void) | undefined;
   #size = 0;
   readonly #keys: SlotTable;
   readonly #stamps: Float64Array;
@@ -15,8 +14,7 @@ export class BlockCache {
   readonly #older: Uint32Array;
   readonly #newer: Uint32Array;
 
-  constructor(capacity: number, onEvict?: (key: number) => void) {
-    this.#onEvict = onEvict;
+  constructor(capacity: number) {
     this.capacity = capacity;
     this.#keys = new SlotTable(capacity);
     this.#stamps = new Float64Array(capacity + 1).fill(Number.NaN, 0, 1);
@@ -28,12 +26,9 @@ export class BlockCache {
     return this.#size;
   }
 
-  /**
-   * Where the run of held blocks that begins at `start` ends, counting only those stamped `since` or
-   * later. `add` keeps no block without its parent, so bisection finds it.
-   */
-  matched(blocks: ArrayLike<number>, start = 0, since = Number.NEGATIVE_INFINITY): number {
-    return firstMissing(start, blocks.length, (i) => this.stampOf(blocks[i] as number) >= since);
+  /** Where the run of held blocks that begins at `start` ends. `add` keeps no block without its parent. */
+  matched(blocks: ArrayLike<number>, start = 0): number {
+    return firstMissing(start, blocks.length, (i) => !Number.isNaN(this.stampOf(blocks[i] as number)));
   }
 
   /** What the block was last added with. NaN if it is not held. */
@@ -94,7 +89,6 @@ export class BlockCache {
   #evict(): number {
     const oldest = this.#newer[0] as number;
     this.#unlink(oldest);
-    this.#onEvict?.(this.#keys.hashAt(oldest));
     this.#keys.remove(oldest);
     return oldest;
   }

@@ -1,8 +1,8 @@
-import { BlockCache } from "./block-cache.ts";
 import { chain, type Hashing } from "./block-keys.ts";
 import { BlockTree } from "./block-tree.ts";
 import type { CacheEvent, DropReason, Removed, Stored } from "./events.ts";
 import { PendingPicks, type TokenBlocks } from "./pending-picks.ts";
+import { SentBlocks, type SentPrompt } from "./sent-blocks.ts";
 
 /** Shared by all endpoints. The index changes `maxBlocks` as the pool grows and shrinks. */
 export interface Rules {
@@ -15,7 +15,7 @@ export interface Rules {
 /** One data-parallel rank's events. */
 interface Stream {
   tree: BlockTree;
-  /** Every event since the cache was last empty is in the tree, so what the tree lacks is not cached. */
+  /** Every event since the cache was last empty is in the tree, so every new prompt must cause one. */
   whole: boolean;
   /** The last block that could not be placed. Its children cannot be either. */
   orphan?: number;
@@ -25,27 +25,39 @@ const SETTLE_EVERY_MS = 100;
 const SILENT_PICKS = 5;
 const SILENT_MS = 5000;
 
-/** What one endpoint is believed to hold: what its events announced, and beyond that what it was sent. */
+/** A picker that joined late also sends prompts that the pod held already, and those cause no event. */
+const MAX_MISS_RATE = { whole: 0.25, joinedLate: 0.5 };
+
+/**
+ * What one endpoint is believed to hold: what its events announced, and beyond that what it has computed.
+ * A computed prompt is forgotten when an event removes it, and never because no event named it. A prompt
+ * that the engine renders differently is therefore followed as well as it would be without events.
+ */
 export class EndpointCache {
   /** Stamped 1 where the request had no tokens. */
-  sentText: BlockCache | undefined;
-  /** Stamped with the time. */
-  #sentTokens: BlockCache | undefined;
+  readonly sentText: SentBlocks = new SentBlocks();
+  readonly #sentTokens = new SentBlocks();
   readonly #rules: Rules;
   readonly #streams = new Map<number, Stream>();
   readonly #pending = new PendingPicks();
   #heardAt = Number.NEGATIVE_INFINITY;
   #settledAt = Number.NEGATIVE_INFINITY;
   #placedAny = false;
-  /** When the first few picks with new blocks were sent, since the latest event. */
+  #isUnconfirmed = false;
+  /** When the first few picks with new blocks were answered, since the latest event. */
   readonly #unanswered: number[] = [];
 
   constructor(rules: Rules) {
     this.#rules = rules;
   }
 
-  get neverConfirmed(): boolean {
-    return this.#pending.neverConfirmed;
+  /** Events flow, but often do not name what was sent: the engine's tokens are not ours. */
+  get isUnconfirmed(): boolean {
+    return this.#isUnconfirmed;
+  }
+
+  get missRate(): number {
+    return this.#pending.missRate;
   }
 
   /** Whether it has had time to announce several new prompts, and has said nothing at all. */
@@ -55,20 +67,18 @@ export class EndpointCache {
 
   /** Whether its events are of use. */
   get followed(): boolean {
-    return this.#placedAny && !this.neverConfirmed;
+    return this.#placedAny && !this.#isUnconfirmed;
   }
 
   get blocks(): number {
-    if (!this.followed) return (this.#sentTokens ?? this.sentText)?.size ?? 0;
+    if (!this.followed) return this.#sentTokens.size || this.sentText.size;
     return this.#streams.values().reduce((sum, { tree }) => sum + tree.held, 0);
   }
 
-  /** How many leading blocks are held, if the endpoint has this many ranks. */
-  matched(keys: Float64Array, at: number, ranks: number): number {
-    const announced = this.#announced(keys);
-    // A guess expires only if events would have confirmed it, so joining late loses nothing.
-    const since = this.#knowsAll(ranks) ? this.#expiredBefore(at) : Number.NEGATIVE_INFINITY;
-    return this.#sentTokens?.matched(keys, announced, since) ?? announced;
+  /** How many leading blocks are held. */
+  matched(keys: Float64Array, at: number): number {
+    const since = this.followed ? at - this.#rules.speculativeMs : Number.NEGATIVE_INFINITY;
+    return this.#sentTokens.matched(keys, this.#announced(keys), since);
   }
 
   /** The rank that announced the most of these blocks, if any announced one. */
@@ -79,13 +89,36 @@ export class EndpointCache {
       : undefined;
   }
 
-  sent(blocks: TokenBlocks, at: number, capacity: number): void {
-    this.#sentTokens = sized(this.#sentTokens, capacity);
-    const announced = this.#announced(blocks.keys);
-    const isNew = this.#sentTokens.matched(blocks.keys, announced) < blocks.keys.length;
-    if (isNew && this.#unanswered.length < SILENT_PICKS) this.#unanswered.push(at);
-    this.#sentTokens.add(blocks.keys, at);
-    this.#pending.add(blocks, announced, at);
+  sent(blocks: TokenBlocks, sentAt: number, capacity: number): SentPrompt {
+    const known = this.#announced(blocks.keys);
+    const isNew = this.#sentTokens.matched(blocks.keys, known) < blocks.keys.length;
+    const pick = { ...blocks, known, excused: !isNew };
+    const prompt = this.#sentTokens.add(blocks.keys, sentAt, capacity);
+    this.#pending.add(pick);
+    return {
+      keep: (at) => {
+        prompt.keep(at);
+        this.#pending.answered(pick, at);
+        if (isNew && this.#heardAt < sentAt && this.#unanswered.length < SILENT_PICKS)
+          this.#unanswered.push(at);
+      },
+      withdraw: () => {
+        prompt.withdraw();
+        this.#pending.remove(pick);
+      },
+    };
+  }
+
+  forgetSent(): void {
+    this.#sentTokens.clear();
+    this.sentText.clear();
+  }
+
+  /** It goes on as a picker that has just joined. */
+  forgetAnnounced(): void {
+    for (const stream of this.#streams.values())
+      Object.assign(stream, { tree: new BlockTree(), whole: false });
+    this.#pending.excuse();
   }
 
   /** Returns the reason for each event that it dropped. */
@@ -105,16 +138,17 @@ export class EndpointCache {
         stream.tree = new BlockTree();
         stream.whole = event.type !== "gap";
         this.#pending.excuse();
-        if (event.type === "cleared" && this.#streams.size === 1)
-          this.#sentTokens = this.sentText = undefined;
+        if (event.type === "cleared" && this.#streams.size === 1) this.forgetSent();
       }
     }
     this.#heardAt = at;
     this.#unanswered.length = 0;
     if (at - this.#settledAt >= SETTLE_EVERY_MS) {
       this.#settledAt = at;
-      const expiredBefore = this.#expiredBefore(at);
-      this.#pending.settle((keys) => this.#announced(keys), expiredBefore);
+      this.#pending.review((keys) => this.#announced(keys), at);
+      const limit = MAX_MISS_RATE[stream.whole ? "whole" : "joinedLate"];
+      // It takes a lower rate to end the doubt than to start it, or a rate near the limit would flap.
+      this.#isUnconfirmed = this.missRate >= (this.#isUnconfirmed ? limit / 2 : limit);
     }
     return dropped;
   }
@@ -127,10 +161,8 @@ export class EndpointCache {
       stream.tree = new BlockTree();
       stream.whole = false;
     }
-    const fitted = (cache?: BlockCache): BlockCache | undefined =>
-      cache && cache.capacity > 2 * maxBlocks ? cache.resized(maxBlocks) : cache;
-    this.#sentTokens = fitted(this.#sentTokens);
-    this.sentText = fitted(this.sentText);
+    this.#sentTokens.fit(maxBlocks);
+    this.sentText.fit(maxBlocks);
   }
 
   get #rankLimit(): number {
@@ -141,17 +173,6 @@ export class EndpointCache {
     let most = 0;
     for (const { tree } of this.#streams.values()) most = Math.max(most, tree.matched(keys));
     return most;
-  }
-
-  #knowsAll(ranks: number): boolean {
-    if (this.#streams.size < ranks || this.neverConfirmed) return false;
-    for (const { whole } of this.#streams.values()) if (!whole) return false;
-    return true;
-  }
-
-  /** A pick expires once its time is up and some event has come after it. */
-  #expiredBefore(at: number): number {
-    return Math.min(at - this.#rules.speculativeMs, this.#heardAt);
   }
 
   #store(stream: Stream, event: Stored): DropReason | undefined {
@@ -197,13 +218,7 @@ export class EndpointCache {
     for (const handle of handles) {
       const slot = tree.slotOf(handle);
       const key = tree.keyAt(slot);
-      if (slot !== 0 && tree.remove(slot, offloaded, everyCopy)) this.#sentTokens?.delete(key);
+      if (slot !== 0 && tree.remove(slot, offloaded, everyCopy)) this.#sentTokens.delete(key);
     }
   }
-}
-
-/** Resizing copies every block, so a capacity that is nearly right is left alone. */
-export function sized(cache: BlockCache | undefined, capacity: number): BlockCache {
-  if (!cache) return new BlockCache(capacity);
-  return Math.abs(cache.capacity - capacity) > capacity / 8 ? cache.resized(capacity) : cache;
 }

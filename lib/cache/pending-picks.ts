@@ -4,58 +4,70 @@ export interface TokenBlocks {
   keys: Float64Array;
 }
 
-interface Pick extends TokenBlocks {
-  at: number;
+export interface PendingPick extends TokenBlocks {
   /** How many of its blocks were announced before it was sent. */
   known: number;
-  /** Its events may be among some that were lost. */
-  excused?: boolean;
+  /** When its response ended well. Only from then on is an event overdue. */
+  answeredAt?: number;
+  /** Its events may be among some that were lost, or there may have been nothing new to announce. */
+  excused: boolean;
 }
 
+/** Bounds the answered picks that are kept, and the search for an event's parent. */
 const MAX_PICKS = 64;
-const MAX_BLOCKS = 2 ** 14;
-/** An unconfirmed pick may have been cancelled. This many in a row were not. */
-const MAX_MISSES = 16;
+/** Events travel apart from the response, and may come this much later. */
+const EVENT_DELAY_MS = 1000;
+/** A longer window rides out more accidents, and takes longer to notice a fix. */
+const WINDOW = 32;
+const MIN_MISSES = 6;
 
-/** The latest prompts sent to one endpoint whose blocks its events have yet to announce. */
+/** The prompts sent to one endpoint whose blocks its events have yet to announce. */
 export class PendingPicks {
-  #picks: Pick[] = [];
-  #misses = 0;
+  readonly #picks = new Set<PendingPick>();
+  /** For each of the latest picks that were judged, whether events failed to name it. */
+  readonly #missed: boolean[] = [];
+  #answered = 0;
 
-  /** Events flow but never name what was sent: the engine's tokens are not ours. */
-  get neverConfirmed(): boolean {
-    return this.#misses >= MAX_MISSES;
+  /** The share of answered prompts that events did not name. 0 until there are enough to tell. */
+  get missRate(): number {
+    const misses = this.#missed.filter(Boolean).length;
+    return misses < MIN_MISSES ? 0 : misses / this.#missed.length;
   }
 
-  add(blocks: TokenBlocks, known: number, at: number): void {
-    if (known >= blocks.keys.length) return;
-    this.#picks.push({ ...blocks, known, at });
-    let total = this.#picks.reduce((sum, { keys }) => sum + keys.length, 0);
-    // The oldest keeps its place until it is judged, or a busy endpoint would never count a miss.
-    while (this.#picks.length > MAX_PICKS || (total > MAX_BLOCKS && this.#picks.length > 2)) {
-      total -= this.#picks.splice(1, 1)[0]?.keys.length ?? 0;
-    }
+  add(pick: PendingPick): void {
+    if (pick.known < pick.keys.length) this.#picks.add(pick);
+  }
+
+  answered(pick: PendingPick, at: number): void {
+    if (this.#answered >= MAX_PICKS) this.remove(pick);
+    if (!this.#picks.has(pick)) return;
+    pick.answeredAt = at;
+    this.#answered++;
+  }
+
+  remove(pick: PendingPick): void {
+    if (this.#picks.delete(pick) && pick.answeredAt !== undefined) this.#answered--;
   }
 
   excuse(): void {
     for (const pick of this.#picks) pick.excused = true;
   }
 
-  /** Lets go of the picks that are now mostly announced, and of those sent before `expiredBefore`. */
-  settle(announced: (keys: Float64Array) => number, expiredBefore: number): void {
-    this.#picks = this.#picks.filter(({ keys, known, at, excused }) => {
-      const confirmed = announced(keys) > (known + keys.length - 1) / 2;
-      if (confirmed) this.#misses = 0;
-      else if (at < expiredBefore && !excused) this.#misses++;
-      return !confirmed && at >= expiredBefore;
-    });
+  /** Judges the picks that are now mostly announced, and those whose events are overdue. */
+  review(announced: (keys: Float64Array) => number, at: number): void {
+    for (const pick of this.#picks) {
+      const confirmed = announced(pick.keys) > (pick.known + pick.keys.length - 1) / 2;
+      if (!confirmed && at - (pick.answeredAt ?? at) < EVENT_DELAY_MS) continue;
+      this.remove(pick);
+      if ((confirmed || !pick.excused) && this.#missed.push(!confirmed) > WINDOW) this.#missed.shift();
+    }
   }
 
   /** The keys that come before blocks of these contents, if the pending prompts allow only one answer. */
   locate(contents: ArrayLike<number>): Float64Array | undefined {
     const first = contents[0] as number;
     let before: Float64Array | undefined;
-    for (const pick of this.#picks) {
+    for (const pick of [...this.#picks].slice(-MAX_PICKS)) {
       const next = (from: number): number => pick.contents.indexOf(first, from);
       for (let start = next(Math.max(1, pick.known)); start >= 0; start = next(start + 1)) {
         const second = pick.contents[start + 1];

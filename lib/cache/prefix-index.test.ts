@@ -40,7 +40,8 @@ function pool(settings = {}) {
     clock,
     ask,
     lookup,
-    send: (letters) => lookup(letters).sentTo(pod),
+    start: (letters) => lookup(letters).sentTo(pod),
+    send: (letters) => lookup(letters).sentTo(pod).keep(clock.now),
     hear: (...events) => index.apply(pod, events, clock.now),
     held: (letters, query = {}) => lookup(letters, query).cachedTokens(pod) / 4,
   };
@@ -50,7 +51,9 @@ describe("without events", () => {
   test("a request with no tokens is matched by its text, in tokens", () => {
     const { ask, pod, other } = pool();
     expect(ask({ parts: [""] })).toBeUndefined();
-    ask({ parts: ["a".repeat(400)] }).sentTo(pod);
+    ask({ parts: ["a".repeat(400)] })
+      .sentTo(pod)
+      .keep(0);
     const turn = ask({ parts: ["a".repeat(400), "b".repeat(200)] });
     expect(turn).toMatchObject({ level: "bytes", promptTokens: 150 });
     expect([turn.cachedTokens(pod), turn.cachedTokens(other)]).toEqual([100, 0]);
@@ -66,6 +69,16 @@ describe("without events", () => {
     pod.load = undefined;
     send("def");
     expect([held("abc"), held("def")]).toEqual([2, 3]);
+  });
+
+  test("a prompt counts while it is in flight, and if it fails it leaves nothing and evicts nothing", () => {
+    const { pod, start, send, held } = pool();
+    pod.load = { cacheTokens: 20 };
+    send("abc");
+    const large = start("vwxyz");
+    expect([held("abc"), held("vwx")]).toEqual([3, 3]);
+    large.withdraw();
+    expect([held("abc"), held("vwx")]).toEqual([3, 0]);
   });
 
   test("affinity survives the tokenizer's arrival, and its loss", () => {
@@ -108,17 +121,17 @@ describe("with events", () => {
     );
   });
 
-  test("a pick counts at once, and expires only when later events fail to confirm it", () => {
-    const { clock, send, hear, held, lookup } = pool();
+  test("a pick counts at once, and for no longer than speculativeMs unless it is announced or answered", () => {
+    const { clock, start, send, hear, held, lookup } = pool();
     hear(STARTED, stored("z"));
     clock.now = 1;
-    send("abc");
-    send("def");
-    expect([held("abc"), lookup("abc").level]).toEqual([3, "events"]);
+    start("abc");
+    start("def");
+    send("ghi");
+    expect([held("abc"), held("def"), lookup("abc").level]).toEqual([3, 3, "events"]);
     clock.now = 5000;
-    expect(held("def")).toBe(3);
     hear(stored("abc"));
-    expect([held("abc"), held("def")]).toEqual([3, 0]);
+    expect([held("abc"), held("def"), held("ghi")]).toEqual([3, 0, 3]);
   });
 
   test("a removal ends a pick's credit too, and so does a restart", () => {
@@ -139,23 +152,36 @@ describe("with events", () => {
     expect([held("abc"), held("def")]).toEqual([3, 0]);
   });
 
-  test("events that never confirm a pick are set aside, until one does", () => {
-    const { index, pod, clock, send, hear, held, lookup } = pool();
+  test.each([
+    [1, "unconfirmed"],
+    [3, "unconfirmed"],
+    [10, undefined],
+  ])("with one prompt in %d rendered differently, none is lost, and the doubt is %s", (period, doubt) => {
+    const { index, pod, clock, send, hear, held } = pool();
+    const play = (isWrong, from) =>
+      Array.from({ length: 40 }, (_, turn) => {
+        const prompt = `${String.fromCodePoint(from + turn)}12`;
+        send(prompt);
+        hear(stored(isWrong(turn) ? `!${prompt}` : prompt));
+        clock.now += 2000;
+        return prompt;
+      });
     hear(STARTED);
-    for (const letter of "abcdefghijklmnopqrst") {
-      send(`${letter}12`);
-      clock.now += 2000;
-      hear(stored(`${letter}34`));
-    }
-    expect([index.doubtOf(pod, clock.now), lookup("a").level, held("a12")]).toEqual([
-      "unconfirmed",
-      "tokens",
-      3,
-    ]);
-    send("u12");
-    clock.now += 200;
-    hear(stored("u12"));
-    expect([index.doubtOf(pod, clock.now), held("a12")]).toEqual([undefined, 1]);
+    const prompts = play((turn) => turn % period === 0, 100);
+    expect(index.doubtOf(pod, clock.now)).toBe(doubt);
+    expect(new Set(prompts.map((prompt) => held(prompt)))).toEqual(new Set([3]));
+    play(() => false, 200);
+    expect(index.doubtOf(pod, clock.now)).toBeUndefined();
+  });
+
+  test("prompts that failed are not expected in events", () => {
+    const { index, pod, clock, start, hear } = pool();
+    hear(STARTED);
+    for (const letter of "abcdefghijklmnopqrst") start(letter).withdraw();
+    clock.now = 9000;
+    expect(index.doubtOf(pod, clock.now)).toBeUndefined();
+    hear(stored("z"));
+    expect(index.doubtOf(pod, clock.now)).toBeUndefined();
   });
 
   test("a pod that falls silent is doubted until its next event, and its tokens are not blamed", () => {
@@ -165,6 +191,7 @@ describe("with events", () => {
       return [index.doubtOf(pod, clock.now), lookup("a").level];
     };
     hear(STARTED, stored("z"));
+    clock.now = 1;
     for (const letter of "zzzzzaaaaa") send(letter);
     expect(after(6000)).toEqual([undefined, "events"]);
     for (const letter of "bcdefghijklmnopqrstu") send(letter);

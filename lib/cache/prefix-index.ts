@@ -1,8 +1,9 @@
 import type { PrefixLevel } from "../report/report.ts";
 import { HASHINGS, keysOf } from "./block-keys.ts";
-import { EndpointCache, type Rules, sized } from "./endpoint-cache.ts";
+import { EndpointCache, type Rules } from "./endpoint-cache.ts";
 import type { CacheEvent, DropReason } from "./events.ts";
 import type { TokenBlocks } from "./pending-picks.ts";
+import type { SentPrompt } from "./sent-blocks.ts";
 import { BYTES_PER_TOKEN, type TextBlocks, textBlocks } from "./text-blocks.ts";
 
 export interface IndexSettings {
@@ -18,7 +19,7 @@ export interface IndexSettings {
   blocksPerEndpoint?: number;
   /** For the whole pool, shared equally. */
   maxBlocks?: number;
-  /** How long a pick counts without confirmation, while events flow. */
+  /** How long a prompt in flight counts before events announce it. */
   speculativeMs?: number;
   /** Must be `dynamo` for Dynamo's events to match. */
   hashing?: keyof typeof HASHINGS;
@@ -26,7 +27,7 @@ export interface IndexSettings {
 
 /** Known by its identity. */
 export interface IndexedEndpoint {
-  readonly load?: { cacheTokens?: number; ranks?: readonly number[] };
+  readonly load?: { cacheTokens?: number };
 }
 
 export interface PrefixQuery {
@@ -49,7 +50,7 @@ export interface PrefixMatch {
   cachedTokens(endpoint: IndexedEndpoint): number;
   /** The data-parallel rank that announced the most of the prompt, if any did. */
   rankAt(endpoint: IndexedEndpoint): number | undefined;
-  sentTo(endpoint: IndexedEndpoint): void;
+  sentTo(endpoint: IndexedEndpoint): SentPrompt;
 }
 
 /** An engine's blocks run from one token to thousands. Finer text costs memory, and coarser misses matches. */
@@ -73,7 +74,7 @@ export class PrefixIndex {
     autoTune = true,
     blocksPerEndpoint = 31_250,
     maxBlocks = 8_000_000,
-    speculativeMs = 10_000,
+    speculativeMs = Number.POSITIVE_INFINITY,
     hashing = "own",
   }: IndexSettings = {}) {
     this.settings = {
@@ -116,7 +117,27 @@ export class PrefixIndex {
   doubtOf(endpoint: IndexedEndpoint, at: number): "silent" | "unconfirmed" | undefined {
     const cache = this.#caches.get(endpoint);
     if (cache?.isSilent(at)) return "silent";
-    return cache?.neverConfirmed ? "unconfirmed" : undefined;
+    return cache?.isUnconfirmed ? "unconfirmed" : undefined;
+  }
+
+  /** The share of the endpoint's recent new prompts that its events did not name. */
+  missRateOf(endpoint: IndexedEndpoint): number {
+    return this.#caches.get(endpoint)?.missRate ?? 0;
+  }
+
+  /** Whether any endpoint's events are of use. */
+  followsEvents(at: number): boolean {
+    return this.#caches.values().some((cache) => cache.followed && !cache.isSilent(at));
+  }
+
+  /** For an engine that has lost its cache. Its events, if it has any, say so themselves. */
+  forgetSent(endpoint: IndexedEndpoint): void {
+    this.#caches.get(endpoint)?.forgetSent();
+  }
+
+  /** For an engine that holds less than its events say. */
+  forgetAnnounced(endpoint: IndexedEndpoint): void {
+    this.#caches.get(endpoint)?.forgetAnnounced();
   }
 
   /** Undefined if there is no prompt. */
@@ -128,34 +149,33 @@ export class PrefixIndex {
     if (!blocks && text.keys.length === 0) return undefined;
 
     const promptTokens = tokens?.length || Math.ceil(text.bytes / BYTES_PER_TOKEN);
-    const followed = blocks && this.#caches.values().some((cache) => cache.followed && !cache.isSilent(at));
 
     const byText = ({ sentText }: EndpointCache): number => {
-      const matched = sentText?.matched(text.keys) ?? 0;
+      const matched = sentText.matched(text.keys);
       // Tokens know better, except of what was sent while there were none.
-      if (matched === 0 || (blocks && sentText?.stampOf(text.keys[matched - 1] as number) === 0)) return 0;
+      if (matched === 0 || (blocks && sentText.stampAt(text.keys, matched - 1) === 0)) return 0;
       return Math.round((promptTokens * (text.ends[matched - 1] as number)) / text.bytes);
     };
 
     return {
-      level: blocks ? (followed ? "events" : "tokens") : "bytes",
+      level: blocks ? (this.followsEvents(at) ? "events" : "tokens") : "bytes",
       promptTokens,
       comparedTokens: Math.min(promptTokens, maxPrefixBlocks * blockSize),
       cachedTokens: (endpoint) => {
         const cache = this.#caches.get(endpoint);
         if (!cache) return 0;
         if (!blocks) return byText(cache);
-        const byTokens = blockSize * cache.matched(blocks.keys, at, endpoint.load?.ranks?.length ?? 1);
-        return cache.followed ? byTokens : Math.max(byTokens, byText(cache));
+        return Math.max(blockSize * cache.matched(blocks.keys, at), byText(cache));
       },
       rankAt: (endpoint) => blocks && this.#caches.get(endpoint)?.bestRank(blocks.keys),
       sentTo: (endpoint) => {
         const cache = this.#caches.get(endpoint);
-        if (!cache) return;
-        if (blocks) cache.sent(blocks, at, this.#capacity(endpoint, blockSize));
-        if (text.keys.length === 0) return;
-        cache.sentText = sized(cache.sentText, this.#capacity(endpoint, textBlockTokens));
-        cache.sentText.add(text.keys, blocks ? 0 : 1);
+        const asTokens = blocks && cache?.sent(blocks, at, this.#capacity(endpoint, blockSize));
+        const asText =
+          text.keys.length > 0
+            ? cache?.sentText.add(text.keys, at, this.#capacity(endpoint, textBlockTokens), blocks ? 0 : 1)
+            : undefined;
+        return bothOf(asTokens, asText);
       },
     };
   }
@@ -181,4 +201,18 @@ export class PrefixIndex {
     const tokens = this.#cacheTokens.get(endpoint) ?? blocksPerEndpoint * blockSize;
     return Math.ceil(Math.min(tokens, this.#rules.maxBlocks * blockSize) / tokensPerBlock);
   }
+}
+
+/** Outside `lookup`, so that a long response does not keep the prompt's text and tokens in memory. */
+function bothOf(first: SentPrompt | undefined, second: SentPrompt | undefined): SentPrompt {
+  return {
+    keep(at) {
+      first?.keep(at);
+      second?.keep(at);
+    },
+    withdraw() {
+      first?.withdraw();
+      second?.withdraw();
+    },
+  };
 }

@@ -10,7 +10,7 @@ export interface FeedEndpoint {
   readonly name: string;
   readonly address: string;
   readonly ip: string;
-  readonly load?: Pick<Load, "blockSize" | "workerId" | "ranks">;
+  readonly load?: Pick<Load, "cacheTokens" | "blockSize" | "workerId" | "ranks">;
   /** Defaults to the name. Dynamo's worker id is a hash of it. */
   readonly podName?: string;
   /** Which of its pod's engines this is, where each has a port. */
@@ -52,12 +52,8 @@ const DROP_ADVICE: Partial<Record<DropReason, string>> = {
   malformed: "its events cannot be read; check that the publisher is the engine that the picker expects",
 };
 
-const DOUBT_ADVICE = {
-  silent:
-    "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic",
-  unconfirmed:
-    "its events never name the prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's",
-};
+const SILENT_ADVICE =
+  "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic";
 
 /** One endpoint's events: passes them to the index, counts them, and says what is wrong. */
 export class Source {
@@ -161,7 +157,10 @@ export class Source {
     const reason = this.#isLinked ? this.#index.doubtOf(this.endpoint, performance.now()) : undefined;
     // Dynamo's decode workers publish nothing, and leave that to its prefill workers.
     if (isDynamo && this.#tally.received === 0 && this.#total.received > 0) return undefined;
-    return reason && { reason, message: DOUBT_ADVICE[reason] };
+    if (reason !== "unconfirmed") return reason && { reason, message: SILENT_ADVICE };
+    const percent = Math.round(100 * this.#index.missRateOf(this.endpoint));
+    const message = `its events do not name ${percent}% of the new prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's`;
+    return { reason, message };
   }
 
   get #isLinked(): boolean {

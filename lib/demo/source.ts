@@ -36,6 +36,7 @@ export class DemoSource implements Source {
         pool.restartPicker();
       }),
       podFault("P", "slow pod", pool, { slowdown: 40, metricsDelayMs: 8000 }),
+      podFault("F", "failing pod", pool, { status: 500 }),
       podFault("E", "lost events", pool, { dropEvents: true }),
     ];
   }

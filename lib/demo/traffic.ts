@@ -1,4 +1,4 @@
-import type { Picked, Picker } from "../picker/contract.ts";
+import type { Outcome, Picked, Picker } from "../picker/contract.ts";
 import { SIMULATED_MODEL } from "../simulator/pod.ts";
 import { between, type Random, words } from "../simulator/text.ts";
 import { linesOf } from "../streams.ts";
@@ -6,6 +6,7 @@ import { linesOf } from "../streams.ts";
 const CONVERSATIONS_PER_SECOND = 6;
 const ASSISTANTS = 4;
 const SYSTEM_PROMPT_TOKENS = 600;
+const MAX_RETRIES = 2;
 
 export interface Conversation {
   startsAtMs: number;
@@ -70,21 +71,41 @@ export async function converse(
     messages.push({ role: "user", content: text });
     const body = JSON.stringify({ model: SIMULATED_MODEL, messages, max_tokens: replyTokens, stream: true });
     const sentAt = performance.now();
-    const { address, firstByte, done } = await route(body);
-    const reply = await streamChat(`http://${address}`, body, firstByte).finally(done);
+    const reply = await ask(route, body);
     messages.push({ role: "assistant", content: reply.text });
     onReply(reply, reply.firstTokenAt - sentAt);
   }
 }
 
-/** Sends a streaming chat request, and reads its events to the end. */
-async function streamChat(url: string, body: string, onFirstToken?: () => void): Promise<Reply> {
+/** Retries a failure, as OpenAI's client libraries do. */
+async function ask(route: Route, body: string): Promise<Reply> {
+  for (let retries = 0; ; retries++) {
+    const { address, firstByte, done } = await route(body);
+    const outcome: Outcome = { status: 502 };
+    try {
+      return await streamChat(`http://${address}`, body, outcome, firstByte);
+    } catch (error) {
+      if (retries === MAX_RETRIES) throw error;
+    } finally {
+      done?.(outcome);
+    }
+  }
+}
+
+/** Sends a streaming chat request, and reads its events to the end. It fills in `outcome` as it goes. */
+async function streamChat(
+  url: string,
+  body: string,
+  outcome: Outcome,
+  onFirstToken?: () => void,
+): Promise<Reply> {
   const response = await fetch(`${url}/v1/chat/completions`, {
     method: "POST",
     headers: { "content-type": "application/json" },
     body,
     proxy: false,
   });
+  outcome.status = response.status;
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   const reply: Reply = { text: "", firstTokenAt: 0, promptTokens: 0, cachedTokens: 0 };
   for await (const line of linesOf(response)) {
@@ -92,9 +113,11 @@ async function streamChat(url: string, body: string, onFirstToken?: () => void):
     if (!reply.firstTokenAt) onFirstToken?.();
     reply.firstTokenAt ||= performance.now();
     const { choices, usage } = JSON.parse(line.slice("data: ".length));
+    outcome.chunks = (outcome.chunks ?? 0) + 1;
     reply.text += choices[0]?.delta.content ?? "";
     reply.promptTokens = usage?.prompt_tokens ?? 0;
     reply.cachedTokens = usage?.prompt_tokens_details.cached_tokens ?? 0;
   }
+  outcome.usage = { inputTokens: reply.promptTokens, cachedTokens: reply.cachedTokens };
   return reply;
 }

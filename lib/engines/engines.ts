@@ -1,5 +1,5 @@
 import type { EngineName } from "../api/choices.ts";
-import type { LoadSeries } from "./load.ts";
+import type { EngineTotals, LoadSeries } from "./load.ts";
 import type { Series } from "./metrics-page.ts";
 
 export interface Engine {
@@ -15,6 +15,17 @@ const vllm = {
   kvUsage: named("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc"),
   cacheTokens: named("vllm:cache_config_info"),
   lora: named("vllm:lora_requests_info"),
+  awake: [{ name: "vllm:engine_sleep_state", labels: { sleep_state: "awake" } }],
+  generatedTokens: named("vllm:generation_tokens_total"),
+  promptTokens: named("vllm:prompt_tokens_total"),
+  totals: {
+    cacheQueryTokens: named("vllm:prefix_cache_queries_total"),
+    cacheHitTokens: named("vllm:prefix_cache_hits_total"),
+    firstTokenSeconds: named("vllm:time_to_first_token_seconds_sum"),
+    firstTokens: named("vllm:time_to_first_token_seconds_count"),
+    interTokenSeconds: named("vllm:inter_token_latency_seconds_sum"),
+    interTokens: named("vllm:inter_token_latency_seconds_count"),
+  },
 } satisfies LoadSeries;
 
 /** SGLang's own gateway rewrites the colon. */
@@ -27,6 +38,15 @@ const sglang = {
   cacheTokens: sglangNamed("cache_config_info"),
   blockSize: sglangNamed("page_size"),
   blocks: sglangNamed("num_pages"),
+  promptTokens: sglangNamed("prompt_tokens_total"),
+  totals: {
+    cacheQueryTokens: sglangNamed("prompt_tokens_total"),
+    cacheHitTokens: sglangNamed("cached_tokens_total"),
+    firstTokenSeconds: sglangNamed("time_to_first_token_seconds_sum"),
+    firstTokens: sglangNamed("time_to_first_token_seconds_count"),
+    interTokenSeconds: sglangNamed("inter_token_latency_seconds_sum"),
+    interTokens: sglangNamed("inter_token_latency_seconds_count"),
+  },
 } satisfies LoadSeries;
 
 const dynamoNamed = (name: string): Series[] =>
@@ -41,6 +61,15 @@ const dynamo: LoadSeries = {
   lora: vllm.lora,
   blockSize: sglang.blockSize,
   blocks: [...sglang.blocks, ...dynamoNamed("total_blocks")],
+  awake: vllm.awake,
+  generatedTokens: vllm.generatedTokens,
+  promptTokens: [...vllm.promptTokens, ...sglang.promptTokens],
+  totals: Object.fromEntries(
+    (Object.keys(vllm.totals) as (keyof EngineTotals)[]).map((figure) => [
+      figure,
+      [...vllm.totals[figure], ...sglang.totals[figure]],
+    ]),
+  ),
 };
 
 export const ENGINES: Record<EngineName, Engine> = {

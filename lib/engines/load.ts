@@ -1,4 +1,4 @@
-import { type Sample, type Series, SeriesFinder } from "./metrics-page.ts";
+import { findSamples, type Sample, type Series, SeriesFinder } from "./metrics-page.ts";
 
 /** What a model server says about itself. A figure that it does not export is undefined, never zero. */
 export interface Load {
@@ -15,6 +15,11 @@ export interface Load {
   workerId?: string;
   /** The data-parallel ranks that the page names. */
   ranks?: number[];
+  /** vLLM takes requests while it sleeps, and answers none. */
+  asleep?: boolean;
+  /** Rises with every step of the engine. SGLang has no such count. */
+  generatedTokens?: number;
+  promptTokens?: number;
 }
 
 /** For each figure, its spellings. The first that a page has is used. */
@@ -27,9 +32,23 @@ export interface LoadSeries {
   lora?: readonly Series[];
   blockSize?: readonly Series[];
   blocks?: readonly Series[];
+  awake?: readonly Series[];
+  generatedTokens?: readonly Series[];
+  promptTokens?: readonly Series[];
+  totals?: Partial<Record<keyof EngineTotals, readonly Series[]>>;
 }
 
-type Figure = keyof LoadSeries;
+/** Counters that say how well the engine has served. They are read less often than its load. */
+export interface EngineTotals {
+  cacheQueryTokens?: number;
+  cacheHitTokens?: number;
+  firstTokenSeconds?: number;
+  firstTokens?: number;
+  interTokenSeconds?: number;
+  interTokens?: number;
+}
+
+type Figure = Exclude<keyof LoadSeries, "totals">;
 type Found = Partial<Record<Figure, Sample[]>>;
 
 /** A series that appears changes the page's length by more than this; digits come and go within it. */
@@ -39,6 +58,15 @@ const MAX_RANK = 255;
 
 export function readLoad(page: Buffer, series: LoadSeries): Load {
   return new LoadReader().read(page, series);
+}
+
+export function readTotals(page: Buffer, { totals = {} }: LoadSeries): EngineTotals {
+  const read = (spellings: readonly Series[]): number | undefined =>
+    spellings
+      .values()
+      .map((spelling) => total(findSamples(page, spelling)))
+      .find((value) => value !== undefined);
+  return Object.fromEntries(Object.entries(totals).map(([figure, spellings]) => [figure, read(spellings)]));
 }
 
 /**
@@ -77,7 +105,8 @@ export class LoadReader {
   #survey(page: Buffer, series: LoadSeries): Found {
     const found: Found = {};
     this.#finders = [];
-    for (const figure of Object.keys(series) as Figure[]) {
+    const { totals: _, ...figures } = series;
+    for (const figure of Object.keys(figures) as Figure[]) {
       for (const spelling of series[figure] ?? []) {
         const finder = new SeriesFinder(spelling);
         const samples = finder.search(page);
@@ -117,7 +146,15 @@ function loadOf(found: Found): Load {
     lora: adaptersOf(lora),
     workerId: workerId && /^[\da-f]{1,16}$/i.test(workerId) ? BigInt(`0x${workerId}`).toString() : undefined,
     ranks: ranks.size > 0 ? [...ranks] : undefined,
+    asleep: found.awake?.some(({ value }) => value === 0),
+    generatedTokens: total(found.generatedTokens),
+    promptTokens: total(found.promptTokens),
   };
+}
+
+/** A counter's labels break it down, so all of its samples add up. */
+function total(samples: readonly Sample[] = []): number | undefined {
+  return sum(samples.map(({ value }) => value));
 }
 
 function rankOf({ labels }: Sample): string | undefined {

@@ -1,13 +1,16 @@
 import type { Destination, Outcome } from "./pick.ts";
 import type { ProcessingRequest } from "./requests.ts";
+import { StreamErrorScanner } from "./stream-errors.ts";
 import { UsageScanner } from "./usage.ts";
 
 /** Follows a routed request's response, and tells its pick how it went, once. */
 export class Observer {
   readonly #destination: Destination;
   readonly #scanner = new UsageScanner();
+  /** Set for a stream of events. */
+  #errors: StreamErrorScanner | undefined;
   #responded = false;
-  #isStream = false;
+  #chunks = 0;
   #status: number | undefined;
   #servedBy: string | undefined;
   #bytes: number | undefined;
@@ -19,12 +22,10 @@ export class Observer {
 
   see({ phase, headers, body, servedBy, endOfStream }: ProcessingRequest): void {
     if (phase === "responseBody") {
-      // A whole response in one chunk says nothing of when its first token came.
-      if (endOfStream) this.#isStream = false;
-      this.seeChunk(body, 0);
+      this.seeChunk(body, 0, endOfStream);
     } else if (phase === "responseHeaders") {
       this.#status = Number(headers?.[":status"]) || undefined;
-      this.#isStream = headers?.["content-type"]?.includes("text/event-stream") ?? false;
+      if (headers?.["content-type"]?.includes("text/event-stream")) this.#errors = new StreamErrorScanner();
       this.#servedBy = servedBy;
     } else if (phase !== "responseTrailers") return;
     this.#responded = true;
@@ -32,9 +33,12 @@ export class Observer {
   }
 
   /** A piece of the response's body, from `start` to the end of `bytes`. */
-  seeChunk(bytes: Buffer, start: number): void {
+  seeChunk(bytes: Buffer, start: number, isLast = false): void {
     if (this.#finished || start === bytes.length) return;
-    if (this.#isStream && this.#bytes === undefined) this.#destination.firstByte();
+    this.#errors?.push(bytes, start);
+    // A whole response in one chunk says nothing of when its first token came, and nor does an error.
+    if (this.#chunks++ === 0 && !isLast && this.#errors && !this.#errors.status)
+      this.#destination.firstByte();
     this.#bytes = (this.#bytes ?? 0) + bytes.length - start;
     this.#scanner.push(bytes, start);
   }
@@ -51,8 +55,12 @@ export class Observer {
     if (this.#finished) return;
     this.#finished = true;
     const { usage } = this.#scanner;
+    const errorStatus = this.#errors?.status;
     this.#destination.done({
-      status: this.#status,
+      // vLLM refuses some bad requests only once it has sent the headers of a 200.
+      status: errorStatus && errorStatus < 500 ? errorStatus : this.#status,
+      ...(this.#errors && { chunks: this.#chunks }),
+      ...(errorStatus && errorStatus >= 500 && { streamError: true }),
       usage,
       responseBytes: this.#bytes,
       servedBy: this.#servedBy,

@@ -11,7 +11,8 @@ export interface Question {
 export interface Usage {
   inputTokens: number;
   outputTokens: number;
-  cachedTokens: number;
+  /** Engines say so only if they are asked to. */
+  cachedTokens?: number;
 }
 
 export interface Outcome {
@@ -19,6 +20,8 @@ export interface Outcome {
   usage?: Usage;
   responseBytes?: number;
   servedBy?: string;
+  chunks?: number;
+  streamError?: boolean;
   cancelled?: boolean;
   /** The gateway shows no response, so the request goes on after this. */
   unobserved?: boolean;

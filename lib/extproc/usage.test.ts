@@ -19,16 +19,16 @@ const counts = (inputTokens, outputTokens, cachedTokens) => ({ inputTokens, outp
 const cuts = fc.array(fc.nat(40), { maxLength: 200, size: "max" });
 
 test.each([
-  ["an embedding", '{"data":[],"usage":{"prompt_tokens":5,"prompt_tokens_details":null}}', counts(5, 0, 0)],
+  ["an embedding", '{"data":[],"usage":{"prompt_tokens":5,"prompt_tokens_details":null}}', counts(5, 0)],
   [
     "indented JSON",
     JSON.stringify({ usage: { prompt_tokens: 5, completion_tokens: 2 } }, null, 2),
-    counts(5, 2, 0),
+    counts(5, 2),
   ],
   [
     "running totals",
     events(...[1, 2, 3].map((completion_tokens) => ({ usage: { prompt_tokens: 5, completion_tokens } }))),
-    counts(5, 3, 0),
+    counts(5, 3),
   ],
   [
     "the Responses API, with a tool that has a parameter named usage",
@@ -76,5 +76,5 @@ test("garbage gives the same result however it is cut, and never throws", () => 
 
 test("an object that never ends is dropped, and does not hide a later one", () => {
   const response = `"usage":{${"x".repeat(100_000)}${events({ usage: { prompt_tokens: 5 } })}`;
-  expect(scan(response, Array(100).fill(1000))).toEqual(counts(5, 0, 0));
+  expect(scan(response, Array(100).fill(1000))).toEqual(counts(5, 0));
 });

@@ -78,7 +78,7 @@ function merge(earlier: Usage | undefined, usage: JsonObject): Usage | undefined
   return {
     inputTokens: input === undefined ? (earlier?.inputTokens ?? 0) : input + apart,
     outputTokens: output ?? earlier?.outputTokens ?? 0,
-    cachedTokens: (isObject(details) ? count(details.cached_tokens) : read) ?? earlier?.cachedTokens ?? 0,
+    cachedTokens: (isObject(details) ? count(details.cached_tokens) : read) ?? earlier?.cachedTokens,
   };
 }
 

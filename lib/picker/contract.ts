@@ -32,7 +32,7 @@ export interface PickerOptions {
   scorers?: Readonly<Record<string, Score>>;
   /** How often each endpoint is scraped. Defaults to 50. */
   refreshMs?: number;
-  /** Replaces the HTTP request for each endpoint's metrics. */
+  /** Replaces the HTTP request for each endpoint's metrics. The picker then asks for no `/v1/models` either. */
   readMetrics?: ReadMetrics;
   /** The `name` label of the pool's metrics. */
   poolName?: string;
@@ -57,6 +57,11 @@ export interface Outcome {
   responseBytes?: number;
   /** The address that answered, which may be a fallback. */
   servedBy?: string;
+  /** The pieces that a streamed body came in. They stand in for tokens where there is no usage. */
+  chunks?: number;
+  /** The response began well and then failed: it held an error event, or its connection broke. */
+  streamError?: boolean;
+  /** It ended early, and the client may be why. */
   cancelled?: boolean;
   /** The gateway will show no response, so the engine's own counts stand in for this request. */
   unobserved?: boolean;

@@ -1,9 +1,16 @@
-import type { Load } from "../engines/load.ts";
+import type { EngineTotals, Load } from "../engines/load.ts";
 import { Invalid } from "../failure.ts";
 import type { Trouble } from "../report/report.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
 import { PrefillQueue } from "../scheduler/prefill-queue.ts";
+import { preferring } from "../scheduler/ranking.ts";
 import { splitAddress } from "./address.ts";
+import { EndpointHealth } from "./health/endpoint-health.ts";
+import { PredictionAudit } from "./health/prediction-audit.ts";
+import { ResponseStats } from "./health/response-stats.ts";
+
+/** About how long a request runs. Picks of this age say how busy an endpoint without metrics is. */
+const RECENT_PICKS_MS = 5000;
 
 export interface EndpointSpec {
   /** `IP:PORT`, or `[IPv6]:PORT`. */
@@ -26,6 +33,7 @@ export class TrackedEndpoint implements Endpoint {
   readonly name: string;
   readonly address: string;
   readonly ip: string;
+  readonly port: number;
   readonly metricsPort: number;
   readonly eventsPort: number | undefined;
   readonly podName: string;
@@ -38,7 +46,18 @@ export class TrackedEndpoint implements Endpoint {
   readonly prefill: PrefillQueue = new PrefillQueue();
   picks = 0;
   readonly hits = { promptTokens: 0, cachedTokens: 0 };
+  readonly health: EndpointHealth = new EndpointHealth();
+  readonly responses: ResponseStats = new ResponseStats();
+  readonly audit: PredictionAudit = new PredictionAudit();
+  #recentPicks = { count: 0, at: 0 };
+  #totals: EngineTotals = {};
 
+  /** Its `/v1/models`, by name. An adapter's parent is its base model. */
+  models: ReadonlyMap<string, { parent?: string }> | undefined;
+  /** The latest sample, however old. Only for what does not go stale, and to see what has changed. */
+  lastLoad: Load | undefined;
+  /** The latest scrape found the port closed that it serves on. */
+  refusesConnections = false;
   load: Load | undefined;
   loadAt = Number.NEGATIVE_INFINITY;
   /** Why the latest scrape failed, if it did. */
@@ -53,6 +72,7 @@ export class TrackedEndpoint implements Endpoint {
     this.name = name;
     this.address = address;
     this.ip = parts.ip;
+    this.port = parts.port;
     this.metricsPort = ports.metricsPort ?? parts.port;
     this.eventsPort = ports.eventsPort;
     this.podName = podName;
@@ -60,16 +80,70 @@ export class TrackedEndpoint implements Endpoint {
     this.labels = labels;
   }
 
+  get modelName(): string | undefined {
+    return this.lastLoad?.model;
+  }
+
+  /** Whether it says that it serves the model. */
+  declares(model: string): boolean {
+    return this.models ? this.models.has(model) : model === this.modelName;
+  }
+
+  picked(tokens: number, at: number): void {
+    this.picks++;
+    this.inFlight++;
+    this.inFlightTokens += tokens;
+    this.#recentPicks = { count: this.recentPicks(at) + 1, at };
+  }
+
+  released(tokens: number): void {
+    this.inFlight--;
+    this.inFlightTokens -= tokens;
+  }
+
+  recentPicks(at: number): number {
+    return this.#recentPicks.count * Math.exp((this.#recentPicks.at - at) / RECENT_PICKS_MS);
+  }
+
   observe(load: Load, at: number): void {
-    this.load = load;
+    this.load = this.lastLoad = load;
     this.loadAt = at;
     this.prefill.observe(load.waiting ?? 0, at);
     this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
   }
 
-  /** A silent pod's last sample may say "idle", which would draw traffic to it. */
-  distrust(): void {
+  observeTotals(totals: EngineTotals): void {
+    const rises = (Object.keys(totals) as (keyof EngineTotals)[]).map((figure) => {
+      const now = totals[figure] ?? 0;
+      const before = this.#totals[figure] ?? now;
+      // A counter that falls has started again from 0.
+      return [figure, now >= before ? now - before : now];
+    });
+    this.#totals = totals;
+    this.audit.addTotals(Object.fromEntries(rises));
+    this.responses.addTotals(Object.fromEntries(rises));
+  }
+
+  /** Drops the last sample. If it said "idle" it would draw traffic for ever, and if "busy" repel it. */
+  markStale(at: number): void {
+    if (!this.load) return;
     this.load = undefined;
+    this.unaccounted = 0;
+    this.prefill.observe(0, at);
+  }
+}
+
+/**
+ * Behind a gateway that shows no responses, only metrics count an endpoint's requests, so one without them
+ * would look idle. It is taken to have as many as its peers have for the same number of recent picks.
+ */
+export function estimateUnaccounted(endpoints: readonly TrackedEndpoint[], at: number): void {
+  if (endpoints.every(({ load }) => load)) return;
+  const peers = endpoints.filter(({ load, health }) => load && !health.probation);
+  const requests = peers.reduce((sum, { unaccounted }) => sum + unaccounted, 0);
+  const picks = peers.reduce((sum, peer) => sum + peer.recentPicks(at) + 1, 0);
+  for (const endpoint of endpoints) {
+    if (!endpoint.load) endpoint.unaccounted = picks && (requests * (endpoint.recentPicks(at) + 1)) / picks;
   }
 }
 
@@ -91,4 +165,9 @@ export function track(
     next.set(fresh.address, same ? old : fresh);
   }
   return [...next.values()];
+}
+
+/** An ejected endpoint is idle and has no room to offer, so it must not make the pool look less saturated. */
+export function inService(endpoints: readonly TrackedEndpoint[]): readonly TrackedEndpoint[] {
+  return preferring(endpoints, ({ health }) => !health.isEjected);
 }

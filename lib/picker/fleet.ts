@@ -1,16 +1,24 @@
 import { EventFeed, type FeedSettings } from "../cache/event-feed.ts";
 import { type IndexSettings, PrefixIndex } from "../cache/prefix-index.ts";
+import type { Load } from "../engines/load.ts";
 import { workerIdOf } from "../engines/worker-id.ts";
 import type { Logger } from "../log.ts";
 import { splitAddress } from "./address.ts";
-import { type EndpointSpec, type TrackedEndpoint, track } from "./endpoint.ts";
+import { Dispatcher, type DispatcherOptions } from "./dispatcher.ts";
+import { type EndpointSpec, estimateUnaccounted, type TrackedEndpoint, track } from "./endpoint.ts";
+import { describeEjection } from "./health/endpoint-health.ts";
+import { ModelLists } from "./model-lists.ts";
 import { Scraper, type ScraperOptions } from "./scraper.ts";
 
 /** Engines list only the adapters in use, so names are remembered. A pod could invent any number. */
 const MAX_ADAPTERS = 10_000;
 const MAX_ADAPTER_NAME = 512;
+const REVIEW_MS = 50;
+const REVIEWS_PER_AUDIT = 20;
 
-interface FleetOptions extends Omit<ScraperOptions, "onLoad"> {
+interface FleetOptions
+  extends Omit<ScraperOptions, "onLoad">,
+    Pick<DispatcherOptions, "profiles" | "requiresStages"> {
   index: Partial<IndexSettings>;
   events: FeedSettings | undefined;
   logger: Logger;
@@ -22,19 +30,42 @@ interface FleetOptions extends Omit<ScraperOptions, "onLoad"> {
 export class Fleet {
   readonly index: PrefixIndex;
   readonly events: EventFeed | undefined;
+  readonly dispatcher: Dispatcher;
+  /** The tokenizer's prompts are so unlike the engines' that their text is the better guide. */
+  distrustsTokens = false;
   readonly #scraper: Scraper;
+  readonly #modelLists: ModelLists | undefined;
+  readonly #logger: Logger;
+  readonly #timer: Timer;
+  #reviews = 0;
   readonly #onModel: (model: string) => void;
   readonly #adapters = new Set<string>();
   #endpoints: readonly TrackedEndpoint[] = [];
   #model: string | undefined;
 
-  constructor({ index, events, onModel, ...scraping }: FleetOptions) {
+  constructor({ index, events, onModel, profiles, requiresStages, ...scraping }: FleetOptions) {
+    const { logger, source, readMetrics, intervalMs } = scraping;
+    this.#logger = logger;
     this.index = new PrefixIndex(index);
-    this.events = events && new EventFeed(events, this.index, scraping.logger);
+    this.events = events && new EventFeed(events, this.index, logger);
+    this.dispatcher = new Dispatcher({
+      profiles,
+      requiresStages,
+      index: this.index,
+      visibleAfterMs: 2 * intervalMs,
+      onEjected: ({ name: endpoint }, reason) =>
+        logger.warn({ endpoint, reason, error: describeEjection(reason) }, "ejected an endpoint"),
+      onReinstated: ({ name: endpoint }) =>
+        logger.info({ endpoint }, "an ejected endpoint is back in service"),
+    });
+    const tls = source?.scheme === "https" && { rejectUnauthorized: !source.insecureSkipVerify };
+    if (!readMetrics)
+      this.#modelLists = new ModelLists(({ port, metricsPort }) => port === metricsPort && tls);
+    this.#timer = setInterval(() => this.#review(), REVIEW_MS).unref();
     this.#onModel = onModel;
     this.#scraper = new Scraper({
       ...scraping,
-      onLoad: (endpoint) => this.#learnFrom(endpoint),
+      onLoad: (endpoint, load) => this.#observe(endpoint, load),
     });
   }
 
@@ -46,7 +77,9 @@ export class Fleet {
     this.#endpoints = track(specs, this.#endpoints);
     this.index.setEndpoints(this.#endpoints);
     this.events?.setEndpoints(this.#endpoints);
+    this.dispatcher.setEndpoints(this.#endpoints);
     this.#scraper.follow(this.#endpoints);
+    void this.#modelLists?.update(this.#endpoints, performance.now());
   }
 
   /** All of them, or those at an IP address that a gateway's hint allows. */
@@ -65,13 +98,47 @@ export class Fleet {
     return this.#adapters.has(model);
   }
 
-  refresh(): Promise<void> {
-    return this.#scraper.refresh();
+  async refresh(): Promise<void> {
+    await this.#scraper.refresh(this.#modelLists?.update(this.#endpoints, performance.now()));
+    this.#review();
   }
 
   close(): void {
+    clearInterval(this.#timer);
     this.#scraper.stop();
+    this.#modelLists?.close();
     this.events?.close();
+  }
+
+  #observe(endpoint: TrackedEndpoint, load: Load): void {
+    const { lastLoad, refusesConnections } = endpoint;
+    if (refusesConnections || (lastLoad && lastLoad.model !== load.model)) this.#modelLists?.forget(endpoint);
+    this.dispatcher.observe(endpoint, load, performance.now());
+    this.#learnFrom(endpoint);
+  }
+
+  #review(): void {
+    const now = performance.now();
+    this.dispatcher.review(now);
+    estimateUnaccounted(this.#endpoints, now);
+    if (++this.#reviews % REVIEWS_PER_AUDIT !== 0) return;
+    void this.#modelLists?.update(this.#endpoints, now);
+    for (const endpoint of this.#endpoints) this.#audit(endpoint);
+    const doubters = this.#endpoints.filter(({ audit }) => audit.distrustsTokens).length;
+    const audited = this.#endpoints.filter(({ audit }) => audit.hasCounts).length;
+    this.distrustsTokens = doubters > audited / 2 && !this.index.followsEvents(now);
+  }
+
+  #audit(endpoint: TrackedEndpoint): void {
+    const { audit, name } = endpoint;
+    const before = audit.trouble?.reason;
+    audit.review();
+    const { reason, message } = audit.trouble ?? {};
+    if (reason === before) return;
+    if (reason) this.#logger.warn({ endpoint: name, reason, error: message }, "cache predictions are off");
+    else this.#logger.info({ endpoint: name }, "cache predictions are right again");
+    // Blocks whose removal was never announced would stay for ever.
+    if (reason === "fewer-hits") this.index.forgetAnnounced(endpoint);
   }
 
   #learnFrom({ load }: TrackedEndpoint): void {

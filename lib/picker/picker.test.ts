@@ -82,16 +82,16 @@ test("a pod that stays keeps its prefixes, and a new pod at the same address sta
   expect([await scoreAs("old"), await scoreAs("old"), await scoreAs("new")]).toEqual([[0], [1], [0]]);
 });
 
-test("a pod that falls silent stops looking idle, and is logged once", async () => {
+test("a pod that falls silent is taken to be as busy as its peers, and is logged once", async () => {
   const pages = { [A]: page(), [B]: page(5, 0.5) };
   const logger = { ...SILENT, warn: mock(), info: mock() };
-  const { send, refresh, metric } = await pickerOver(pages, { logger });
+  const { send, start, refresh, metric } = await pickerOver(pages, { logger });
   delete pages[A];
   for (let second = 0; second < 3; second++) {
     jest.advanceTimersByTime(1000);
     await refresh();
   }
-  expect((await send([user("hi")])).address).toBe(B);
+  expect(tally(await times(10, (index) => start([user(`hi ${index}`)])))).toEqual([5, 5]);
   expect(await metric("epp_endpoint_metrics_up", { model_server_pod: A })).toBe(0);
   expect(await metric("epp_scrape_errors_total", { reason: "unreachable" })).toBeGreaterThan(1);
   expect(logger.warn).toHaveBeenCalledTimes(1);

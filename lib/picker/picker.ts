@@ -30,6 +30,8 @@ export function createPicker(options: PickerOptions = {}): Picker {
     source: routing.settings.scrape,
     seriesFor: routing.seriesFor,
     readMetrics: options.readMetrics,
+    profiles: routing.profiles,
+    requiresStages: engine === "sglang",
     logger,
     onModel: (model) => tokenizer?.discovered(model),
     onFailure: (reason) => scrapeErrors.inc({ reason }),
@@ -40,7 +42,6 @@ export function createPicker(options: PickerOptions = {}): Picker {
     fleet,
     tokenizer,
     metrics,
-    visibleAfterMs: 2 * refreshMs,
     logger,
   });
 

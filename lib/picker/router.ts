@@ -7,9 +7,9 @@ import type { Prefix } from "../scheduler/plugin.ts";
 import type { TokenizerService } from "../tokenizer/service.ts";
 import type { Picked, PickRequest, Refused } from "./contract.ts";
 import { DecisionLog, type Entry } from "./decision-log.ts";
-import { dispatch, type Flight } from "./dispatch.ts";
-import type { TrackedEndpoint } from "./endpoint.ts";
+import { inService, type TrackedEndpoint } from "./endpoint.ts";
 import type { Fleet } from "./fleet.ts";
+import type { InFlightRequest } from "./in-flight-request.ts";
 import { forDynamo, forSidecar, type Target } from "./instructions.ts";
 import { bytesOf, withFields } from "./json-bytes.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
@@ -25,8 +25,6 @@ interface RouterOptions {
   fleet: Fleet;
   tokenizer: TokenizerService | undefined;
   metrics: RequestMetrics;
-  /** How long a request takes to show in an engine's own counts. */
-  visibleAfterMs: number;
   logger: Logger;
 }
 
@@ -86,7 +84,7 @@ export class Router {
   #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
     const { fleet, routing } = this.#options;
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
-    const candidates = fleet.within(subset);
+    const candidates = inService(fleet.within(subset));
     if (candidates.length === 0) {
       // A pool that scales from zero is worth waiting for, but not for ever.
       const mayWait = fleet.endpoints.length === 0 && Number.isFinite(routing.flowPolicy?.ttlMs);
@@ -106,7 +104,7 @@ export class Router {
     const flow = headers["x-gateway-inference-fairness-id"] || "default-flow";
     const bytes = Buffer.byteLength(body ?? "");
     const hasRoom = (): boolean => {
-      const candidates = fleet.within(subset);
+      const candidates = inService(fleet.within(subset));
       // With nothing to wait for, it leaves the queue to be refused, and holds up no other.
       if (candidates.length === 0)
         return fleet.endpoints.length > 0 || routing.flowPolicy?.ttlMs === Infinity;
@@ -118,12 +116,20 @@ export class Router {
   }
 
   #route(job: Job, tokens: Uint32Array | undefined): Picked | Refused {
-    const { engine, routing, fleet } = this.#options;
+    const { engine, fleet } = this.#options;
     const { body = "", headers, prompt, target: model, priority, meter } = job;
     const { cacheSalt, parts, hasMedia } = prompt;
     const at = performance.now();
     const lora = fleet.isAdapter(model) ? model : undefined;
-    const prefix = fleet.index.lookup({ at, model, lora, cacheSalt, parts, tokens });
+    const prefix = fleet.index.lookup({
+      at,
+      model,
+      lora,
+      cacheSalt,
+      parts,
+      tokens: fleet.distrustsTokens ? undefined : tokens,
+    });
+    const isStateful = Boolean(prompt.json?.previous_response_id ?? prompt.json?.conversation);
     const request = {
       at,
       model,
@@ -132,11 +138,15 @@ export class Router {
       hasMedia,
       isStreamed: prompt.json?.stream === true,
       prefix,
+      countedTokens: isStateful ? undefined : tokens?.length,
+      bodyHash: body.length > 0 && !isStateful ? Bun.hash.wyhash(body) : undefined,
+      route: model ? { model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
+      isUninformative: isStateful || asksNoWork(headers),
     };
-    const flight = dispatch(routing.profiles, request, fleet.within(job.subset));
+    const flight = fleet.dispatcher.dispatch(request, fleet.within(job.subset));
     if (!flight) return this.#refuse(job, this.#nothingEligible());
 
-    const { destination, stages, responseHeaders } = flight;
+    const { destination, stages, responseHeaders } = flight.scheduled;
     const aim = (endpoint: TrackedEndpoint): Target => ({
       address: endpoint.address,
       workerId: engine === "dynamo" ? fleet.workerId(endpoint) : "",
@@ -152,7 +162,10 @@ export class Router {
     if (model !== prompt.model) fields.model = JSON.stringify(model);
 
     meter.picked(flight, prefix, Buffer.byteLength(body));
-    this.#record(job, { choices: [destination, ...Object.values(stages)], prefix: summary(prefix, flight) });
+    const entry = this.#record(job, {
+      choices: [destination, ...Object.values(stages)],
+      prefix: summary(prefix, flight),
+    });
     return {
       ok: true,
       address: destination.winner.address,
@@ -161,7 +174,7 @@ export class Router {
       body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
       decision: destination.decision,
-      ...follow(flight, meter, this.#options.visibleAfterMs),
+      ...follow(flight, meter, entry),
     };
   }
 
@@ -178,7 +191,7 @@ export class Router {
   #record(
     { headers, prompt, target, priority }: Job,
     result: Pick<Entry, "choices" | "prefix" | "refused">,
-  ): void {
+  ): Entry {
     const entry = {
       id: kept(headers["x-request-id"] || crypto.randomUUID()),
       time: Date.now(),
@@ -193,6 +206,7 @@ export class Router {
       { requestId: entry.id, endpoint: winner?.name, decision, refused: result.refused },
       "picked",
     );
+    return entry;
   }
 }
 
@@ -206,12 +220,12 @@ function kept(text: string): string {
   return text.length > MAX_KEPT_LENGTH ? Buffer.from(text.slice(0, MAX_KEPT_LENGTH)).toString() : text;
 }
 
-function summary(prefix: Prefix | undefined, { cachedTokens }: Flight): Entry["prefix"] {
+function summary(prefix: Prefix | undefined, { cachedTokens }: InFlightRequest): Entry["prefix"] {
   return prefix && { level: prefix.level, promptTokens: prefix.promptTokens, cachedTokens };
 }
 
 /** Apart from the router, so that a long response keeps neither its body nor its prompt in memory. */
-function follow(flight: Flight, meter: Meter, visibleAfterMs: number): Pick<Picked, "firstByte" | "done"> {
+function follow(flight: InFlightRequest, meter: Meter, entry: Entry): Pick<Picked, "firstByte" | "done"> {
   let stage: "waiting" | "responding" | "over" = "waiting";
   return {
     firstByte() {
@@ -223,8 +237,7 @@ function follow(flight: Flight, meter: Meter, visibleAfterMs: number): Pick<Pick
     done(outcome = {}) {
       if (stage === "over") return;
       stage = "over";
-      if (outcome.unobserved) setTimeout(() => flight.land(performance.now()), visibleAfterMs).unref();
-      else flight.land(performance.now());
+      entry.outcome = flight.finish(outcome, performance.now());
       meter.done(outcome);
     },
   };

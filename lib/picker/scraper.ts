@@ -1,6 +1,6 @@
 import { staleAfterMs } from "../config/generate.ts";
 import type { Routing } from "../config/load.ts";
-import { type Load, LoadReader } from "../engines/load.ts";
+import { type Load, LoadReader, readTotals } from "../engines/load.ts";
 import { messageOf } from "../failure.ts";
 import type { Logger } from "../log.ts";
 import type { Settings } from "../scheduler/plugin.ts";
@@ -11,6 +11,8 @@ import { PageConnection, type PageSource, ScrapeError } from "./page-connection.
 const TIMEOUT_MS = 5000;
 /** A pick that arrives during a round of scrapes waits for about this many. */
 const ENDPOINTS_PER_TURN = 20;
+/** The counters are spread over the whole page, so they are read less often than the load. */
+const TOTALS_PERIOD_MS = 1000;
 
 /** Fetches a model server's Prometheus page. */
 export type ReadMetrics = (url: string, signal: AbortSignal) => Promise<string | Uint8Array>;
@@ -21,7 +23,7 @@ export interface ScraperOptions {
   seriesFor: Routing["seriesFor"];
   readMetrics: ReadMetrics | undefined;
   logger: Logger;
-  onLoad(endpoint: TrackedEndpoint): void;
+  onLoad(endpoint: TrackedEndpoint, load: Load): void;
   onFailure(reason: string): void;
 }
 
@@ -33,6 +35,7 @@ interface Target {
   /** The scrape that is under way. It never rejects. */
   running?: Promise<void>;
   startedAt: number;
+  totalsAt: number;
 }
 
 /** Keeps each endpoint's load current. One timer serves them all, and a slow endpoint delays only itself. */
@@ -65,8 +68,8 @@ export class Scraper {
     if (turns > 0) this.#timer = setInterval(() => this.#tick(), intervalMs / turns).unref();
   }
 
-  /** Resolves when each endpoint has answered a scrape that began after this call, or failed to. */
-  async refresh(): Promise<void> {
+  /** Resolves when each endpoint has answered a scrape that began after this call, or failed to, and `other` is done. */
+  async refresh(other?: Promise<void>): Promise<void> {
     // Scraping alone does not keep the process alive, but a caller that waits for it must.
     using _ = setInterval(() => {}, TIMEOUT_MS);
     await Promise.all(
@@ -75,6 +78,7 @@ export class Scraper {
         if (this.#targets.has(target.endpoint)) await this.#scrape(target);
       }),
     );
+    await other;
   }
 
   stop(): void {
@@ -89,7 +93,14 @@ export class Scraper {
     const url = `${scheme}://${joinAddress(ip, port)}${path}`;
     const tls = scheme === "https" && { rejectUnauthorized: !insecureSkipVerify };
     const page = readMetrics ? suppliedPage(url, readMetrics) : new PageConnection({ ip, port, path, tls });
-    return { endpoint, url, page, reader: new LoadReader(), startedAt: 0 };
+    return {
+      endpoint,
+      url,
+      page,
+      reader: new LoadReader(),
+      startedAt: 0,
+      totalsAt: Number.NEGATIVE_INFINITY,
+    };
   }
 
   #tick(): void {
@@ -99,7 +110,7 @@ export class Scraper {
     let index = 0;
     for (const target of this.#targets.values()) {
       if (index++ % this.#turns !== this.#turn) continue;
-      if (target.endpoint.loadAt < oldest) target.endpoint.distrust();
+      if (target.endpoint.loadAt < oldest) target.endpoint.markStale(now);
       if (!target.running) void this.#scrape(target);
       else if (now - target.startedAt > TIMEOUT_MS)
         target.page.drop(new ScrapeError("timeout", "no answer in time"));
@@ -116,8 +127,13 @@ export class Scraper {
     const { logger, onLoad, onFailure } = this.#options;
     target.startedAt = performance.now();
     try {
-      endpoint.observe(this.#loadOn(await target.page.read(), target), performance.now());
-      onLoad(endpoint);
+      const page = await target.page.read();
+      onLoad(endpoint, this.#loadOn(page, target));
+      if (target.startedAt - target.totalsAt >= TOTALS_PERIOD_MS) {
+        target.totalsAt = target.startedAt;
+        endpoint.observeTotals(readTotals(page, this.#options.seriesFor(endpoint)));
+      }
+      endpoint.refusesConnections = false;
       if (endpoint.scrapeTrouble) logger.info({ endpoint: endpoint.name, url }, "metrics are readable again");
       endpoint.scrapeTrouble = undefined;
     } catch (error) {
@@ -127,6 +143,8 @@ export class Scraper {
         message: messageOf(error),
       };
       onFailure(trouble.reason);
+      endpoint.refusesConnections =
+        endpoint.metricsPort === endpoint.port && (error as { code?: unknown })?.code === "ECONNREFUSED";
       if (endpoint.scrapeTrouble?.reason !== trouble.reason) {
         const fields = { endpoint: endpoint.name, url, reason: trouble.reason, error: trouble.message };
         logger.warn(fields, "cannot read metrics, so this endpoint's load is unknown");

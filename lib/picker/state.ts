@@ -3,8 +3,9 @@ import { roleOf } from "../engines/roles.ts";
 import type { EndpointReport, EventsHealth, PickerReport, TokenizerHealth } from "../report/report.ts";
 import type { TokenizerService } from "../tokenizer/service.ts";
 import { VERSION } from "../version.ts";
-import type { TrackedEndpoint } from "./endpoint.ts";
+import { inService, type TrackedEndpoint } from "./endpoint.ts";
 import type { Fleet } from "./fleet.ts";
+import { describeEjection } from "./health/endpoint-health.ts";
 import type { Totals } from "./metrics/requests.ts";
 import { EXHAUSTED } from "./refusals.ts";
 import type { Router } from "./router.ts";
@@ -28,6 +29,7 @@ export function reportOn(parts: Parts): PickerReport {
   const { main, stages } = routing.profiles;
   const now = performance.now();
   const shares = router.log.shares();
+  const missingModels = fleet.dispatcher.models.missing(now);
   return {
     version: VERSION,
     uptimeMs: now - parts.startedAt,
@@ -43,7 +45,7 @@ export function reportOn(parts: Parts): PickerReport {
       shed: refused[EXHAUSTED] ?? 0,
       refused: { ...refused },
     },
-    saturation: routing.saturation(now, fleet.endpoints),
+    saturation: routing.saturation(now, inService(fleet.endpoints)),
     prefix: { level, promptTokens, cachedTokens, requestsByLevel: { ...requestsByLevel } },
     tokenizer: parts.tokenizer?.health() ?? NO_TOKENIZER,
     events: fleet.events?.health() ?? NO_EVENTS,
@@ -60,6 +62,7 @@ export function reportOn(parts: Parts): PickerReport {
       share: shares.get(endpoint) ?? 0,
       events: fleet.events?.health(endpoint) ?? NO_EVENTS,
       indexedBlocks: fleet.index.blocksAt(endpoint),
+      missingModels: missingModels(endpoint),
     })),
   };
 }
@@ -70,6 +73,7 @@ function describe(
 ): Omit<EndpointReport, "share" | "events" | "indexedBlocks"> {
   const { name, address, labels, picks, inFlight, hits, load, loadAt, scrapeTrouble } = endpoint;
   const { waiting, running, kvUsage, model, blockSize, lora } = load ?? {};
+  const { probation, ejections } = endpoint.health;
   return {
     name,
     address,
@@ -84,5 +88,16 @@ function describe(
     blockSize,
     adapters: lora && [...lora.running, ...lora.waiting],
     scrape: { ageMs: Number.isFinite(loadAt) ? now - loadAt : undefined, trouble: scrapeTrouble },
+    responses: endpoint.responses.report(),
+    audit: endpoint.audit.report(),
+    ejections,
+    ejection:
+      probation?.ejectedAt === undefined
+        ? undefined
+        : {
+            reason: probation.reason,
+            message: describeEjection(probation.reason),
+            ageMs: now - probation.ejectedAt,
+          },
   };
 }

@@ -11,6 +11,12 @@ export function amount(value: number | undefined): string {
   return value < 10 && !Number.isInteger(value) ? value.toFixed(1) : String(Math.round(value));
 }
 
+/** At most five characters. */
+export function milliseconds(ms: number | undefined): string {
+  if (ms === undefined) return "-";
+  return ms < 999.5 ? `${Math.round(ms)}ms` : `${(ms / 1000).toFixed(ms < 99_950 ? 1 : 0)}s`;
+}
+
 export function ratio(part: number, whole: number): number | undefined {
   return whole > 0 ? part / whole : undefined;
 }

@@ -1,5 +1,5 @@
 import type { RankedRun, RequestExplanation } from "../explain/request.ts";
-import { clock, percent, podName, ratio } from "./figures.ts";
+import { clock, milliseconds, percent, podName, ratio } from "./figures.ts";
 import { aligned, type Cell, truncate, wrap } from "./layout.ts";
 import { accent, bad, bold, dim, good, type Line, warn } from "./style.ts";
 
@@ -15,15 +15,35 @@ export function requestLines(request: RequestExplanation, width: number): Line[]
   ];
 }
 
-function factsOf({ time, pickerPod, model, targetModel, priority, prefix }: RequestExplanation): Cell[][] {
+function factsOf({
+  time,
+  pickerPod,
+  model,
+  targetModel,
+  priority,
+  prefix,
+  outcome,
+}: RequestExplanation): Cell[][] {
   const facts: Cell[][] = [
     [dim("decided"), `${time} by ${pickerPod}`],
     [dim("model"), `${model || "none"}${targetModel === model ? "" : `, rewritten to ${targetModel}`}`],
     [dim("priority"), String(priority)],
   ];
-  if (!prefix) return facts;
-  const { cachedTokens, promptTokens, level } = prefix;
-  return [...facts, [dim("cached"), `${cachedTokens} of ${promptTokens} prompt tokens, by ${LEVELS[level]}`]];
+  if (prefix) {
+    const { cachedTokens, promptTokens, level } = prefix;
+    facts.push([dim("cached"), `${cachedTokens} of ${promptTokens} prompt tokens, by ${LEVELS[level]}`]);
+  }
+  if (!outcome) return facts;
+  const { result, status, durationMs, ttftMs, servedBy, promptTokens, cachedTokens } = outcome;
+  const how = [
+    `${result}${status ? ` (${status})` : ""} after ${milliseconds(durationMs)}`,
+    ttftMs !== undefined && `first token at ${milliseconds(ttftMs)}`,
+    servedBy && `served by the fallback ${servedBy}`,
+  ];
+  facts.push([dim("outcome"), how.filter(Boolean).join(", ")]);
+  if (promptTokens === undefined) return facts;
+  const cached = cachedTokens === undefined ? "" : `, ${cachedTokens} of them cached`;
+  return [...facts, [dim("engine"), `counted ${promptTokens} prompt tokens${cached}`]];
 }
 
 function runLines(run: RankedRun, named: boolean, width: number): Line[] {
@@ -84,15 +104,21 @@ export function destination({ refused, runs: [run] }: RequestExplanation): strin
   return refused ? `${refused.status} ${refused.code}` : (run?.winner ?? "-");
 }
 
+export function outcomeWord({ outcome }: RequestExplanation): string {
+  if (!outcome) return "-";
+  return (outcome.status ?? 0) >= 400 ? String(outcome.status) : outcome.result;
+}
+
 export function requestListLines(requests: readonly RequestExplanation[]): Line[] {
   return aligned([
-    ["ID", "TIME", "MODEL", "WENT TO", "CACHED", "DECIDED BY"],
+    ["ID", "TIME", "MODEL", "WENT TO", "CACHED", "OUTCOME", "DECIDED BY"],
     ...requests.map((request) => [
       request.id,
       clock(request.time),
       request.targetModel || "-",
       destination(request),
       percent(cachedShare(request)),
+      outcomeWord(request),
       decider(request),
     ]),
   ]);

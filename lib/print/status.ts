@@ -4,6 +4,8 @@ import { activeOf, desiredOf, isReady, untilAvailable } from "../loom/replicas.t
 import { type SetSnapshot, shortfallsOf } from "../loom/shortfall.ts";
 import { firstUnmet } from "../reconcile/status.ts";
 import type { PickerReport } from "../report/report.ts";
+import { some } from "../words.ts";
+import { endpointCells } from "./endpoints.ts";
 import { age } from "./text.ts";
 
 export interface StatusView {
@@ -16,6 +18,8 @@ export interface Row {
   cells: Record<string, string>;
   /** What the row has no room to say. */
   notes: string[];
+  /** The rows of a second table, one for each of its endpoints. */
+  endpoints?: Record<string, string>[];
 }
 
 /** What a running picker said of itself, or why it could not be asked. */
@@ -56,25 +60,36 @@ export function pickerRow(epp: StoredF5EPP, live: LiveReport | undefined, view: 
       MESSAGE: why ?? picker?.why ?? "-",
     }),
   };
-  return { cells, notes: why && !view.wide ? [why] : [] };
+  const endpoints = (live && "endpoints" in live ? live.endpoints : []).map((endpoint) => ({
+    ...nameCells(epp, view),
+    ...endpointCells(endpoint),
+  }));
+  return { cells, notes: why && !view.wide ? [why] : [], endpoints };
 }
 
 /** A picker that has lost its tokenizer, events or metrics keeps serving, and every condition stays True. */
 function healthOf(live: LiveReport): { word: string; why?: string } {
   if ("unread" in live) return { word: "Unknown", why: `cannot ask the picker: ${live.unread}` };
   const { tokenizer, events, endpoints } = live;
-  const ofEndpoints = (part: "scrape" | "events", what: string): string | undefined => {
-    const troubles = endpoints.flatMap((endpoint) => endpoint[part].trouble ?? []);
+  const ofEndpoints = (part: "scrape" | "events" | "audit", what: string): string | undefined => {
+    const troubles = endpoints.flatMap((endpoint) => endpoint[part]?.trouble ?? []);
     return (
-      troubles[0] &&
-      `no ${what} from ${troubles.length} of ${endpoints.length} endpoints (${troubles[0].reason})`
+      troubles[0] && `${what} ${troubles.length} of ${endpoints.length} endpoints (${troubles[0].reason})`
     );
   };
+  const ejected = endpoints.flatMap(({ name, ejection }) => (ejection ? `${name} (${ejection.reason})` : []));
+  const failing = endpoints.filter(
+    ({ ejection, responses }) => !ejection && (responses?.errorRate ?? 0) >= 0.5,
+  );
   const troubles = [
     endpoints.length === 0 && "the pool has no ready endpoints",
+    ejected.length > 0 && `ejected: ${some(ejected)}`,
+    failing.length > 0 && `most requests fail at ${some(failing.map(({ name }) => name))}`,
+    ofEndpoints("audit", "wrong cache predictions for"),
     tokenizer.trouble && `tokenizer: ${tokenizer.trouble.message}`,
-    ofEndpoints("scrape", "metrics"),
-    ofEndpoints("events", "cache events") ?? (events.trouble && `cache events: ${events.trouble.message}`),
+    ofEndpoints("scrape", "no metrics from"),
+    ofEndpoints("events", "no cache events from") ??
+      (events.trouble && `cache events: ${events.trouble.message}`),
   ].filter(Boolean);
   return troubles.length > 0 ? { word: "Degraded", why: troubles.join("; ") } : { word: "Healthy" };
 }

@@ -44,6 +44,30 @@ const eventsHealth = z.object({
 /** Prompt tokens routed, and how many of them the chosen endpoint was believed to hold. */
 const hits = z.object({ promptTokens: z.number(), cachedTokens: z.number() });
 
+/** Why the picker keeps requests away from an endpoint. */
+const ejection = trouble.extend({ ageMs: z.number() });
+
+/** What came back from an endpoint. Rates and times are over its recent requests, and absent when not known. */
+const responses = z.object({
+  total: z.number(),
+  /** By reason. */
+  errors: counts,
+  /** The share that it failed, and the share that it answered with a 4xx. */
+  errorRate: z.number().optional(),
+  rejectionRate: z.number().optional(),
+  ttftMs: z.number().optional(),
+  interTokenMs: z.number().optional(),
+});
+
+/** The picker's recent predictions for an endpoint, beside what its engine reported. */
+const audit = z.object({
+  predictedHitRate: z.number().optional(),
+  actualHitRate: z.number().optional(),
+  /** The share of tokenized prompts for which the engine counted another number of tokens. */
+  miscountRate: z.number().optional(),
+  trouble: trouble.optional(),
+});
+
 const endpointReport = z.object({
   name: z.string(),
   address: z.string(),
@@ -64,6 +88,13 @@ const endpointReport = z.object({
   scrape: z.object({ ageMs: z.number().optional(), trouble: trouble.optional() }),
   events: eventsHealth,
   indexedBlocks: z.number(),
+  /** These four are absent from an older picker's report. */
+  responses: responses.optional(),
+  audit: audit.optional(),
+  ejections: z.number().optional(),
+  /** Models that its peers serve and it has lately answered with 404, although it does not say what it serves. */
+  missingModels: z.array(z.string()).optional(),
+  ejection: ejection.optional(),
 });
 
 /** Counts run from the picker's start: take two reports for a rate. */
@@ -119,6 +150,20 @@ const profileRun = z.object({
   excluded: z.array(z.object({ address: z.string(), filter: z.string() })),
 });
 
+/** What became of a routed request. */
+const outcome = z.object({
+  /** `ok`, `cancelled`, `unobserved`, or the reason for an error. */
+  result: z.string(),
+  status: z.number().optional(),
+  durationMs: z.number(),
+  ttftMs: z.number().optional(),
+  /** By the engine's count. */
+  promptTokens: z.number().optional(),
+  cachedTokens: z.number().optional(),
+  outputTokens: z.number().optional(),
+  servedBy: z.string().optional(),
+});
+
 export const decisionReport = z.object({
   /** The request's `x-request-id`, or one that the picker made up. */
   id: z.string(),
@@ -130,6 +175,8 @@ export const decisionReport = z.object({
   /** The first chose the destination; a second chose the prefill endpoint. Empty for a refusal. */
   runs: z.array(profileRun),
   refused: z.object({ status: z.number(), code: z.string(), message: z.string() }).optional(),
+  /** Absent while the request is in flight. */
+  outcome: outcome.optional(),
 });
 
 export const decisionList = z.object({ decisions: z.array(decisionReport) });
@@ -139,5 +186,6 @@ export type PrefixLevel = (typeof PREFIX_LEVELS)[number];
 export type TokenizerHealth = z.output<typeof tokenizerHealth>;
 export type EventsHealth = z.output<typeof eventsHealth>;
 export type EndpointReport = z.output<typeof endpointReport>;
+export type OutcomeReport = z.output<typeof outcome>;
 export type PickerReport = z.output<typeof pickerReport>;
 export type DecisionReport = z.output<typeof decisionReport>;

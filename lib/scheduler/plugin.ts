@@ -16,7 +16,7 @@ export interface Endpoint {
   readonly inFlight: number;
   /** The prompt tokens of those requests. */
   readonly inFlightTokens: number;
-  /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. */
+  /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. Without its metrics, an estimate from its peers. */
   readonly unaccounted: number;
   /** The prompt tokens that it has yet to compute. */
   readonly prefill: Pick<PrefillQueue, "tokensAt">;

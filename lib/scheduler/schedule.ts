@@ -25,6 +25,15 @@ export interface Decision {
   excluded: { address: string; filter: string }[];
 }
 
+/** Endpoints to keep a request away from, under any profile. It gives way where it would leave none. */
+export interface Exclusion<E> {
+  /** Stands in a decision where a filter's name would. */
+  name: string;
+  excludes(endpoint: E): boolean;
+  /** Rather than give a stage to an excluded endpoint, the destination does that work itself. */
+  skipsStage?: boolean;
+}
+
 /** What one profile chose. */
 export interface Choice<E> {
   profile: string;
@@ -40,20 +49,25 @@ export interface Scheduled<E> {
   responseHeaders: Record<string, string>;
 }
 
-/** Picks a destination, and an endpoint for each stage that is better done elsewhere. Undefined if none is eligible. */
+/** Picks a destination, and an endpoint for each stage that is better done elsewhere. Undefined if none is eligible.
+ * Give the weightiest exclusion first. */
 export function schedule<E extends Endpoint>(
   { main, stages }: Profiles,
   request: Request,
   endpoints: readonly E[],
+  exclusions: readonly Exclusion<E>[] = [],
 ): Scheduled<E> | undefined {
-  const destination = choose(main, request, endpoints);
+  const destination = choose(main, request, endpoints, exclusions);
   if (!destination) return undefined;
 
   const scheduled: Scheduled<E> = { destination, stages: {}, responseHeaders: {} };
   for (const { stage, profile, splits } of stages) {
-    const choice = splits(request, destination.winner) ? choose(profile, request, endpoints) : undefined;
+    const choice = splits(request, destination.winner)
+      ? choose(profile, request, endpoints, exclusions)
+      : undefined;
     // With no endpoint for the stage, or none but itself, the destination does the work.
     if (!choice || choice.winner === destination.winner) continue;
+    if (exclusions.some(({ skipsStage, excludes }) => skipsStage && excludes(choice.winner))) continue;
     scheduled.stages[stage] = choice;
     for (const observe of profile.observers) observe(request, choice.winner);
   }
@@ -62,22 +76,43 @@ export function schedule<E extends Endpoint>(
   return scheduled;
 }
 
+type Narrowed<E> = { candidates: readonly E[]; excluded: Decision["excluded"] };
+
+function narrow<E extends Endpoint>(from: Narrowed<E>, kept: readonly E[], filter: string): Narrowed<E> {
+  if (kept.length === from.candidates.length) return from;
+  const dropped = [...new Set(from.candidates).difference(new Set(kept))];
+  return {
+    candidates: kept,
+    excluded: [...from.excluded, ...dropped.map(({ address }) => ({ address, filter }))],
+  };
+}
+
+/** Exclusions go before the profile's filters, which would otherwise prefer a pod that is idle because it fails. */
+function eligible<E extends Endpoint>(
+  { filters }: Profile,
+  request: Request,
+  endpoints: readonly E[],
+  exclusions: readonly Exclusion<E>[],
+): Narrowed<E> {
+  const filtered = (from: Narrowed<E>): Narrowed<E> =>
+    filters.reduce((left, { name, filter }) => narrow(left, filter(request, left.candidates), name), from);
+  let allowed: Narrowed<E> = { candidates: endpoints, excluded: [] };
+  for (const { name, excludes } of exclusions) {
+    const kept = allowed.candidates.filter((endpoint) => !excludes(endpoint));
+    const fewer = narrow(allowed, kept, name);
+    if (fewer !== allowed && filtered(fewer).candidates.length > 0) allowed = fewer;
+  }
+  return filtered(allowed);
+}
+
 /** Filters, scores and picks. */
 function choose<E extends Endpoint>(
   profile: Profile,
   request: Request,
   endpoints: readonly E[],
+  exclusions: readonly Exclusion<E>[],
 ): Choice<E> | undefined {
-  const excluded: Decision["excluded"] = [];
-  let candidates = endpoints;
-  for (const { name, filter } of profile.filters) {
-    const kept = filter(request, candidates);
-    if (kept.length < candidates.length) {
-      for (const { address } of new Set(candidates).difference(new Set(kept)))
-        excluded.push({ address, filter: name });
-    }
-    candidates = kept;
-  }
+  const { candidates, excluded } = eligible(profile, request, endpoints, exclusions);
   if (candidates.length === 0) return undefined;
 
   const totals = candidates.map(() => 0);

@@ -36,9 +36,11 @@ const progress = z.object({
   outcome: z
     .object({
       status: z.number(),
-      usage: z.object({ inputTokens: count, outputTokens: count, cachedTokens: count }),
+      usage: z.object({ inputTokens: count, outputTokens: count, cachedTokens: count.optional() }),
       responseBytes: count,
       servedBy: z.string(),
+      chunks: count,
+      streamError: z.boolean(),
       cancelled: z.boolean(),
       unobserved: z.boolean(),
     })
@@ -115,7 +117,8 @@ export function takeOver(call: Call, pick: Pick, budget: Budget): CallHandler {
     halfClosed: () => call.end(),
     closed() {
       picking?.abort();
-      destination?.done({ cancelled: true });
+      // The standby has gone, which says nothing about the endpoint.
+      destination?.done({ unobserved: true });
     },
   };
 }

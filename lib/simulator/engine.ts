@@ -1,6 +1,5 @@
-import { BlockCache } from "../cache/block-cache.ts";
-import { HASHINGS, keysOf } from "../cache/block-keys.ts";
 import type { CacheEvent } from "../cache/events.ts";
+import { type Block, KvCache } from "./kv-cache.ts";
 
 export interface EngineModel {
   blockSize: number;
@@ -35,6 +34,8 @@ interface Sequence {
   cachedTokens: number;
   uncomputed: number;
   emitted: number;
+  /** The cached blocks that it uses, which cannot be evicted. */
+  blocks: Block[];
 }
 
 /**
@@ -45,8 +46,7 @@ export class Engine {
   readonly model: EngineModel;
   readonly totals = { promptTokens: 0, cachedTokens: 0, generatedTokens: 0, finished: 0 };
   readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
-  readonly #evicted: number[] = [];
-  #cache: BlockCache;
+  #cache: KvCache;
   readonly #waiting = new Set<Job>();
   readonly #running = new Map<Job, Sequence>();
   #reservedTokens = 0;
@@ -69,11 +69,16 @@ export class Engine {
 
   remove(job: Job): void {
     this.#waiting.delete(job);
-    if (this.#running.delete(job)) this.#reservedTokens -= lengthOf(job);
+    const sequence = this.#running.get(job);
+    if (!sequence) return;
+    this.#running.delete(job);
+    this.#reservedTokens -= lengthOf(job);
+    this.#cache.release(sequence.blocks);
   }
 
   clearCache(): void {
     this.#cache = this.#emptyCache();
+    for (const sequence of this.#running.values()) sequence.blocks = [];
     this.#onEvents?.([{ type: "cleared" }]);
   }
 
@@ -109,9 +114,9 @@ export class Engine {
 
   #admit(job: Job): Sequence {
     // The last token is always computed, since it yields the first one of the reply.
-    const blocks = this.#blocksOf(job.prompt.subarray(0, -1));
-    const cachedTokens = this.#cache.matched(blocks) * this.model.blockSize;
-    const sequence = { cachedTokens, uncomputed: job.prompt.length - cachedTokens, emitted: 0 };
+    const blocks = this.#cache.acquire(job.prompt.subarray(0, -1));
+    const cachedTokens = blocks.length * this.model.blockSize;
+    const sequence = { cachedTokens, uncomputed: job.prompt.length - cachedTokens, emitted: 0, blocks };
     this.#waiting.delete(job);
     this.#running.set(job, sequence);
     this.#reservedTokens += lengthOf(job);
@@ -123,46 +128,22 @@ export class Engine {
   #emit(): void {
     for (const [job, sequence] of this.#running) {
       if (sequence.uncomputed > 0) continue;
-      if (sequence.emitted === 0) this.#keep(job.prompt);
+      if (sequence.emitted === 0) this.#cache.store(job.prompt, sequence.blocks);
       this.totals.generatedTokens++;
       job.onToken(sequence.emitted++, sequence.cachedTokens);
       if (sequence.emitted < job.reply.length) continue;
       const whole = new Uint32Array(lengthOf(job));
       whole.set(job.prompt);
       whole.set(job.reply, job.prompt.length);
-      this.#keep(whole);
+      this.#cache.store(whole, sequence.blocks);
       this.totals.finished++;
       this.remove(job);
     }
   }
 
-  #keep(tokens: Uint32Array): void {
-    const { blockSize } = this.model;
-    const blocks = this.#blocksOf(tokens);
-    const held = this.#cache.matched(blocks);
-    // What is held goes first, or the new blocks could evict their own prefix.
-    if (held < blocks.length) this.#cache.add(blocks.subarray(0, held));
-    this.#cache.add(blocks);
-    const evicted = this.#evicted.splice(0);
-    if (held === blocks.length || !this.#onEvents) return;
-    const stored: CacheEvent = {
-      type: "stored",
-      handles: [...blocks.subarray(held)],
-      parent: blocks[held - 1],
-      tokens: tokens.subarray(held * blockSize, blocks.length * blockSize),
-      blockSize,
-    };
-    this.#onEvents(evicted.length > 0 ? [{ type: "removed", handles: evicted }, stored] : [stored]);
-  }
-
-  /** Only full blocks are cached. The root is not the picker's, as a real engine's hashes are not. */
-  #blocksOf(tokens: Uint32Array): Float64Array {
-    return keysOf(1, HASHINGS.own.contents(tokens, this.model.blockSize, {}));
-  }
-
-  #emptyCache(): BlockCache {
+  #emptyCache(): KvCache {
     const { cacheTokens, blockSize } = this.model;
-    return new BlockCache(Math.floor(cacheTokens / blockSize), (block) => this.#evicted.push(block));
+    return new KvCache(Math.floor(cacheTokens / blockSize), blockSize, this.#onEvents);
   }
 }
 

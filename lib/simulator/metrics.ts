@@ -5,13 +5,21 @@ import type { Engine } from "./engine.ts";
 type Line = [name: string, value: number, labels?: string];
 
 /** The engine's state under a real one's metric names. */
-export function metricsPage(flavor: EngineName, engine: Engine, modelName: string, podName: string): string {
+export function metricsPage(
+  flavor: EngineName,
+  engine: Engine,
+  modelName: string,
+  podName: string,
+  asleep = false,
+): string {
   const model = `model_name=${JSON.stringify(modelName)}`;
   if (flavor === "sglang")
     return render("sglang", `engine_type="unified",${model},tp_rank="0"`, sglang(engine));
   // A Dynamo worker adds its labels to those of the engine inside it.
   const worker = flavor === "dynamo" ? dynamoLabels(podName) : "";
-  return render("vllm", `${worker}engine="0",${model}`, vllm(engine));
+  const labels = `${worker}engine="0",${model}`;
+  const awake: Line = ["engine_sleep_state", Number(!asleep), `${labels},sleep_state="awake"`];
+  return render("vllm", labels, [...vllm(engine), awake]);
 }
 
 function dynamoLabels(podName: string): string {

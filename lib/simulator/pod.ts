@@ -13,6 +13,8 @@ export const SIMULATED_MODEL = "simulated";
 /** Names the pod that answered, which a real engine's reply does not. */
 export const POD_HEADER = "x-simulated-pod";
 
+const STALLED_POLL_MS = 50;
+
 export interface PodOptions {
   name: string;
   host?: string;
@@ -20,6 +22,8 @@ export interface PodOptions {
   model?: Partial<EngineModel>;
   /** Whose metric names it uses. Defaults to vLLM's. */
   engine?: EngineName;
+  /** Its names, of which its metrics give the first. Given these, it answers 404 for any other. */
+  servedModels?: readonly string[];
   onEvents?(events: CacheEvent[]): void;
 }
 
@@ -30,6 +34,16 @@ export interface Faults {
   metricsDelayMs: number;
   /** Events are numbered, but neither sent nor kept for replay. */
   dropEvents: boolean;
+  /** Every chat is answered at once with this status, so the pod looks idle. */
+  status: number | undefined;
+  /** After its first token, a reply ends in an error event or in a broken connection. */
+  midStream: "error" | "reset" | undefined;
+  /** It takes requests, and its engine makes no step. */
+  hung: boolean;
+  /** The same, and its metrics say so. */
+  asleep: boolean;
+  /** Words that its template puts first in a chat that this function picks, and that the picker cannot know. */
+  hiddenPreamble: ((messages: readonly { content: string }[]) => string | undefined) | undefined;
 }
 
 export interface SimulatedPod {
@@ -42,6 +56,7 @@ export interface SimulatedPod {
 }
 
 const chatRequest = z.object({
+  model: z.string().optional(),
   messages: z.array(z.object({ role: z.string(), content: z.string() })).min(1),
   max_tokens: z
     .int()
@@ -53,7 +68,16 @@ const chatRequest = z.object({
 
 /** A model server with chat and metrics routes, running an Engine in real time. */
 export function startPod(options: PodOptions): SimulatedPod {
-  const { name, host = "127.0.0.1", port = 0, model, engine: flavor = "vllm", onEvents } = options;
+  const {
+    name,
+    host = "127.0.0.1",
+    port = 0,
+    model,
+    engine: flavor = "vllm",
+    onEvents,
+    servedModels,
+  } = options;
+  const names = servedModels ?? [SIMULATED_MODEL];
   let publisher: Publisher | undefined;
   const engine = new Engine({ ...SMALL_MODEL, ...model }, (events) => {
     if (pod.faults.dropEvents) return publisher?.skip();
@@ -64,6 +88,10 @@ export function startPod(options: PodOptions): SimulatedPod {
   let timer: Timer | undefined;
 
   function runSteps(): void {
+    if (pod.faults.hung || pod.faults.asleep) {
+      timer = setTimeout(runSteps, STALLED_POLL_MS);
+      return;
+    }
     const step = engine.step();
     timer =
       step &&
@@ -80,12 +108,15 @@ export function startPod(options: PodOptions): SimulatedPod {
   }
 
   async function chat(request: Request): Promise<Response> {
-    const refuse = (message: string): Response =>
-      Response.json({ error: { message } }, { status: 400, headers });
+    const refuse = (message: string, status = 400): Response =>
+      Response.json({ error: { message, code: status } }, { status, headers });
     const parsed = chatRequest.safeParse(await request.json().catch(() => undefined));
     if (!parsed.success) return refuse("expected messages, each with a role and text content");
-    const { messages, max_tokens, stream } = parsed.data;
-    const rendered = renderChat(messages);
+    const { model: asked, messages, max_tokens, stream } = parsed.data;
+    const { status, midStream, hiddenPreamble } = pod.faults;
+    if (status) return refuse("a simulated fault", status);
+    if (servedModels && asked && !servedModels.includes(asked)) return refuse("no such model", 404);
+    const rendered = [...(hiddenPreamble?.(messages)?.split(" ") ?? []), ...renderChat(messages)];
     const replyWords = words(seeded(rendered.join(" ")), max_tokens);
     const [prompt, reply] = [idsOf(rendered), idsOf(replyWords)];
     if (lengthOf({ prompt, reply }) > engine.model.cacheTokens)
@@ -118,6 +149,14 @@ export function startPod(options: PodOptions): SimulatedPod {
             `data: ${JSON.stringify({ object: "chat.completion.chunk", model: SIMULATED_MODEL, ...fields })}\n\n`,
           );
         const onToken: Job["onToken"] = (index, cached) => {
+          if (midStream && index > 0) {
+            engine.remove(job);
+            if (midStream === "reset") return controller.error();
+            controller.enqueue(
+              'data: {"error": {"message": "a simulated fault", "code": 500}}\n\ndata: [DONE]\n\n',
+            );
+            return controller.close();
+          }
           send({
             choices: [
               {
@@ -132,7 +171,8 @@ export function startPod(options: PodOptions): SimulatedPod {
           controller.enqueue("data: [DONE]\n\n");
           controller.close();
         };
-        run({ prompt, reply, onToken }, request.signal);
+        const job = { prompt, reply, onToken };
+        run(job, request.signal);
       },
     });
     return new Response(events, { headers: { ...headers, "content-type": "text/event-stream" } });
@@ -146,11 +186,11 @@ export function startPod(options: PodOptions): SimulatedPod {
     routes: {
       "/v1/chat/completions": { POST: chat },
       "/v1/models": () =>
-        Response.json({ object: "list", data: [{ id: SIMULATED_MODEL, object: "model" }] }, { headers }),
+        Response.json({ object: "list", data: names.map((id) => ({ id, object: "model" })) }, { headers }),
       "/health": () => new Response(null, { headers }),
       "/metrics": async () => {
         if (pod.faults.metricsDelayMs > 0) await sleep(pod.faults.metricsDelayMs, undefined, { ref: false });
-        return new Response(metricsPage(flavor, engine, SIMULATED_MODEL, name));
+        return new Response(metricsPage(flavor, engine, names[0] as string, name, pod.faults.asleep));
       },
     },
     fetch: () => new Response("not found\n", { status: 404, headers }),
@@ -159,7 +199,16 @@ export function startPod(options: PodOptions): SimulatedPod {
   const pod: SimulatedPod = {
     address: joinAddress(host, server.port as number),
     engine,
-    faults: { slowdown: 1, metricsDelayMs: 0, dropEvents: false },
+    faults: {
+      slowdown: 1,
+      metricsDelayMs: 0,
+      dropEvents: false,
+      status: undefined,
+      midStream: undefined,
+      hung: false,
+      asleep: false,
+      hiddenPreamble: undefined,
+    },
     publish(eventsPort = 0) {
       publisher?.close();
       publisher = new Publisher();

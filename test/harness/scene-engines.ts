@@ -131,6 +131,8 @@ export function healthyReport({ poolRef, engine, mode, blockSize, tokenizer }, p
       blockSize,
       scrape: { ageMs: 20 },
       events: receiving(),
+      responses: { total: 500, errors: {}, errorRate: 0, rejectionRate: 0, ttftMs: 150, interTokenMs: 20 },
+      audit: { predictedHitRate: 0.6, actualHitRate: 0.6, miscountRate: 0 },
       indexedBlocks: 4000,
     })),
   };

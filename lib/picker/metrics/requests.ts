@@ -4,7 +4,7 @@ import type { Release } from "../../admission/flow-control.ts";
 import type { PrefixLevel } from "../../report/report.ts";
 import type { Prefix } from "../../scheduler/plugin.ts";
 import type { Outcome } from "../contract.ts";
-import type { Flight } from "../dispatch.ts";
+import type { InFlightRequest } from "../in-flight-request.ts";
 import type { Refusal } from "../refusals.ts";
 import { bounded, type Series } from "./registry.ts";
 
@@ -32,7 +32,7 @@ export interface Meter {
   rewritten(rewrite: string): void;
   queued(ticket: { flow: string; priority: number; bytes: number }, turn: Release | Promise<Release>): void;
   refused(refusal: Refusal): void;
-  picked(flight: Flight, prefix: Prefix | undefined, bodyBytes: number): void;
+  picked(flight: InFlightRequest, prefix: Prefix | undefined, bodyBytes: number): void;
   firstByte(): void;
   done(outcome: Outcome): void;
 }
@@ -157,21 +157,21 @@ export function requestMetrics(series: Series, pool: string): RequestMetrics {
         errors.inc({ ...labels, error_code: code });
       },
       picked(flight, prefix, bodyBytes) {
-        chosen = flight.destination.winner.address;
+        chosen = flight.scheduled.destination.winner.address;
         countPick(totals, flight, prefix);
         requests.inc(labels);
         running.inc({ model_name });
         requestBytes.observe(labels, bodyBytes);
         pickSeconds.observe(elapsed() - queuedSeconds);
         if (prefix) hitRatio.observe(flight.cachedTokens / prefix.promptTokens);
-        for (const stage in flight.stages) stages.inc({ stage });
+        for (const stage in flight.scheduled.stages) stages.inc({ stage });
       },
       firstByte: () => firstToken.observe(labels, elapsed()),
       done({ status = 200, usage, servedBy = chosen, ...outcome }) {
         totals.inFlight--;
         running.dec({ model_name });
         if (servedBy !== chosen) fallbacks.inc();
-        if (status >= 400) errors.inc({ ...labels, error_code: "ModelServerError" });
+        if (status >= 400 || outcome.streamError) errors.inc({ ...labels, error_code: "ModelServerError" });
         if (outcome.unobserved || outcome.cancelled) return;
         seconds.observe(labels, elapsed());
         // A histogram throws on anything else, such as the NaN of a missing content-length.
@@ -189,7 +189,7 @@ export function requestMetrics(series: Series, pool: string): RequestMetrics {
   return { totals, meter };
 }
 
-function countPick(totals: Totals, flight: Flight, prefix: Prefix | undefined): void {
+function countPick(totals: Totals, flight: InFlightRequest, prefix: Prefix | undefined): void {
   totals.routed++;
   totals.inFlight++;
   if (prefix) {
@@ -198,7 +198,10 @@ function countPick(totals: Totals, flight: Flight, prefix: Prefix | undefined): 
     totals.level = prefix.level;
     add(totals.requestsByLevel, prefix.level);
   }
-  for (const { profile, decision } of [flight.destination, ...Object.values(flight.stages)]) {
+  for (const { profile, decision } of [
+    flight.scheduled.destination,
+    ...Object.values(flight.scheduled.stages),
+  ]) {
     for (const vote of decision.votes) {
       if (!("abstained" in vote)) continue;
       add(totals.abstentions.getOrInsert(profile, new Map()).getOrInsert(vote.scorer, {}), vote.abstained);

@@ -70,6 +70,46 @@ export function stateMetrics(series: Series, report: () => PickerReport): void {
     state === "off" ? undefined : Number(state !== "connecting"),
   );
 
+  const ofEachBy = (label: string, name: string, help: string, read: (e: EndpointReport) => object): void =>
+    series.observed(name, help, ["name", "model_server_pod", label], () =>
+      report().endpoints.flatMap((endpoint) =>
+        Object.entries(read(endpoint)).map(([key, value]): [string[], number] => [
+          [report().pool, endpoint.name, key],
+          value,
+        ]),
+      ),
+    );
+  const seconds = (ms: number | undefined): number | undefined => ms && ms / 1000;
+  const present = (trouble?: { reason: string }): object => (trouble ? { [trouble.reason]: 1 } : {});
+  ofEach("epp_endpoint_responses_total", "Requests that have ended.", (e) => e.responses?.total);
+  ofEachBy(
+    "reason",
+    "epp_endpoint_errors_total",
+    "Those that ended badly.",
+    (e) => e.responses?.errors ?? {},
+  );
+  ofEach("epp_endpoint_ttft_seconds", "Recent mean time to first token.", (e) =>
+    seconds(e.responses?.ttftMs),
+  );
+  ofEach("epp_endpoint_inter_token_seconds", "Recent mean time between tokens.", (e) =>
+    seconds(e.responses?.interTokenMs),
+  );
+  ofEachBy("reason", "epp_endpoint_ejected", "1 while it is ejected.", (e) => present(e.ejection));
+  ofEach("epp_endpoint_ejections_total", "Times that it was ejected.", (e) => e.ejections);
+  ofEach(
+    "epp_endpoint_predicted_hit_ratio",
+    "Recent share of prompt tokens believed cached.",
+    (e) => e.audit?.predictedHitRate,
+  );
+  ofEach(
+    "epp_endpoint_actual_hit_ratio",
+    "Recent share that the engine found cached.",
+    (e) => e.audit?.actualHitRate,
+  );
+  ofEachBy("reason", "epp_endpoint_predictions_off", "1 while the engine contradicts the picker.", (e) =>
+    present(e.audit?.trouble),
+  );
+
   ofPool("epp_prefix_prompt_tokens_total", "Prompt tokens routed.", (r) => r.prefix.promptTokens);
   ofPool("epp_prefix_cached_tokens_total", "Those believed to be cached.", (r) => r.prefix.cachedTokens);
   by("level", "epp_prefix_requests_total", "Requests, by what prefix affinity rested on.", ({ prefix }) =>

@@ -1,5 +1,5 @@
 import { clock, percent, podName } from "../../print/figures.ts";
-import { cachedShare, decider, destination, requestLines } from "../../print/request.ts";
+import { cachedShare, decider, destination, outcomeWord, requestLines } from "../../print/request.ts";
 import { bad, dim, warn } from "../../print/style.ts";
 import { fitting, type Page, tablePage } from "../page.ts";
 import type { OpenPicker } from "../world.ts";
@@ -19,7 +19,9 @@ export function decisionsPage({ decisions }: OpenPicker, width: number): Page {
       flows: "top",
       keyOf: ({ id, time }) => `${time} ${id}`,
       textOf: (request) =>
-        [request.id, request.targetModel, destination(request), decider(request)].join(" "),
+        [request.id, request.targetModel, destination(request), outcomeWord(request), decider(request)].join(
+          " ",
+        ),
       empty: decisions ? whyNone : "Reading…",
       columns: [
         { title: "TIME", width: 8, cell: ({ time }) => clock(time) },
@@ -40,6 +42,7 @@ export function decisionsPage({ decisions }: OpenPicker, width: number): Page {
             request.refused ? bad(destination(request)) : podName(destination(request), targetWidth),
         },
         { title: "CACHED", width: 6, align: "right", cell: (request) => percent(cachedShare(request)) },
+        { title: "OUTCOME", width: fitting("OUTCOME", requests.map(outcomeWord), 12), cell: outcomeWord },
         { title: "DECIDED BY", cell: decider },
       ],
       detail: requestLines,

@@ -1,5 +1,6 @@
 import { describePod } from "../../explain/tree.ts";
-import { amount, percent, podName } from "../../print/figures.ts";
+import { endpointCells, errorCount, responseTroubles } from "../../print/endpoints.ts";
+import { amount, milliseconds, percent, podName } from "../../print/figures.ts";
 import { type Cell, pad, wrap } from "../../print/layout.ts";
 import { accent, bad, bold, dim, good, type Line, type Span, warn } from "../../print/style.ts";
 import type { EndpointReport } from "../../report/report.ts";
@@ -14,6 +15,8 @@ import { trafficLines } from "./traffic.ts";
 
 /** All but the name and the four graphs, with their gaps. */
 const FIXED_WIDTH = 43;
+/** What the columns of responses add, and the screen that has room for them. */
+const RESPONSES = { width: 29, minScreen: 110 };
 const FULL_KV = 0.9;
 
 /** A pod that is not ready has no endpoint, and one that serves on several ports has several. */
@@ -32,6 +35,27 @@ interface Figure {
   tone(value: number): (text: string) => Span;
   asBar: boolean;
 }
+
+function figureColumn(
+  title: string,
+  read: (endpoint: EndpointReport) => number | undefined,
+  format: (value: number | undefined) => string,
+): Column<Row> {
+  return {
+    title,
+    width: Math.max(5, title.length),
+    align: "right",
+    cell: ({ endpoint }) => format(endpoint && read(endpoint)),
+    rank: ({ endpoint }) => -((endpoint && read(endpoint)) ?? -1),
+  };
+}
+
+const RESPONSE_COLUMNS = [
+  figureColumn("ACTUAL", ({ audit }) => audit?.actualHitRate, percent),
+  figureColumn("ERR", errorCount, amount),
+  figureColumn("TTFT", ({ responses }) => responses?.ttftMs, milliseconds),
+  figureColumn("ITL", ({ responses }) => responses?.interTokenMs, milliseconds),
+];
 
 function figuresOf(samples: readonly Sample[]): Figure[] {
   // Pods are there to be compared, so they share each scale.
@@ -82,7 +106,9 @@ export function podsPage(picker: OpenPicker, width: number): Page {
     rows.map(({ name }) => `! ${name}`),
     Math.max(10, Math.floor(width / 5)),
   );
-  const graphWidth = Math.max(2, Math.min(24, Math.floor((width - FIXED_WIDTH - nameWidth) / 4)));
+  const isWide = width >= RESPONSES.minScreen;
+  const spare = width - FIXED_WIDTH - nameWidth - (isWide ? RESPONSES.width : 0);
+  const graphWidth = Math.max(2, Math.min(24, Math.floor(spare / 4)));
   const figures = figuresOf(picker.samples);
   return tablePage(
     {
@@ -103,6 +129,7 @@ export function podsPage(picker: OpenPicker, width: number): Page {
               : podName(name, nameWidth),
         },
         ...figures.map((figure) => graphColumn(figure, graphWidth)),
+        ...(isWide ? RESPONSE_COLUMNS : []),
         {
           title: "SCRAPE",
           width: 6,
@@ -160,7 +187,10 @@ function scrapeTrouble(endpoint: EndpointReport | undefined): string | undefined
 
 function troublesOf(endpoint: EndpointReport | undefined): string[] {
   const troubles = { metrics: scrapeTrouble(endpoint), "cache events": endpoint?.events.trouble?.message };
-  return Object.entries(troubles).flatMap(([what, why]) => (why ? `${what}: ${why}` : []));
+  return [
+    ...(endpoint ? responseTroubles(endpoint) : []),
+    ...Object.entries(troubles).flatMap(([what, why]) => (why ? `${what}: ${why}` : [])),
+  ];
 }
 
 function ageCell(ageMs: number | undefined, trouble: string | undefined): Cell {
@@ -174,6 +204,12 @@ function elapsed(ms: number): string {
   return ms < 7_200_000 ? `${Math.floor(ms / 60_000)}m` : `${Math.floor(ms / 3_600_000)}h`;
 }
 
+function responseSummary(endpoint: EndpointReport): string {
+  const cells = endpointCells(endpoint);
+  const hits = `hits ${cells["HITS ACTUAL"]} actual, ${cells["HITS PREDICTED"]} predicted`;
+  return `${cells.ERRORS} errors, TTFT ${cells.TTFT}, ITL ${cells.ITL}, ${hits}`;
+}
+
 function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width: number): Line[] {
   const facts = [
     pod && describePod(pod).summary,
@@ -185,6 +221,7 @@ function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width:
   const length = Math.max(4, Math.min(120, width - 12));
   return [
     ...wrap([bold(name), "  ", facts.filter(Boolean).join(", ")], width, "  "),
+    ...(endpoint?.responses ? wrap([responseSummary(endpoint)], width, "  ") : []),
     ...troublesOf(endpoint).flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
     ...figures.map(({ title, series, format, ceiling, tone }): Line => {
       const values = series(name, length);

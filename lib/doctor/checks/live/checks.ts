@@ -3,8 +3,11 @@ import { balance } from "./balance.ts";
 import { cacheHits } from "./cache-hits.ts";
 import { eventsArrive } from "./events-arrive.ts";
 import { eventsUsed } from "./events-used.ts";
+import { failingPods } from "./failing-pods.ts";
+import { predictions } from "./predictions.ts";
 import { scrapes } from "./scrapes.ts";
 import { shedding } from "./shedding.ts";
+import { slowPods } from "./slow-pods.ts";
 
 export const LIVE_CHECKS: readonly Check[] = [
   scrapes,
@@ -13,4 +16,7 @@ export const LIVE_CHECKS: readonly Check[] = [
   cacheHits,
   balance,
   shedding,
+  failingPods,
+  slowPods,
+  predictions,
 ];

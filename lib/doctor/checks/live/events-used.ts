@@ -23,7 +23,7 @@ const EFFECTS: Partial<Record<EventsTrouble["reason"], Effect>> = {
   },
   unconfirmed: {
     message:
-      "Cache events never match the prompts that were sent, so the picker and the engine tokenize differently",
+      "Cache events often do not match the prompts that were sent, so the picker and the engine tokenize differently",
     advice:
       "pin the engine's own tokenizer in spec.tokenizer.name, and check that the engine does not override its chat template",
     causedBy: ["EPP3", "EPP406"],
@@ -46,7 +46,7 @@ export const eventsUsed: Check = {
   severity: "warning",
   claim: "The picker can use the cache events that it gets",
   explanation:
-    "Events can arrive and be of no use: their blocks have another size, their worker matches no pod, or their tokens are never those of the prompts that the picker sent. Some drops are normal, such as for a parent block that was stored before the picker started, and are not reported. Only this picker shows this.",
+    "Events can arrive and be of no use: their blocks have another size, their worker matches no pod, or their tokens are often not those of the prompts that the picker sent. Some drops are normal, such as for a parent block that was stored before the picker started, and are not reported. Only this picker shows this.",
   run(gathered) {
     const report = objectOf(gathered.report);
     if (!report) return gathered.vendor === "f5" ? SKIP : unseen(gathered);

@@ -15,6 +15,14 @@ const eventTrouble =
   (reason) =>
   ({ report }) =>
     Object.assign(report.endpoints[0].events, { trouble: { reason, message: `seen: ${reason}` } });
+const responding =
+  (fields) =>
+  ({ report }) =>
+    Object.assign(report.endpoints[0].responses, fields);
+const auditTrouble =
+  (reason) =>
+  ({ report }) =>
+    Object.assign(report.endpoints[0].audit, { trouble: { reason, message: "seen" } });
 const timeout = { reason: "timeout", message: "no answer in time" };
 
 cases(LIVE_CHECKS, [
@@ -90,6 +98,69 @@ cases(LIVE_CHECKS, [
     { healthy: firstPod({ waiting: 3 }), broken: firstPod({ waiting: 30, share: 0.97 }), says: "97%" },
   ],
   ["EPP805", "a favourite without a queue", { broken: firstPod({ share: 0.97 }), severity: "info" }],
+  [
+    "EPP807",
+    "an ejected pod",
+    {
+      broken: firstPod({
+        ejection: { reason: "server-error", message: "it answers with a 5xx", ageMs: 40_000 },
+      }),
+      says: ["llama-0 is failing requests", "ejected 40s ago", "crashed", "logs llama-0"],
+    },
+  ],
+  [
+    "EPP807",
+    "a sleeping pod",
+    {
+      broken: firstPod({ ejection: { reason: "asleep", message: "asleep", ageMs: 1 } }),
+      severity: "warning",
+      says: "/wake_up",
+    },
+  ],
+  [
+    "EPP807",
+    "every pod fails, so none is ejected",
+    {
+      healthy: responding({ errorRate: 0.05 }),
+      broken: ({ report }) => {
+        for (const { responses } of report.endpoints)
+          Object.assign(responses, { errorRate: 1, errors: { unavailable: 90 } });
+      },
+      says: ["Every pod", "100%", "all pods share"],
+    },
+  ],
+  [
+    "EPP807",
+    "one pod refuses what its peers take",
+    {
+      healthy: responding({ rejectionRate: 0.3 }),
+      broken: responding({ rejectionRate: 0.9 }),
+      severity: "warning",
+      says: "other flags",
+    },
+  ],
+  [
+    "EPP807",
+    "one pod lacks a model",
+    { broken: firstPod({ missingModels: ["sql"] }), severity: "warning", says: "404 for sql" },
+  ],
+  [
+    "EPP808",
+    "slow tokens",
+    {
+      healthy: responding({ interTokenMs: 35 }),
+      broken: responding({ interTokenMs: 60 }),
+      says: ["60 ms between tokens, and its peers 20 ms", "throttled"],
+    },
+  ],
+  [
+    "EPP808",
+    "late first tokens from a full cache",
+    { healthy: firstPod({ kvUsage: 0.95 }), broken: responding({ ttftMs: 3000 }), says: "95% full" },
+  ],
+  ["EPP809", "other token counts", { broken: auditTrouble("prompt-tokens"), says: "chat template" }],
+  ["EPP809", "fewer hits", { broken: auditTrouble("fewer-hits"), says: "prefix caching is off" }],
+  ["EPP809", "more hits", { broken: auditTrouble("more-hits"), says: "start of the prompt" }],
   [
     "EPP806",
     "shedding now",

@@ -1,5 +1,7 @@
 // What a running picker shows of its work. F5's series and log lines are not documented, so what rests on them is inferred.
 import { findSamples } from "../../../engines/metrics-page.ts";
+import { percentile } from "../../../percentile.ts";
+import type { EndpointReport } from "../../../report/report.ts";
 import type { Gathered } from "../../../snapshot/gathered.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { pickerLog } from "../../../snapshot/picker-pods.ts";
@@ -50,6 +52,26 @@ export function unseen({ source, vendor, report, pickerPods }: Gathered): Verdic
   return unknown(
     page.state === "found" ? "F5's picker shows too little of this, or has had too few requests" : page,
   );
+}
+
+/** The median of a figure over the other endpoints that do the same work. */
+export function peerMedian(
+  endpoint: EndpointReport,
+  pool: readonly EndpointReport[],
+  read: (peer: EndpointReport) => number | undefined,
+): number | undefined {
+  const isAlike = ({ role, model = endpoint.model }: EndpointReport): boolean =>
+    role === endpoint.role && model === (endpoint.model ?? model);
+  const figures = pool
+    .filter((peer) => peer !== endpoint && isAlike(peer))
+    .flatMap((peer) => read(peer) ?? []);
+  return figures.length > 0 ? percentile(figures, 50) : undefined;
+}
+
+/** A pod with several ports has an endpoint for each, named after it. */
+export function podOf({ serverPods }: Gathered, { name }: EndpointReport): string {
+  const isPod = itemsOf(serverPods).some(({ pod }) => pod.metadata.name === name);
+  return isPod ? name : name.replace(/-rank-\d+$/, "");
 }
 
 export function percent(share: number): string {

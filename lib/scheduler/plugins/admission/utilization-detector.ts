@@ -2,7 +2,7 @@ import { z } from "zod";
 import { parseDuration } from "../../../duration.ts";
 import { duration } from "../../../schema/fields.ts";
 import { definePlugin, type Endpoint } from "../../plugin.ts";
-import { mean, preferring } from "../../ranking.ts";
+import { mean, preferring, withEstimates } from "../../ranking.ts";
 
 export const thresholds = z.strictObject({
   queueDepthThreshold: z.int().min(1).default(5),
@@ -18,7 +18,7 @@ export function utilization({ load }: Endpoint, limits: z.output<typeof threshol
 }
 
 /**
- * Judges saturation from the engines' metrics, and as a filter sets aside saturated or silent endpoints.
+ * Judges saturation from the engines' metrics, and as a filter sets aside saturated endpoints.
  * Silence is not taken for saturation, or losing the metrics would stop a pool that is idle.
  */
 export const utilizationDetector = definePlugin({
@@ -34,8 +34,12 @@ export const utilizationDetector = definePlugin({
     return {
       saturation: (at, endpoints) =>
         mean(endpoints.filter((each) => isFresh(at, each)).map((each) => utilization(each, limits))),
-      filter: ({ at }, endpoints) =>
-        preferring(endpoints, (each) => isFresh(at, each) && utilization(each, limits) < 1 + headroom),
+      filter({ at }, endpoints) {
+        const shares = withEstimates(endpoints, (each) =>
+          isFresh(at, each) ? utilization(each, limits) : undefined,
+        );
+        return preferring(endpoints, (_, index) => (shares?.[index] ?? 0) < 1 + headroom);
+      },
     };
   },
 });

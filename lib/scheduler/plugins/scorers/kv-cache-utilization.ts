@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { abstain, definePlugin } from "../../plugin.ts";
+import { withEstimates } from "../../ranking.ts";
 
-/** The free share of the KV cache. One that is not known counts as full. */
+/** The free share of the KV cache. */
 export const kvCacheUtilizationScorer = definePlugin({
   type: "kv-cache-utilization-scorer",
   parameters: z.strictObject({}),
   create: () => ({
     score: (_, endpoints) =>
-      endpoints.some(({ load }) => load?.kvUsage !== undefined)
-        ? endpoints.map(({ load }) => 1 - (load?.kvUsage ?? 1))
-        : abstain("no-metrics"),
+      withEstimates(endpoints, ({ load }) => load?.kvUsage)?.map((usage) => 1 - usage) ??
+      abstain("no-metrics"),
   }),
 });

@@ -55,8 +55,9 @@ function seriesByEngine(configs: readonly EngineConfig[]): Map<string, LoadSerie
   for (const config of configs) {
     const builtIn = engines.get(config.name);
     engines.set(config.name, {
+      ...builtIn,
       // Where the cache's size is in gauges of its own, an empty spec turns those off too.
-      ...(config.cacheInfoSpec === "" ? {} : builtIn),
+      ...(config.cacheInfoSpec === "" && { blockSize: [], blocks: [] }),
       lora: override(config.loraSpec, builtIn?.lora),
       waiting: override(config.queuedRequestsSpec, builtIn?.waiting),
       running: override(config.runningRequestsSpec, builtIn?.running),

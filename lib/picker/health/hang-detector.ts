@@ -1,0 +1,135 @@
+import type { Load } from "../../engines/load.ts";
+import type { Exclusion } from "../../scheduler/schedule.ts";
+import type { TrackedEndpoint } from "../endpoint.ts";
+
+/** Lower, and a pause of the engine would pass for a hang. Higher, and more requests go to one that is hung. */
+const MIN_WAIT_MS = 1000;
+/** Long before that, an endpoint gets no more once this many wait, and the first is later than usual by this. */
+const BACKLOG = { requests: 4, lateMs: 100 };
+
+/** A request whose endpoint has shown no sign of life since it was sent. */
+export interface Watch {
+  readonly endpoint: TrackedEndpoint;
+  readonly at: number;
+  /** How long the prompts up to this one should take to compute. */
+  readonly prefillMs: number;
+  /** Its first token will be seen. */
+  isStreamed: boolean;
+  /** The request cannot begin here until this has been answered. */
+  readonly after: Watch | undefined;
+  state: "waiting" | "answered" | "overdue" | "dropped";
+  onOverdue(at: number): void;
+}
+
+/** The longest that a wait normally takes, as TCP reckons it: the mean and four deviations. */
+class WaitEstimate {
+  #mean: number | undefined;
+  #deviation = 0;
+
+  get limitMs(): number {
+    return (this.#mean ?? Number.POSITIVE_INFINITY) + 4 * this.#deviation;
+  }
+
+  add(ms: number): void {
+    this.#deviation += this.#mean === undefined ? ms / 2 : (Math.abs(ms - this.#mean) - this.#deviation) / 16;
+    this.#mean = (this.#mean ?? ms) + (ms - (this.#mean ?? ms)) / 16;
+  }
+}
+
+/**
+ * Finds the requests at endpoints that have gone quiet for much longer than their peers ever do. An answer may
+ * rightly take minutes, so what counts is any sign of life: a first token or a reply to some request, or work
+ * that shows in the engine's metrics.
+ */
+export class HangDetector {
+  readonly #waiting = new Map<TrackedEndpoint, Set<Watch>>();
+  readonly #usual = { streamed: new WaitEstimate(), whole: new WaitEstimate(), unaided: new WaitEstimate() };
+  /** Those whose latest overdue request was streamed. */
+  readonly #owesFirstToken = new WeakSet<TrackedEndpoint>();
+  #lastLifeAt = Number.NEGATIVE_INFINITY;
+
+  watch(watch: Watch): void {
+    this.#waiting.getOrInsertComputed(watch.endpoint, () => new Set()).add(watch);
+  }
+
+  isAwaited(endpoint: TrackedEndpoint): boolean {
+    return this.#waiting.has(endpoint);
+  }
+
+  /** A hung pod may look idle, and a profile that follows metrics would send it everything until it is found out. */
+  exclusion(at: number): Exclusion<TrackedEndpoint> | undefined {
+    let late: Set<TrackedEndpoint> | undefined;
+    for (const [endpoint, watches] of this.#waiting) {
+      if (watches.size < BACKLOG.requests || endpoint.load?.waiting) continue;
+      const first = watches.values().next().value as Watch;
+      if (this.#isLate(first, at, BACKLOG.lateMs)) late = (late ?? new Set()).add(endpoint);
+    }
+    return late && { name: "unanswered", excludes: (endpoint) => late.has(endpoint) };
+  }
+
+  /** For a request whose response will not be seen: whether the engine's metrics may yet give a verdict. */
+  mayJudge(watch: Watch, at: number): boolean {
+    const usualMs = this.#usualMs(watch);
+    const limitMs = MIN_WAIT_MS + (Number.isFinite(usualMs) ? MIN_WAIT_MS + 2 * usualMs : 0);
+    return watch.state === "waiting" && watch.endpoint.load !== undefined && at - watch.at <= limitMs;
+  }
+
+  drop(watch: Watch, state: Watch["state"] = "dropped"): void {
+    if (watch.state !== "waiting") return;
+    watch.state = state;
+    const watches = this.#waiting.get(watch.endpoint);
+    watches?.delete(watch);
+    if (watches?.size === 0) this.#waiting.delete(watch.endpoint);
+  }
+
+  /** The request has had its first token, or its whole reply. */
+  answered(watch: Watch, at: number): void {
+    if (!watch.isStreamed) this.#usual.unaided.add(at - watch.at);
+    this.#alive(watch.endpoint, at, () => true);
+  }
+
+  /** Returns whether the work done between the two samples shows that the engine is not hung. */
+  observed(endpoint: TrackedEndpoint, before: Load | undefined, load: Load, at: number): boolean {
+    const hasCounted =
+      before !== undefined &&
+      (load.generatedTokens !== before.generatedTokens || load.promptTokens !== before.promptTokens);
+    // SGLang counts tokens only when a request ends, so there it must do that a request is running.
+    const seemsBusy = load.generatedTokens === undefined && (load.running ?? 0) + (load.waiting ?? 0) > 0;
+    // Work on other requests excuses a missing first token only while the engine has a queue.
+    if (hasCounted || seemsBusy)
+      this.#alive(endpoint, at, ({ isStreamed }) => !isStreamed || (hasCounted && Boolean(load.waiting)));
+    return hasCounted && (Boolean(load.waiting) || !this.#owesFirstToken.has(endpoint));
+  }
+
+  review(at: number): void {
+    for (const watches of this.#waiting.values()) {
+      for (const watch of watches) {
+        if (!this.#isLate(watch, at, MIN_WAIT_MS)) continue;
+        this.#owesFirstToken[watch.isStreamed ? "add" : "delete"](watch.endpoint);
+        this.drop(watch, "overdue");
+        watch.onOverdue(at);
+      }
+    }
+  }
+
+  #isLate(watch: Watch, at: number, marginMs: number): boolean {
+    // If no peer has shown life since, the stall may be the picker's own, or the whole pool's.
+    const isAlone = this.#lastLifeAt > watch.at;
+    const hasBegun = !watch.after || watch.after.state === "answered";
+    return isAlone && hasBegun && at - watch.at > marginMs + this.#usualMs(watch);
+  }
+
+  #usualMs(watch: Watch): number {
+    const kind = watch.isStreamed ? "streamed" : watch.endpoint.load ? "whole" : "unaided";
+    return 2 * watch.prefillMs + this.#usual[kind].limitMs;
+  }
+
+  #alive(endpoint: TrackedEndpoint, at: number, isAnswered: (watch: Watch) => boolean): void {
+    this.#lastLifeAt = at;
+    for (const watch of this.#waiting.get(endpoint) ?? []) {
+      if (!isAnswered(watch)) continue;
+      this.#usual[watch.isStreamed ? "streamed" : "whole"].add(at - watch.at);
+      this.drop(watch, "answered");
+    }
+  }
+}
