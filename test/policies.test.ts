@@ -54,7 +54,10 @@ suite("a picker that follows a cluster, through Envoy", [...CONTROL_PLANE, "envo
     Bun.serve({
       hostname,
       port,
-      routes: { "/metrics": () => new Response(page(waiting)) },
+      routes: {
+        "/metrics": () => new Response(page(waiting)),
+        "/v1/models": new Response(null, { status: 404 }),
+      },
       fetch: async (request) =>
         Response.json({ hostname, headers: request.headers, body: await request.json() }),
     });

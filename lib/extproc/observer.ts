@@ -59,7 +59,7 @@ export class Observer {
     this.#destination.done({
       // vLLM refuses some bad requests only once it has sent the headers of a 200.
       status: errorStatus && errorStatus < 500 ? errorStatus : this.#status,
-      ...(this.#errors && { chunks: this.#chunks }),
+      ...(this.#errors && this.#chunks > 0 && { chunks: this.#chunks }),
       ...(errorStatus && errorStatus >= 500 && { streamError: true }),
       usage,
       responseBytes: this.#bytes,

@@ -6,7 +6,7 @@ import type { Outcome } from "./contract.ts";
 import type { DispatchRequest } from "./dispatcher.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import type { FailedBodies } from "./health/failed-bodies.ts";
-import type { HangDetector, Watch } from "./health/hang-detector.ts";
+import { type HangDetector, MIN_WAIT_MS, type Watch } from "./health/hang-detector.ts";
 import type { Attempt, OutlierDetector } from "./health/outlier-detector.ts";
 import type { Prediction } from "./health/prediction-audit.ts";
 import { type RequestResult, resultOf } from "./health/result.ts";
@@ -181,7 +181,7 @@ export class InFlightRequest {
       else isRepeat = failedBodies.failed(this.#bodyHash, endpoints, at);
     }
     // The destination's usage may be its own or the prefill endpoint's, so it says nothing sure about either.
-    const own = this.#computing === endpoint ? outcome : { chunks: outcome.chunks };
+    const own = this.#computing === endpoint ? outcome : { ...outcome, usage: undefined };
     for (const leg of this.#legs.splice(0).reverse()) {
       const { probation } = leg.endpoint.health;
       this.#close(leg, verdict, own, at, isRepeat);
@@ -195,17 +195,24 @@ export class InFlightRequest {
     const { outliers, hangs } = this.#feedback;
     endpoint.released(this.#tokens);
 
-    const hasBegun = this.#firstByteAt !== undefined && !endpoint.health.probation;
-    if (result === "ok" || result === "unobserved" || (result === "cancelled" && hasBegun)) {
+    const isLeft = result === "cancelled" && !endpoint.health.probation;
+    if (result === "ok" || result === "unobserved" || isLeft) {
       prompt?.keep(at);
-      if (prediction) endpoint.audit.add(prediction, outcome.usage);
+      if (prediction && !(isLeft && this.#firstByteAt === undefined))
+        endpoint.audit.add(prediction, outcome.usage);
     } else prompt?.withdraw();
 
     if (!attempt || !watch) return;
+    // A pod that breaks off before its headers shows as a 503, so only a client ends a request this early.
+    const isLeftEarly =
+      result === "cancelled" &&
+      !outcome.status &&
+      (watch.state === "answered" || at - this.#at < MIN_WAIT_MS);
     endpoint.responses.add(result, this.#timesOf(outcome, at));
     if (result === "ok" || (result === "unobserved" && watch.state === "answered"))
       outliers.succeeded(attempt, at);
-    else if (result === "unobserved" || watch.state === "overdue") outliers.abandoned(attempt, at);
+    else if (result === "unobserved" || isLeftEarly || watch.state === "overdue")
+      outliers.abandoned(attempt, at);
     else outliers.failed(attempt, result, at, { isRepeat });
     hangs.drop(watch);
   }

@@ -3,7 +3,7 @@ import type { Exclusion } from "../../scheduler/schedule.ts";
 import type { TrackedEndpoint } from "../endpoint.ts";
 
 /** Lower, and a pause of the engine would pass for a hang. Higher, and more requests go to one that is hung. */
-const MIN_WAIT_MS = 1000;
+export const MIN_WAIT_MS = 1000;
 /** Long before that, an endpoint gets no more once this many wait, and the first is later than usual by this. */
 const BACKLOG = { requests: 4, lateMs: 100 };
 

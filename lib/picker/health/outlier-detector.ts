@@ -19,8 +19,10 @@ const EJECTION_CHANCE = 1e-6;
 const MIN_FAILURES: Record<FailureClass, number> = { error: 2, cancelled: 3, rejected: 4 };
 /** The pool's failure rate follows about this many requests. */
 const RATE_WINDOW = 100;
-/** The floor forgives a stray failure. The ceiling keeps a pool of mostly bad pods from looking normal. */
-const RATE_BOUNDS = { min: 0.01, max: 0.5 };
+/** Added to that rate, to forgive a stray failure. */
+const RATE_FLOOR = 0.01;
+/** Above this, mostly bad pods would look normal. Clients, though, may well leave or err nearly every time. */
+const MAX_RATE: Record<FailureClass, number> = { error: 0.5, cancelled: 0.9, rejected: 0.9 };
 /** The first rest, in picks, if the pool has fewer endpoints. The peers' record is made in it. */
 const MIN_REST_PICKS = 8;
 /** The cap trades failed trials against how soon a healed pod has its share again. */
@@ -223,7 +225,7 @@ export class OutlierDetector {
     // An error outranks a probation for something that may be the client's doing.
     const isNews = !health.probation || (failureClass === "error" && !this.#isFor(health.probation, "error"));
     if (isNews && !health.isEjected) {
-      const rate = Math.min(RATE_BOUNDS.max, RATE_BOUNDS.min + this.#rates[failureClass]);
+      const rate = Math.min(MAX_RATE[failureClass], RATE_FLOOR + this.#rates[failureClass]);
       if (chanceAt(rate) >= PROBATION_CHANCE || !this.#endpoints.includes(endpoint)) return;
       this.#suspect(endpoint, reason, at).failureMs = at - attempt.at;
       this.#rest(endpoint, at);
