@@ -157,16 +157,18 @@ export class PrefixIndex {
       return Math.round((promptTokens * (text.ends[matched - 1] as number)) / text.bytes);
     };
 
+    const cachedTokens = (endpoint: IndexedEndpoint): number => {
+      const cache = this.#caches.get(endpoint);
+      return cache ? Math.max(blocks ? blockSize * cache.matched(blocks.keys, at) : 0, byText(cache)) : 0;
+    };
+    // Several scorers ask about each endpoint.
+    const answers = new Map<IndexedEndpoint, number>();
+
     return {
       level: blocks ? (this.followsEvents(at) ? "events" : "tokens") : "bytes",
       promptTokens,
       comparedTokens: Math.min(promptTokens, maxPrefixBlocks * blockSize),
-      cachedTokens: (endpoint) => {
-        const cache = this.#caches.get(endpoint);
-        if (!cache) return 0;
-        if (!blocks) return byText(cache);
-        return Math.max(blockSize * cache.matched(blocks.keys, at), byText(cache));
-      },
+      cachedTokens: (endpoint) => answers.getOrInsertComputed(endpoint, cachedTokens),
       rankAt: (endpoint) => blocks && this.#caches.get(endpoint)?.bestRank(blocks.keys),
       sentTo: (endpoint) => {
         const cache = this.#caches.get(endpoint);

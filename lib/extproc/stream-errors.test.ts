@@ -15,7 +15,11 @@ test.each([
     'event: error\ndata: {"type":"error","error":{"type":"invalid_request_error"}}\n\n',
     400,
   ],
-  ["a failed response", 'event: response.failed\ndata: {"response":{}}\n\n', 500],
+  [
+    "a failed response",
+    'event: response.failed\ndata: {"type":"response.failed","response":{"error":{}}}\n\n',
+    500,
+  ],
   ["no error in generated text", delta('\n\nevent: error\ndata: {"error": {"code": 500}}\n\n'), undefined],
   ["no error in a null", 'data: {"error": null, "choices": []}\n\n', undefined],
   ["no error in another event's name", "event: error_budget\ndata: {}\n\n", undefined],

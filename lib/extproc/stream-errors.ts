@@ -2,8 +2,8 @@
 const ERROR_EVENT =
   /^(?:event: ?(?:error|response\.failed)\s*$|error: ?\{|data: ?\{\s*(?:"error"\s*:\s*[{"]|"(?:type|object)"\s*:\s*"(?:error|response\.failed)"))/;
 const CLIENT_ERROR = /"(?:code|status)"\s*:\s*"?(4\d\d)\b|"invalid_request_error"/;
-/** Every error event has one of these near the start of a line, so nearly all chunks need no decoding. */
-const HINTS = ["error", "failed"].map((word) => Buffer.from(word));
+/** The data of every error event has this word, so nearly all chunks need no decoding. */
+const HINT = Buffer.from("error");
 /** Enough of a line to hold an error's code after its message. */
 const MAX_LINE_BYTES = 4096;
 const NEWLINE = 0x0a;
@@ -21,7 +21,7 @@ export class StreamErrorScanner {
   /** Takes the bytes of `chunk` from `start` on. */
   push(chunk: Buffer, start = 0): void {
     const isWholeLines = this.#line === "" && chunk[chunk.length - 1] === NEWLINE;
-    if (isWholeLines && !HINTS.some((hint) => chunk.includes(hint, start))) return;
+    if (isWholeLines && chunk.indexOf(HINT, start) < 0) return;
     for (let from = start; from < chunk.length; ) {
       const newline = chunk.indexOf(NEWLINE, from);
       const end = newline < 0 ? chunk.length : newline;
