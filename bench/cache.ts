@@ -1,11 +1,13 @@
 // The cost of the prefix index, of taking in events, and of reading metrics pages, in CPU time.
-import { EventFeed } from "../lib/cache/event-feed.ts";
-import type { Stored } from "../lib/cache/events.ts";
-import { type IndexSettings, PrefixIndex, type PrefixQuery } from "../lib/cache/prefix-index.ts";
-import { ENGINES } from "../lib/engines/engines.ts";
-import { LoadReader, readLoad } from "../lib/engines/load.ts";
-import { SILENT } from "../lib/log.ts";
-import { Publisher } from "../lib/simulator/publisher.ts";
+
+import { SILENT } from "../lib/core/log.ts";
+import { HASHINGS } from "../lib/picker/cache/block-keys.ts";
+import { EventFeed } from "../lib/picker/cache/event-feed.ts";
+import type { Stored } from "../lib/picker/cache/events.ts";
+import { type IndexSettings, PrefixIndex, type PrefixQuery } from "../lib/picker/cache/prefix-index.ts";
+import { ENGINES } from "../lib/picker/engines/engines.ts";
+import { LoadReader, readLoad } from "../lib/picker/engines/load.ts";
+import { Publisher } from "../lib/simulation/simulator/publisher.ts";
 import { vllmPage } from "./vllm-page.ts";
 
 const BLOCK_SIZE = 16;
@@ -184,6 +186,7 @@ if (process.argv[2]) {
   console.log(`Memory\n  ${await memory()}`);
   console.log(`Events over ZeroMQ\n  ${await intake(50)}\n  ${await intake(1)}`);
   console.log("Looking up a prompt, scoring each pod and recording the pick");
+  await HASHINGS.dynamo.prepare?.({ lora: "sql" });
   const cases: Parameters<typeof pick>[] = [
     [10, 9600, 500_000],
     [100, 9600, 500_000],

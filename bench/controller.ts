@@ -1,12 +1,17 @@
 // `bun bench/controller.ts [COUNT]`: the built controller against kubectl, each on a new API server.
 import { readFileSync } from "node:fs";
 import pLimit from "p-limit";
-import { F5EPP_KIND, INFERENCE_POOL, type InferencePool, type StoredF5EPP } from "../lib/api/kinds.ts";
-import { KubeClient } from "../lib/kube/client.ts";
-import { connect } from "../lib/kube/kubeconfig.ts";
-import { percentile } from "../lib/percentile.ts";
-import { renderF5EPP } from "../lib/render/children.ts";
-import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
+import {
+  F5EPP_KIND,
+  INFERENCE_POOL,
+  type InferencePool,
+  type StoredF5EPP,
+} from "../lib/cluster/api/kinds.ts";
+import { KubeClient } from "../lib/cluster/kube/client.ts";
+import { connect } from "../lib/cluster/kube/kubeconfig.ts";
+import { renderF5EPP } from "../lib/controller/render/children.ts";
+import { percentile } from "../lib/core/percentile.ts";
+import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
 import { type Cluster as BareCluster, harness, isolate, startCluster } from "./cluster.ts";
 
 const COUNT = Number(process.argv[2] ?? 1000);
@@ -42,7 +47,7 @@ async function onCluster<T>(
 ): Promise<T> {
   const cluster = (await startCluster()) as BareCluster as Cluster;
   await cluster.epp(["install", "--crds-only"]);
-  const client = new KubeClient(connect({ kubeconfig: cluster.env.KUBECONFIG }), "bench", 0);
+  const client = new KubeClient(await connect({ kubeconfig: cluster.env.KUBECONFIG }), "bench", 0);
   const names = Array.from({ length: count }, (_, index) => `pool-${index}`);
   const epps = await pLimit(8).map(names, async (name) => {
     await client.create(INFERENCE_POOL, inferencePool(NAMESPACE, name));

@@ -1,6 +1,6 @@
 // Times the compiled `doctor` against a real API server. Run "bun run build" first.
 import { cpus } from "node:os";
-import { percentile } from "../lib/percentile.ts";
+import { percentile } from "../lib/core/percentile.ts";
 import { BINARY, type Cluster, harness, isolate, startCluster } from "./cluster.ts";
 
 const NAMESPACES = 10;

@@ -1,7 +1,7 @@
 // How long new requests fail after the leader dies, through real Envoy: bun run build && bun bench/failover.ts
 import assert from "node:assert";
-import { table } from "../lib/print/text.ts";
-import { startPod } from "../lib/simulator/pod.ts";
+import { startPod } from "../lib/simulation/simulator/pod.ts";
+import { table } from "../lib/ui/print/text.ts";
 import { harness, isolate, startCluster } from "./cluster.ts";
 
 const ROUNDS = 3;

@@ -1,5 +1,5 @@
 import { Command } from "@commander-js/extra-typings";
-import { Failure } from "../lib/failure.ts";
+import { Failure } from "../lib/core/failure.ts";
 import { cost } from "./cost/main.ts";
 import { live } from "./routing/live.ts";
 import { routing } from "./routing/main.ts";

@@ -1,5 +1,5 @@
 // What a gateway sends a picker, as ext_proc messages.
-import { delimited, nest, varint, writer } from "../lib/extproc/protobuf.ts";
+import { delimited, nest, varint, writer } from "../lib/picker/server/extproc/protobuf.ts";
 
 export const REQUEST_HEADERS: Readonly<Record<string, string>> = {
   ":authority": "llm.example",

@@ -3,11 +3,11 @@
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { connect } from "@nats-io/transport-node";
-import { messageOf } from "../lib/failure.ts";
-import { SILENT } from "../lib/log.ts";
-import { API_PATHS, pickerReport } from "../lib/report/report.ts";
-import { between, seeded } from "../lib/simulator/text.ts";
-import { TokenizerService } from "../lib/tokenizer/service.ts";
+import { messageOf } from "../lib/core/failure.ts";
+import { SILENT } from "../lib/core/log.ts";
+import { API_PATHS, pickerReport } from "../lib/picker/report/report.ts";
+import { TokenizerService } from "../lib/picker/tokenizer/service.ts";
+import { between, seeded } from "../lib/simulation/simulator/text.ts";
 import { harness, isolate, startCluster } from "./cluster.ts";
 import { conversations } from "./soak/conversations.ts";
 import { type Cancel, exchange, grpc } from "./soak/exchange.ts";

@@ -1,4 +1,4 @@
-import { percentile } from "../lib/percentile.ts";
+import { percentile } from "../lib/core/percentile.ts";
 
 const RUNS = 30;
 

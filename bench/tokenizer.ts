@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { percentile } from "../lib/percentile.ts";
-import { define } from "../lib/tokenizer/definition.ts";
-import { readFiles } from "../lib/tokenizer/files.ts";
-import { libraryEncoder } from "../lib/tokenizer/library.ts";
-import { TokenizerService } from "../lib/tokenizer/service.ts";
+import { percentile } from "../lib/core/percentile.ts";
+import { define } from "../lib/picker/tokenizer/definition.ts";
+import { readFiles } from "../lib/picker/tokenizer/files.ts";
+import { libraryEncoder } from "../lib/picker/tokenizer/library.ts";
+import { TokenizerService } from "../lib/picker/tokenizer/service.ts";
 
 const LONG_CHARS = 400_000;
 const TURN_CHARS = 2000;

@@ -1,14 +1,14 @@
 // What one key costs with 1,000 pickers listed, up to the text that Ink is given: bun bench/tui.ts
-import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
-import { installation } from "../lib/demo/objects.ts";
-import { diagnose } from "../lib/doctor/diagnose.ts";
-import { percentile } from "../lib/percentile.ts";
-import { painted } from "../lib/print/style.ts";
-import { Assembler } from "../lib/snapshot/assemble.ts";
-import { inventoryOf } from "../lib/snapshot/inventory.ts";
-import { ALL_KINDS } from "../lib/snapshot/kinds.ts";
-import { Session } from "../lib/tui/session.ts";
-import type { World } from "../lib/tui/world.ts";
+import { F5EPP_KIND, type StoredF5EPP } from "../lib/cluster/api/kinds.ts";
+import { percentile } from "../lib/core/percentile.ts";
+import { diagnose } from "../lib/diagnostics/doctor/diagnose.ts";
+import { Assembler } from "../lib/diagnostics/snapshot/assemble.ts";
+import { inventoryOf } from "../lib/diagnostics/snapshot/inventory.ts";
+import { ALL_KINDS } from "../lib/diagnostics/snapshot/kinds.ts";
+import { installation } from "../lib/simulation/demo/objects.ts";
+import { painted } from "../lib/ui/print/style.ts";
+import { Session } from "../lib/ui/tui/session.ts";
+import type { ViewState } from "../lib/ui/tui/view-state.ts";
 
 const PICKERS = 1000;
 const now = new Date();
@@ -21,7 +21,14 @@ const pickers = Array.from({ length: PICKERS }, (_, index) => ({
   diagnosis,
   samples: [],
 }));
-const world: World = { context: "bench", pickers, visited: [], namespaces: undefined, faults: [], now };
+const viewState: ViewState = {
+  context: "bench",
+  pickers,
+  visited: [],
+  namespaces: undefined,
+  faults: [],
+  now,
+};
 const ignore = (): void => {};
 
 for (const [label, keys] of Object.entries({
@@ -29,7 +36,7 @@ for (const [label, keys] of Object.entries({
   "filtered and sorted": ["/", "p", "ENTER", "s", "s", "s"],
 })) {
   const session = new Session({
-    world: () => world,
+    viewState: () => viewState,
     want: ignore,
     switchNamespace: ignore,
     copy: ignore,

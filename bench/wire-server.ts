@@ -3,13 +3,17 @@
 import { once } from "node:events";
 import { createServer, type ServerHttp2Stream } from "node:http2";
 import type { AddressInfo } from "node:net";
-import { Budget } from "../lib/extproc/budget.ts";
-import { Exchange, type ExchangeOptions } from "../lib/extproc/exchange.ts";
-import { listenGrpc } from "../lib/extproc/grpc.ts";
-import { PROCESS_METHOD } from "../lib/extproc/names.ts";
-import { SILENT } from "../lib/log.ts";
-import { selfSigned } from "../lib/serve/certificate.ts";
-import { MAX_BODY_BYTES, MAX_BUFFERED_BYTES, MAX_MESSAGE_BYTES } from "../lib/serve/limits.ts";
+import { SILENT } from "../lib/core/log.ts";
+import { Exchange, type ExchangeOptions } from "../lib/picker/server/extproc/exchange.ts";
+import { listenGrpc } from "../lib/picker/server/extproc/grpc.ts";
+import { PROCESS_METHOD } from "../lib/picker/server/extproc/messages.ts";
+import {
+  Budget,
+  MAX_BODY_BYTES,
+  MAX_BUFFERED_BYTES,
+  MAX_MESSAGE_BYTES,
+} from "../lib/picker/server/limits.ts";
+import { selfSigned } from "../lib/picker/server/serve/certificate.ts";
 
 function ignore(): void {}
 

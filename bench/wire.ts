@@ -1,10 +1,10 @@
 // What the wire costs apart from picking, in CPU time of the server's process: bun bench/wire.ts [FILTER]
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
 import { join } from "node:path";
-import { Deframer, frame } from "../lib/extproc/framing.ts";
-import { PROCESS_METHOD } from "../lib/extproc/names.ts";
-import { table } from "../lib/print/text.ts";
-import { linesOf } from "../lib/streams.ts";
+import { linesOf } from "../lib/core/streams.ts";
+import { Deframer, frame } from "../lib/picker/server/extproc/framing.ts";
+import { PROCESS_METHOD } from "../lib/picker/server/extproc/messages.ts";
+import { table } from "../lib/ui/print/text.ts";
 import { bodyMessage, headersMessage, REQUEST_HEADERS, responseMessages } from "./messages.ts";
 
 interface Case {

@@ -1,17 +1,17 @@
-import { MANAGER } from "../lib/api/names.ts";
-import { KubeClient, type Scope } from "../lib/kube/client.ts";
-import { type ConnectionFlags, connect } from "../lib/kube/kubeconfig.ts";
-import type { Reach } from "../lib/reconcile/jurisdiction.ts";
+import { MANAGER } from "../lib/cluster/api/names.ts";
+import { KubeClient, type ListScope } from "../lib/cluster/kube/client.ts";
+import { type ConnectionFlags, connect } from "../lib/cluster/kube/kubeconfig.ts";
+import type { NamespaceScope } from "../lib/controller/reconcile/scope.ts";
 
 export interface ClusterFlags extends ConnectionFlags {
   requestTimeout: number;
 }
 
-export function clientFor(flags: ClusterFlags): KubeClient {
-  return new KubeClient(connect(flags), MANAGER, flags.requestTimeout);
+export async function clientFor(flags: ClusterFlags): Promise<KubeClient> {
+  return new KubeClient(await connect(flags), MANAGER, flags.requestTimeout);
 }
 
-export function scopeFor(client: KubeClient, { allNamespaces }: { allNamespaces: boolean }): Scope {
+export function scopeFor(client: KubeClient, { allNamespaces }: { allNamespaces: boolean }): ListScope {
   return { namespace: allNamespaces ? undefined : client.defaultNamespace };
 }
 
@@ -19,7 +19,7 @@ export function scopeFor(client: KubeClient, { allNamespaces }: { allNamespaces:
 export function reachFor(
   client: KubeClient,
   flags: ClusterFlags & { allNamespaces: boolean; namespaces?: string[] },
-): Reach {
+): NamespaceScope {
   const { allNamespaces, namespaces, namespace } = flags;
   return {
     namespaces: allNamespaces ? undefined : (namespaces ?? [client.defaultNamespace]),
@@ -27,6 +27,6 @@ export function reachFor(
   };
 }
 
-export function describeScope({ namespace }: Scope): string {
+export function describeScope({ namespace }: ListScope): string {
   return namespace ? `namespace ${namespace}` : "any namespace";
 }

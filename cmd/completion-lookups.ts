@@ -1,13 +1,13 @@
-import { F5EPP_KIND, INFERENCE_POOL } from "../lib/api/kinds.ts";
-import { type Field, rootFields } from "../lib/api/reference.ts";
-import type { Candidate, Lookup, Wanted } from "../lib/completion/command-line.ts";
-import { recentRequests, runningPickerPods } from "../lib/explain/ask.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import { contextNames } from "../lib/kube/kubeconfig.ts";
-import { DEPLOYMENT, type Kind, NAMESPACE } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { summarize } from "../lib/print/status.ts";
-import { poolOf } from "../lib/snapshot/snapshot.ts";
+import { F5EPP_KIND, INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
+import { type Field, rootFields } from "../lib/cluster/api/reference.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
+import { contextNames } from "../lib/cluster/kube/kubeconfig.ts";
+import { DEPLOYMENT, type Kind, NAMESPACE } from "../lib/cluster/kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { poolOf } from "../lib/controller/reconcile/snapshot.ts";
+import { summarize } from "../lib/controller/reconcile/status.ts";
+import { recentRequests, runningPickerPods } from "../lib/diagnostics/explain/ask.ts";
+import type { Candidate, Lookup, Wanted } from "../lib/ui/completion/command-line.ts";
 import { clientFor } from "./cluster.ts";
 
 /** Someone is waiting at a prompt. */
@@ -18,7 +18,7 @@ export async function lookUp(
   { flags, operands, typed }: Wanted,
 ): Promise<Candidate[]> {
   const flag = (name: string): string | undefined => flags[name]?.at(-1);
-  const connect = (): KubeClient =>
+  const connect = (): Promise<KubeClient> =>
     clientFor({
       kubeconfig: flag("kubeconfig"),
       context: flag("context"),
@@ -28,7 +28,7 @@ export async function lookUp(
       requestTimeout: TIMEOUT_MS,
     });
   async function names(kind: Kind, prefix = ""): Promise<Candidate[]> {
-    const client = connect();
+    const client = await connect();
     const namespace = kind === NAMESPACE ? undefined : client.defaultNamespace;
     const { items } = await client.list(kind, { namespace });
     return items.map(({ metadata }) => ({ value: prefix + metadata.name }));
@@ -42,18 +42,18 @@ export async function lookUp(
     case "workloads":
       return names(DEPLOYMENT, "deployment/");
     case "pickers": {
-      const client = connect();
+      const client = await connect();
       const { items } = await client.list(F5EPP_KIND, { namespace: client.defaultNamespace });
       return items.map((epp) => ({ value: epp.metadata.name, description: summarize(epp).word }));
     }
     case "replicaSets":
       return names(NETWORK_FUNCTION_SET, `${NETWORK_FUNCTION_SET.kind.toLowerCase()}/`);
     case "requests":
-      return requestIds(connect(), operands[0]);
+      return requestIds(await connect(), operands[0]);
     case "contexts":
-      return contextNames({ kubeconfig: flag("kubeconfig") }).map((value) => ({ value }));
+      return (await contextNames({ kubeconfig: flag("kubeconfig") })).map((value) => ({ value }));
     case "codes": {
-      const { CODES } = await import("../lib/doctor/catalogue.ts");
+      const { CODES } = await import("../lib/diagnostics/doctor/catalogue.ts");
       return CODES.map(({ code, claim }) => ({ value: code, description: claim }));
     }
     case "fields":

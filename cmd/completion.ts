@@ -3,8 +3,8 @@ import kubectl from "../completions/kubectl_complete-epp" with { type: "text" };
 import bash from "../completions/kubectl-epp.bash" with { type: "text" };
 import fish from "../completions/kubectl-epp.fish" with { type: "text" };
 import zsh from "../completions/kubectl-epp.zsh" with { type: "text" };
-import { answer } from "../lib/completion/answer.ts";
-import { readCommandLine } from "../lib/completion/command-line.ts";
+import { answer } from "../lib/ui/completion/answer.ts";
+import { readCommandLine } from "../lib/ui/completion/command-line.ts";
 
 const SCRIPTS = { kubectl, bash, zsh, fish };
 

@@ -1,20 +1,30 @@
-import { F5EPP_KIND, INFERENCE_POOL, type InferencePool, type StoredF5EPP } from "../lib/api/kinds.ts";
-import { PORTS, pickerName } from "../lib/api/names.ts";
-import { type Choices, infer } from "../lib/create/infer.ts";
-import { f5eppFor, type PickerChoices, poolFor, routeFor } from "../lib/create/manifests.ts";
-import { gatewayTrouble, readWorkloads, reusablePool, type WorkloadName } from "../lib/create/read.ts";
-import { createAll, type Planned } from "../lib/create/write.ts";
-import { Invalid } from "../lib/failure.ts";
-import type { KubeClient, Ref } from "../lib/kube/client.ts";
-import { displayName, type KubeObject } from "../lib/kube/objects.ts";
-import { formatManifests, formatObject, type ObjectFormat } from "../lib/print/objects.ts";
-import { table } from "../lib/print/text.ts";
-import { waitUntilAvailable } from "../lib/reconcile/wait.ts";
-import { renderF5EPP } from "../lib/render/children.ts";
-import { formatPath, type Problem } from "../lib/schema/problem.ts";
-import { HTTP_ROUTE } from "../lib/snapshot/kinds.ts";
-import { liveReader } from "../lib/snapshot/snapshot.ts";
-import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
+import {
+  F5EPP_KIND,
+  INFERENCE_POOL,
+  type InferencePool,
+  type StoredF5EPP,
+} from "../lib/cluster/api/kinds.ts";
+import { PORTS, pickerName } from "../lib/cluster/api/names.ts";
+import type { KubeClient, Ref } from "../lib/cluster/kube/client.ts";
+import { displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import { liveReader } from "../lib/controller/reconcile/snapshot.ts";
+import { waitUntilAvailable } from "../lib/controller/reconcile/wait.ts";
+import { renderF5EPP } from "../lib/controller/render/children.ts";
+import { Invalid } from "../lib/core/failure.ts";
+import { formatPath, type Problem } from "../lib/core/schema/problem.ts";
+import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
+import { type Choices, infer } from "../lib/diagnostics/create/infer.ts";
+import { f5eppFor, type PickerChoices, poolFor, routeFor } from "../lib/diagnostics/create/manifests.ts";
+import {
+  gatewayProblem,
+  readWorkloads,
+  reusablePool,
+  type WorkloadName,
+} from "../lib/diagnostics/create/read.ts";
+import { createAll, type Planned } from "../lib/diagnostics/create/write.ts";
+import { HTTP_ROUTE } from "../lib/diagnostics/snapshot/kinds.ts";
+import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
+import { table } from "../lib/ui/print/text.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { note, print } from "./output.ts";
 
@@ -50,7 +60,7 @@ export async function create(name: string | undefined, flags: CreateFlags & Pick
   const epp = checkedF5EPP({ name: name ?? pickerName(flags.pool), namespace: flags.namespace }, flags);
   if (flags.dryRun === "client") return show([epp], flags);
 
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const metadata = { ...epp.metadata, namespace: client.defaultNamespace };
   await write(client, [[F5EPP_KIND, { ...epp, metadata }]], flags);
   const pool = await liveReader(client)(INFERENCE_POOL, { ...metadata, name: flags.pool });
@@ -64,7 +74,7 @@ export async function createFrom(
   from: WorkloadName,
   flags: CreateFlags,
 ): Promise<void> {
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const namespace = client.defaultNamespace;
   const { source, others } = await readWorkloads(client, from);
   const { choices, sources, warnings } = infer(source, others, flags);
@@ -77,7 +87,7 @@ export async function createFrom(
   const planned: Planned[] = existing ? [] : [[INFERENCE_POOL, pool]];
   planned.push([F5EPP_KIND, epp]);
   if (flags.gateway) planned.push([ROUTE_KIND, routeFor(pool, flags.gateway, flags.hostname)]);
-  const unwelcome = flags.gateway && (await gatewayTrouble(client, flags.gateway));
+  const unwelcome = flags.gateway && (await gatewayProblem(client, flags.gateway));
 
   for (const warning of warnings) note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);
   if (unwelcome) note(`warning: ${unwelcome}`);

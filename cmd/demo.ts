@@ -1,6 +1,6 @@
-import { runDemo } from "../lib/demo/demo.ts";
-import { CannotRun } from "../lib/failure.ts";
-import { formatComparison } from "../lib/print/demo.ts";
+import { CannotRun } from "../lib/core/failure.ts";
+import { runDemo } from "../lib/simulation/demo/demo.ts";
+import { formatComparison } from "../lib/simulation/demo/print.ts";
 import { note, print } from "./output.ts";
 
 const BAR_WIDTH = 30;

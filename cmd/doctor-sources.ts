@@ -1,16 +1,16 @@
-import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
-import { CannotRun, Invalid } from "../lib/failure.ts";
-import { keyOf } from "../lib/kube/objects.ts";
-import { readManifests } from "../lib/manifest/files.ts";
-import { suggest } from "../lib/schema/problem.ts";
-import { Assembler } from "../lib/snapshot/assemble.ts";
-import { type Evidence, fromBundle, isBundle } from "../lib/snapshot/bundle.ts";
-import { readBundle } from "../lib/snapshot/bundle-file.ts";
-import { readInventory } from "../lib/snapshot/cluster.ts";
-import { fromManifests } from "../lib/snapshot/files.ts";
-import type { Gathered } from "../lib/snapshot/gathered.ts";
-import { itemsOf } from "../lib/snapshot/inventory.ts";
-import { observe } from "../lib/snapshot/observe.ts";
+import { F5EPP_KIND, type StoredF5EPP } from "../lib/cluster/api/kinds.ts";
+import { keyOf } from "../lib/cluster/kube/objects.ts";
+import { readManifests } from "../lib/cluster/manifest/files.ts";
+import { CannotRun, Invalid } from "../lib/core/failure.ts";
+import { suggest } from "../lib/core/schema/problem.ts";
+import { Assembler } from "../lib/diagnostics/snapshot/assemble.ts";
+import { type Evidence, fromBundle, isBundle } from "../lib/diagnostics/snapshot/bundle.ts";
+import { readBundle } from "../lib/diagnostics/snapshot/bundle-file.ts";
+import { readInventory } from "../lib/diagnostics/snapshot/cluster.ts";
+import { fromManifests } from "../lib/diagnostics/snapshot/files.ts";
+import { itemsOf } from "../lib/diagnostics/snapshot/inventory.ts";
+import { observe } from "../lib/diagnostics/snapshot/observe.ts";
+import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
 import { type ClusterFlags, clientFor, describeScope, scopeFor } from "./cluster.ts";
 import { note } from "./output.ts";
 import { runProbes } from "./probe.ts";
@@ -26,7 +26,7 @@ export interface SourceFlags extends ClusterFlags, SelectFlags {
 interface Examined {
   evidence: Evidence;
   assembler: Assembler;
-  pickers: Gathered[];
+  pickers: PickerSnapshot[];
 }
 
 /** The flags that aim a fix at this cluster. It runs with the user's own rights, so --as is left out. */
@@ -35,7 +35,7 @@ export function connectionOf({ kubeconfig, context }: ClusterFlags): string[] {
 }
 
 export async function examineCluster(name: string | undefined, flags: SourceFlags): Promise<Examined> {
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const scope = scopeFor(client, flags);
   const inventory = await readInventory(client, scope.namespace);
   const now = new Date();
@@ -56,7 +56,7 @@ export async function examineCluster(name: string | undefined, flags: SourceFlag
     client,
     epps.map((epp) => assembler.gather(epp)),
   );
-  const gather = (): Gathered[] => epps.map((epp) => assembler.gather(epp, observations));
+  const gather = (): PickerSnapshot[] => epps.map((epp) => assembler.gather(epp, observations));
   if (flags.probe) observations.probes = await runProbes(client, gather(), flags.hub || undefined);
   const pickers = gather();
   return { evidence: { inventory, observations, now, chosen }, assembler, pickers };

@@ -1,19 +1,19 @@
-import { CODES } from "../lib/doctor/catalogue.ts";
-import { SEVERITIES, type Severity } from "../lib/doctor/check.ts";
-import { diagnoseAll, diagnoseSets } from "../lib/doctor/diagnose.ts";
-import type { Diagnosis } from "../lib/doctor/finding.ts";
-import { CannotRun, Invalid } from "../lib/failure.ts";
-import { controllerOf, keyOf } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { toYaml } from "../lib/manifest/yaml.ts";
-import { doctorLines } from "../lib/print/doctor.ts";
-import { toSarif } from "../lib/print/doctor-sarif.ts";
-import { toBundle } from "../lib/snapshot/bundle.ts";
-import { writeBundle } from "../lib/snapshot/bundle-file.ts";
-import type { Gathered } from "../lib/snapshot/gathered.ts";
-import { poolOf } from "../lib/snapshot/snapshot.ts";
-import { surveyOf } from "../lib/snapshot/survey.ts";
-import { count } from "../lib/words.ts";
+import { controllerOf, keyOf } from "../lib/cluster/kube/objects.ts";
+import { toYaml } from "../lib/cluster/manifest/yaml.ts";
+import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { poolOf } from "../lib/controller/reconcile/snapshot.ts";
+import { CannotRun, Invalid } from "../lib/core/failure.ts";
+import { count } from "../lib/core/words.ts";
+import { CODES } from "../lib/diagnostics/doctor/catalogue.ts";
+import { SEVERITIES, type Severity } from "../lib/diagnostics/doctor/check.ts";
+import { diagnoseAll, diagnoseSets } from "../lib/diagnostics/doctor/diagnose.ts";
+import type { Diagnosis } from "../lib/diagnostics/doctor/finding.ts";
+import { toBundle } from "../lib/diagnostics/snapshot/bundle.ts";
+import { writeBundle } from "../lib/diagnostics/snapshot/bundle-file.ts";
+import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
+import { clusterSnapshotOf } from "../lib/diagnostics/snapshot/survey.ts";
+import { doctorLines } from "../lib/ui/print/doctor.ts";
+import { toSarif } from "../lib/ui/print/doctor-sarif.ts";
 import { clientFor, describeScope } from "./cluster.ts";
 import { connectionOf, examineCluster, examineFiles, type SourceFlags } from "./doctor-sources.ts";
 import { note, outputWidth, print, printStyled } from "./output.ts";
@@ -29,7 +29,8 @@ interface DoctorFlags extends SourceFlags {
 
 export async function doctor(argument: string | undefined, flags: DoctorFlags): Promise<void> {
   const unknownCode = flags.ignore?.find((ignored) => !CODES.some(({ code }) => code === ignored));
-  if (unknownCode) note(`warning: --ignore: there is no code ${unknownCode}; docs/codes.md lists them`);
+  if (unknownCode)
+    note(`warning: --ignore: there is no code ${unknownCode}; docs/reference/codes.md lists them`);
 
   const { kind, name } = targetOf(argument);
   if (kind === NETWORK_FUNCTION_SET) return conclude(await examineSets(name, flags), [], flags);
@@ -42,7 +43,7 @@ export async function doctor(argument: string | undefined, flags: DoctorFlags): 
     note(`Saved ${flags.bundle}. It holds no Secret's value, but it does hold names, addresses and logs.`);
   }
   const pools = evidence.chosen && new Set(pickers.map(({ epp }) => keyOf(poolOf(epp))));
-  const survey = surveyOf(assembler, evidence.inventory.rejected, pools);
+  const survey = clusterSnapshotOf(assembler, evidence.inventory.rejected, pools);
   conclude(diagnoseAll(survey, pickers, connectionOf(flags)), pickers, flags);
 }
 
@@ -50,7 +51,7 @@ async function examineSets(name: string | undefined, flags: DoctorFlags): Promis
   if (flags.filename)
     throw new CannotRun("-f checks every NetworkFunctionReplicaSet in the files; leave out the name");
   if (flags.bundle) throw new CannotRun("--bundle saves only pickers; use -o yaml to keep this report");
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const { objects, scope } = await selectObjects(client, NETWORK_FUNCTION_SET, name, flags);
   if (objects.length === 0) note(`No ${NETWORK_FUNCTION_SET.kind} in ${describeScope(scope)}.`);
   const { items } = await client.list(NETWORK_FUNCTION, { namespace: scope.namespace });
@@ -59,7 +60,7 @@ async function examineSets(name: string | undefined, flags: DoctorFlags): Promis
   return diagnoseSets(snapshots, new Date(), connectionOf(flags));
 }
 
-function conclude(whole: Diagnosis, pickers: readonly Gathered[], flags: DoctorFlags): void {
+function conclude(whole: Diagnosis, pickers: readonly PickerSnapshot[], flags: DoctorFlags): void {
   const { output, ignore = [], failOn, verbose = false } = flags;
   const isWanted = ({ code }: { code: string }): boolean => !ignore.includes(code);
   const diagnosis = {

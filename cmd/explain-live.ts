@@ -1,21 +1,26 @@
-import { F5EPP_KIND, type StoredF5EPP } from "../lib/api/kinds.ts";
-import { diagnose } from "../lib/doctor/diagnose.ts";
-import { findRequest, type Recalled, recentRequests, runningPickerPods } from "../lib/explain/ask.ts";
-import { explainPicker } from "../lib/explain/explanation.ts";
-import { explainSet } from "../lib/explain/replica-set.ts";
-import { CannotRun, Invalid } from "../lib/failure.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import type { Kind, KubeObject, Pod } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { readSet } from "../lib/loom/shortfall.ts";
-import { explanationLines } from "../lib/print/explanation.ts";
-import { setLines } from "../lib/print/replica-set-explanation.ts";
-import { requestLines, requestListLines } from "../lib/print/request.ts";
-import { DECISIONS_KEPT } from "../lib/report/report.ts";
-import { Assembler } from "../lib/snapshot/assemble.ts";
-import { readInventory } from "../lib/snapshot/cluster.ts";
-import { observe } from "../lib/snapshot/observe.ts";
-import { poolOf } from "../lib/snapshot/snapshot.ts";
+import { F5EPP_KIND, type StoredF5EPP } from "../lib/cluster/api/kinds.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
+import type { Kind, KubeObject, Pod } from "../lib/cluster/kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { readSet } from "../lib/controller/network-functions/shortfall.ts";
+import { poolOf } from "../lib/controller/reconcile/snapshot.ts";
+import { CannotRun, Invalid } from "../lib/core/failure.ts";
+import { diagnose } from "../lib/diagnostics/doctor/diagnose.ts";
+import {
+  findRequest,
+  type RecentDecisions,
+  recentRequests,
+  runningPickerPods,
+} from "../lib/diagnostics/explain/ask.ts";
+import { explainPicker } from "../lib/diagnostics/explain/explanation.ts";
+import { explainSet } from "../lib/diagnostics/explain/replica-set.ts";
+import { Assembler } from "../lib/diagnostics/snapshot/assemble.ts";
+import { readInventory } from "../lib/diagnostics/snapshot/cluster.ts";
+import { observe } from "../lib/diagnostics/snapshot/observe.ts";
+import { DECISIONS_KEPT } from "../lib/picker/report/report.ts";
+import { explanationLines } from "../lib/ui/print/explanation.ts";
+import { setLines } from "../lib/ui/print/replica-set-explanation.ts";
+import { requestLines, requestListLines } from "../lib/ui/print/request.ts";
 import { clientFor } from "./cluster.ts";
 import { connectionOf } from "./doctor-sources.ts";
 import type { Answer, ExplainFlags } from "./explain.ts";
@@ -27,7 +32,7 @@ export async function explainLive(subject: string, flags: ExplainFlags): Promise
   const aboutRequests = flags.requests || flags.request !== undefined;
   if (!name) throw new CannotRun(`explain takes one object; write ${kind.kind.toLowerCase()}/NAME`);
   if (aboutRequests && kind !== F5EPP_KIND) throw new CannotRun("--request and --requests need an F5EPP");
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const find = async <T extends KubeObject>(of: Kind<T>): Promise<T> =>
     (await selectObjects(client, of, name, { allNamespaces: false })).objects[0] as T;
   const now = new Date();
@@ -41,8 +46,8 @@ export async function explainLive(subject: string, flags: ExplainFlags): Promise
   if (flags.requests) return someRequests(client, epp, flags.limit);
 
   const assembler = new Assembler(await readInventory(client, epp.metadata.namespace), now);
-  const gathered = assembler.gather(epp, await observe(client, [assembler.gather(epp)]));
-  const value = explainPicker(gathered, diagnose(gathered, connectionOf(flags)));
+  const snapshot = assembler.gather(epp, await observe(client, [assembler.gather(epp)]));
+  const value = explainPicker(snapshot, diagnose(snapshot, connectionOf(flags)));
   return { value, lines: (width) => explanationLines(value, now, width) };
 }
 
@@ -64,8 +69,8 @@ async function someRequests(client: KubeClient, epp: StoredF5EPP, limit: number)
 async function ask(
   client: KubeClient,
   epp: StoredF5EPP,
-  question: (pods: Pod[]) => Promise<Recalled>,
-): Promise<Recalled> {
+  question: (pods: Pod[]) => Promise<RecentDecisions>,
+): Promise<RecentDecisions> {
   const { name, namespace } = epp.metadata;
   const pods = await runningPickerPods(client, poolOf(epp));
   if (pods.length === 0)

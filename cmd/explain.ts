@@ -1,10 +1,10 @@
-import { fieldAt } from "../lib/api/reference.ts";
-import { areaOf, CODES, describeCode } from "../lib/doctor/catalogue.ts";
-import { CannotRun, Invalid } from "../lib/failure.ts";
-import { serialize } from "../lib/print/objects.ts";
-import { codeLines, fieldLines } from "../lib/print/reference.ts";
-import type { Line } from "../lib/print/style.ts";
-import { formatProblem } from "../lib/schema/problem.ts";
+import { fieldAt } from "../lib/cluster/api/reference.ts";
+import { CannotRun, Invalid } from "../lib/core/failure.ts";
+import { formatProblem } from "../lib/core/schema/problem.ts";
+import { areaOf, CODES, describeCode } from "../lib/diagnostics/doctor/catalogue.ts";
+import { serialize } from "../lib/ui/print/objects.ts";
+import { codeLines, fieldLines } from "../lib/ui/print/reference.ts";
+import type { Line } from "../lib/ui/print/style.ts";
 import type { ClusterFlags } from "./cluster.ts";
 import { outputWidth, print, printStyled } from "./output.ts";
 

@@ -1,8 +1,13 @@
 import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
-import { parseDuration } from "../lib/duration.ts";
-import { IMAGE_PATTERN, RENDER_FLAGS, type RenderOptions, uselessOptions } from "../lib/render/options.ts";
-import { type ConnectionFlags, connectionFrom } from "../lib/shim/connection.ts";
-import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
+import {
+  IMAGE_PATTERN,
+  RENDER_FLAGS,
+  type RenderOptions,
+  uselessOptions,
+} from "../lib/controller/render/options.ts";
+import { parseDuration } from "../lib/core/duration.ts";
+import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
+import { connectionFrom, type PickerConnectionFlags } from "../lib/picker/server/shim/connection.ts";
 import { boolean, withConnectionFlags } from "./usage/connection.ts";
 
 // Flags that several commands share. Their return types are left to inference, which types each command's flags.
@@ -37,7 +42,7 @@ export function withRenderFlags<A extends unknown[], O extends OptionValues, G e
   );
 }
 
-export type RenderFlags = ConnectionFlags & Partial<Omit<RenderOptions, "connection" | "namespace">>;
+export type RenderFlags = PickerConnectionFlags & Partial<Omit<RenderOptions, "connection" | "namespace">>;
 
 export function renderOptionsFrom(flags: RenderFlags, warn: (message: string) => void): RenderOptions {
   const { pickerImage = DEFAULT_PICKER_IMAGE, pickerTlsSecret, pickerShim } = flags;

@@ -2,10 +2,10 @@
 // So the forward output is put in place only once its files are known to load.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { TLS_FILES } from "../lib/api/names.ts";
-import { messageOf } from "../lib/failure.ts";
-import { createLogger } from "../lib/log.ts";
-import { FILES, FOLDERS } from "../lib/render/fluent-bit-config.ts";
+import { TLS_FILES } from "../lib/cluster/api/names.ts";
+import { FILES, FOLDERS } from "../lib/controller/render/fluent-bit-config.ts";
+import { messageOf } from "../lib/core/failure.ts";
+import { createLogger } from "../lib/core/log.ts";
 
 export function checkFluentd(): void {
   const logger = createLogger("info");
@@ -16,7 +16,7 @@ export function checkFluentd(): void {
   } catch (error) {
     logger.warn(
       { cause: messageOf(error) },
-      "nothing is sent to fluentd: the client certificate cannot be used; mend its Secret, then restart the picker",
+      "nothing is sent to fluentd: the client certificate cannot be used; fix its Secret, then restart the picker",
     );
   }
   writeFileSync(`${FOLDERS.log}/${FILES.forward}`, output);

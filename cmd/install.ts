@@ -1,16 +1,21 @@
-import { CRD_NAME } from "../lib/api/crd.ts";
-import { INFERENCE_POOL } from "../lib/api/kinds.ts";
-import { CannotRun } from "../lib/failure.ts";
-import { CONTROLLER_NAME, DEFAULT_CONTROLLER_NAMESPACE } from "../lib/install/names.ts";
-import { controllerObjects, crdsOf, type Installation, namespaceObject } from "../lib/install/objects.ts";
-import { perform } from "../lib/install/perform.ts";
-import { planCrds, planInstall, planUninstall, type Step } from "../lib/install/plan.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import { hasCode, missingKindMessage } from "../lib/kube/errors.ts";
-import { CRD, crdNameOf, displayName, type KubeObject } from "../lib/kube/objects.ts";
-import { formatManifests, formatObject, type ObjectFormat } from "../lib/print/objects.ts";
-import type { ControllerName } from "../lib/reconcile/choices.ts";
-import { namespaceName } from "../lib/schema/fields.ts";
+import { CRD_NAME } from "../lib/cluster/api/crd.ts";
+import { INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
+import { hasCode, missingKindMessage } from "../lib/cluster/kube/errors.ts";
+import { CRD, crdNameOf, displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import { CONTROLLER_NAME, DEFAULT_CONTROLLER_NAMESPACE } from "../lib/controller/install/names.ts";
+import {
+  controllerObjects,
+  crdsOf,
+  type Installation,
+  namespaceObject,
+} from "../lib/controller/install/objects.ts";
+import { perform } from "../lib/controller/install/perform.ts";
+import { planCrds, planInstall, planUninstall, type Step } from "../lib/controller/install/plan.ts";
+import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
+import { CannotRun } from "../lib/core/failure.ts";
+import { namespaceName } from "../lib/core/schema/fields.ts";
+import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
@@ -43,7 +48,7 @@ export async function install(flags: InstallFlags): Promise<void> {
     return printObjects([...crdsOf(controllers), ...controller], flags.output ?? "yaml");
   }
 
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   await run(
     client,
     await (installation ? planInstall(client, installation) : planCrds(client, controllers)),
@@ -56,7 +61,7 @@ export async function install(flags: InstallFlags): Promise<void> {
 
 export async function uninstall(flags: CommonFlags & { crds?: boolean }): Promise<void> {
   const namespace = controllerNamespace(flags);
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const steps = await planUninstall(client, namespace, flags.crds ?? false);
   if (steps.length === 0) return note("No controller is installed.");
   await run(client, steps, flags);

@@ -1,6 +1,6 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
 import { CommanderError } from "@commander-js/extra-typings";
-import { Failure } from "../lib/failure.ts";
+import { Failure } from "../lib/core/failure.ts";
 import { note } from "./output.ts";
 import { createProgram } from "./program.ts";
 

@@ -1,5 +1,5 @@
-import { type Line, painted, plain, wantsColor } from "../lib/print/style.ts";
-import { printable } from "../lib/print/text.ts";
+import { type Line, painted, plain, wantsColor } from "../lib/ui/print/style.ts";
+import { printable } from "../lib/ui/print/text.ts";
 
 /** A result, for stdout. */
 export function print(text: string): void {

@@ -1,16 +1,16 @@
-import type { EngineName } from "../lib/api/choices.ts";
-import { readConfigFile } from "../lib/config/files.ts";
-import { loadRouting } from "../lib/config/load.ts";
-import type { PoolConfig } from "../lib/config/pool-config.ts";
-import { type ProcessConfig, processConfig } from "../lib/config/process-config.ts";
-import { parseDuration } from "../lib/duration.ts";
-import { CannotRun } from "../lib/failure.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import type { Logger } from "../lib/log.ts";
-import type { Picker } from "../lib/picker/contract.ts";
-import { createPicker } from "../lib/picker/picker.ts";
-import { valid } from "../lib/schema/problem.ts";
-import { validate } from "../lib/schema/validate.ts";
+import type { EngineName } from "../lib/cluster/api/choices.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
+import { parseDuration } from "../lib/core/duration.ts";
+import { CannotRun } from "../lib/core/failure.ts";
+import type { Logger } from "../lib/core/log.ts";
+import { valid } from "../lib/core/schema/problem.ts";
+import { validate } from "../lib/core/schema/validate.ts";
+import { readConfigFile } from "../lib/picker/config/files.ts";
+import { loadRouting } from "../lib/picker/config/load.ts";
+import type { PoolConfig } from "../lib/picker/config/pool-config.ts";
+import { type ProcessConfig, processConfig } from "../lib/picker/config/process-config.ts";
+import type { Picker } from "../lib/picker/router/picker.ts";
+import { createPicker } from "../lib/picker/router/picker.ts";
 import type { ClusterFlags } from "./cluster.ts";
 
 export interface PickerFlags extends ClusterFlags {
@@ -53,10 +53,10 @@ export async function startPicker(flags: PickerFlags, logger: Logger): Promise<R
   // Imported late: a picker with fixed endpoints has no use for the Kubernetes client's memory.
   const [{ clientFor }, { followPool }, { followPolicies }] = await Promise.all([
     import("./cluster.ts"),
-    import("../lib/picker/follow-pool.ts"),
-    import("../lib/picker/follow-policies.ts"),
+    import("../lib/picker/pool/follow-pool.ts"),
+    import("../lib/picker/router/follow-policies.ts"),
   ]);
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const pool = { client, namespace: flags.poolNamespace ?? client.defaultNamespace, name: poolName };
   const stop = new AbortController();
   let ready = false;

@@ -1,22 +1,22 @@
 import pLimit from "p-limit";
-import { F5EPP_KIND } from "../lib/api/kinds.ts";
-import { CannotRun, Failure, Invalid } from "../lib/failure.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import { controllerOf, displayName, type KubeObject, keyOf } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { setTask } from "../lib/loom/task.ts";
-import { formatDiff, withoutManagedFields } from "../lib/print/objects.ts";
-import type { ControllerName } from "../lib/reconcile/choices.ts";
-import { namespacesToRead, scopeObjection } from "../lib/reconcile/jurisdiction.ts";
+import { F5EPP_KIND } from "../lib/cluster/api/kinds.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
+import { controllerOf, displayName, type KubeObject, keyOf } from "../lib/cluster/kube/objects.ts";
+import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { setTask } from "../lib/controller/network-functions/task.ts";
+import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
 import {
   attachmentTasks,
   f5eppTasks,
   listInstances,
-  persistent,
+  retryOnConflict,
   usableControllers,
-} from "../lib/reconcile/once.ts";
-import { CONCURRENCY } from "../lib/reconcile/queue.ts";
-import { leftAlone, type Task, Writer } from "../lib/reconcile/task.ts";
+} from "../lib/controller/reconcile/once.ts";
+import { CONCURRENCY } from "../lib/controller/reconcile/queue.ts";
+import { namespacesToRead, outOfScopeReason } from "../lib/controller/reconcile/scope.ts";
+import { leftAlone, ObjectWriter, type Task } from "../lib/controller/reconcile/task.ts";
+import { CannotRun, Failure, Invalid } from "../lib/core/failure.ts";
+import { formatDiff, withoutManagedFields } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor, describeScope, reachFor, scopeFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
@@ -35,7 +35,7 @@ const warn = (message: string): void => note(`warning: ${message}`);
 
 export async function reconcileOnce(argument: string | undefined, flags: ReconcileFlags): Promise<void> {
   const { kind, name } = targetOf(argument);
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const named: ControllerName[] = [kind === NETWORK_FUNCTION_SET ? "networkfunctionreplicaset" : "f5epp"];
   const controllers = await usableControllers(
     client,
@@ -86,7 +86,7 @@ async function poolUnits(
 
   // Asking for one namespace and getting nothing is a failure. Among all of them, it is only to be expected.
   return [
-    ...Map.groupBy(units, ([task]) => scopeObjection(instances, task?.subject.metadata.namespace)),
+    ...Map.groupBy(units, ([task]) => outOfScopeReason(instances, task?.subject.metadata.namespace)),
   ].flatMap(([objection, alike]) => {
     if (!objection) return alike;
     if (namespace) return [leftAlone(alike.flat(), objection)];
@@ -110,7 +110,7 @@ async function setUnits(
   };
   const owned = Map.groupBy(items, (nf) => controllerOf(nf)?.uid);
   return objects.map((listed) => [
-    persistent(client, NETWORK_FUNCTION_SET, listed, (set) =>
+    retryOnConflict(client, NETWORK_FUNCTION_SET, listed, (set) =>
       setTask(set, owned.get(set.metadata.uid) ?? [], options),
     ),
   ]);
@@ -118,7 +118,7 @@ async function setUnits(
 
 interface Result {
   subject: KubeObject;
-  writer: Writer;
+  writer: ObjectWriter;
   /** The pass ran to its end. */
   settled: boolean;
   failure?: Failure;
@@ -127,15 +127,15 @@ interface Result {
 async function runUnit(client: KubeClient, unit: Unit, { dryRun }: ReconcileFlags): Promise<Result[]> {
   const results: Result[] = [];
   for (const { subject, run } of unit.filter(({ subject }) => !subject.metadata.deletionTimestamp)) {
-    const writer = new Writer(client, { dryRun });
+    const writer = new ObjectWriter(client, { dryRun });
     const about = `${subject.kind} ${keyOf(subject.metadata)}`;
     const ended = (settled: boolean, failure?: Failure): number =>
       results.push({ subject, writer, settled, failure });
     try {
       const outcome = await run(writer);
       if ("skipped" in outcome) ended(false, new Invalid(`${about} was left alone: ${outcome.skipped}`));
-      else if (outcome.standing.level !== "failed") ended(true);
-      else ended(true, new Invalid(`${about}: ${outcome.standing.reason}: ${outcome.standing.message}`));
+      else if (outcome.health.level !== "failed") ended(true);
+      else ended(true, new Invalid(`${about}: ${outcome.health.reason}: ${outcome.health.message}`));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       ended(false, new (error.exitCode === 1 ? Invalid : CannotRun)(`${about}: ${error.message}`));

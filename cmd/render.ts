@@ -1,7 +1,7 @@
-import { Invalid } from "../lib/failure.ts";
-import { renderManifests } from "../lib/manifest/f5epps.ts";
-import { readManifests } from "../lib/manifest/files.ts";
-import { formatManifests, type ObjectFormat } from "../lib/print/objects.ts";
+import { readManifests } from "../lib/cluster/manifest/files.ts";
+import { renderManifests } from "../lib/controller/reconcile/manifests.ts";
+import { Invalid } from "../lib/core/failure.ts";
+import { formatManifests, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { note, print } from "./output.ts";
 

@@ -1,9 +1,9 @@
-import { F5EPP_KIND } from "../lib/api/kinds.ts";
-import { CannotRun, Invalid } from "../lib/failure.ts";
-import type { KubeClient, Scope } from "../lib/kube/client.ts";
-import { crdNameOf, groupOf, type Kind, type KubeObject } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { nearest, suggest } from "../lib/schema/problem.ts";
+import { F5EPP_KIND } from "../lib/cluster/api/kinds.ts";
+import type { KubeClient, ListScope } from "../lib/cluster/kube/client.ts";
+import { crdNameOf, groupOf, type Kind, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { CannotRun, Invalid } from "../lib/core/failure.ts";
+import { nearest, suggest } from "../lib/core/schema/problem.ts";
 import { describeScope, scopeFor } from "./cluster.ts";
 
 const KINDS: readonly Kind[] = [F5EPP_KIND, NETWORK_FUNCTION_SET];
@@ -37,7 +37,7 @@ export async function selectObjects<T extends KubeObject>(
   kind: Kind<T>,
   name: string | undefined,
   flags: SelectFlags,
-): Promise<{ objects: T[]; scope: Scope }> {
+): Promise<{ objects: T[]; scope: ListScope }> {
   if (name && (flags.allNamespaces || flags.selector))
     throw new CannotRun("give either a name, or -A and -l; not both");
   const scope = { ...scopeFor(client, flags), labelSelector: flags.selector };

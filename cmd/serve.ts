@@ -1,15 +1,15 @@
 import { isIP } from "node:net";
 import { hostname } from "node:os";
-import { DRAIN_SECONDS, pickerName } from "../lib/api/names.ts";
-import type { BodyMode } from "../lib/extproc/requests.ts";
-import { CannotRun } from "../lib/failure.ts";
-import type { Election } from "../lib/kube/lease.ts";
-import { createLogger, type Logger } from "../lib/log.ts";
-import { joinAddress } from "../lib/picker/address.ts";
-import { mounted, selfSigned } from "../lib/serve/certificate.ts";
-import { SHUTDOWN_DELAY_MS } from "../lib/serve/limits.ts";
-import { type Listeners, listen } from "../lib/serve/listeners.ts";
-import { identityOf } from "../lib/serve/replica.ts";
+import { DRAIN_SECONDS, pickerName } from "../lib/cluster/api/names.ts";
+import type { Election } from "../lib/cluster/kube/lease.ts";
+import { joinAddress } from "../lib/core/address.ts";
+import { CannotRun } from "../lib/core/failure.ts";
+import { createLogger, type Logger } from "../lib/core/log.ts";
+import type { BodyMode } from "../lib/picker/server/extproc/messages.ts";
+import { SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { mounted, selfSigned } from "../lib/picker/server/serve/certificate.ts";
+import { type Listeners, listen } from "../lib/picker/server/serve/listeners.ts";
+import { identityOf } from "../lib/picker/server/serve/replica.ts";
 import { type PickerFlags, type RunningPicker, startPicker } from "./picker.ts";
 import { stopRequested } from "./signals.ts";
 
@@ -74,7 +74,7 @@ async function campaign(
   { ports, replica }: Listeners,
   logger: Logger,
 ): Promise<Election> {
-  const { Election } = await import("../lib/kube/lease.ts");
+  const { Election } = await import("../lib/cluster/kube/lease.ts");
   const identity = identityOf(process.env.EPP_POD_NAME || hostname(), joinAddress(ip, ports.extProc));
   const election = new Election(client, {
     lease: { namespace, name: pickerName(name) },

@@ -1,15 +1,20 @@
 import { X509Certificate } from "node:crypto";
 import type { ConnectionOptions } from "node:tls";
-import { CannotRun, Invalid, messageOf } from "../lib/failure.ts";
-import { createLogger, type Logger } from "../lib/log.ts";
-import { MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/serve/limits.ts";
-import { opening } from "../lib/serve/opening.ts";
-import { CONNECTION_FLAGS, type ConnectionFlags, connectionFrom } from "../lib/shim/connection.ts";
-import { Shim } from "../lib/shim/shim.ts";
-import { isLoopback, targetOf } from "../lib/shim/target.ts";
+import { isLoopback } from "../lib/core/address.ts";
+import { CannotRun, Invalid, messageOf } from "../lib/core/failure.ts";
+import { createLogger, type Logger } from "../lib/core/log.ts";
+import { MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { listenOrFail } from "../lib/picker/server/serve/listeners.ts";
+import {
+  CONNECTION_FLAGS,
+  connectionFrom,
+  type PickerConnectionFlags,
+} from "../lib/picker/server/shim/connection.ts";
+import { Shim } from "../lib/picker/server/shim/shim.ts";
+import { targetOf } from "../lib/picker/server/shim/target.ts";
 import { stopRequested } from "./signals.ts";
 
-interface ShimFlags extends ConnectionFlags {
+interface ShimFlags extends PickerConnectionFlags {
   bind: string;
   port: number;
   target?: string;
@@ -27,7 +32,7 @@ export async function shim(flags: ShimFlags): Promise<void> {
   if (flags.timeout === 0) throw new CannotRun("--timeout must be above 0");
   const bridge = new Shim({ target, tls, timeoutMs: flags.timeout, logger });
 
-  const server = await opening(flags.port, "--port", async (port) =>
+  const server = await listenOrFail(flags.port, "--port", async (port) =>
     Bun.serve({
       hostname: flags.bind,
       port,

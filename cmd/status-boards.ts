@@ -1,13 +1,16 @@
 // What each kind's table needs to read besides the objects themselves.
 import pLimit from "p-limit";
-import type { StoredF5EPP } from "../lib/api/kinds.ts";
-import { PORTS } from "../lib/api/names.ts";
-import { messageOf } from "../lib/failure.ts";
-import type { KubeClient } from "../lib/kube/client.ts";
-import { controllerOf, SERVICE } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION, type NetworkFunctionReplicaSet } from "../lib/loom/kinds.ts";
-import { type LiveReport, pickerRow, type Row, type StatusView, setRow } from "../lib/print/status.ts";
-import { API_PATHS, pickerReport } from "../lib/report/report.ts";
+import type { StoredF5EPP } from "../lib/cluster/api/kinds.ts";
+import { PORTS } from "../lib/cluster/api/names.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
+import { controllerOf, SERVICE } from "../lib/cluster/kube/objects.ts";
+import {
+  NETWORK_FUNCTION,
+  type NetworkFunctionReplicaSet,
+} from "../lib/controller/network-functions/kinds.ts";
+import { messageOf } from "../lib/core/failure.ts";
+import { API_PATHS, pickerReport } from "../lib/picker/report/report.ts";
+import { type LiveReport, pickerRow, type Row, type StatusView, setRow } from "../lib/ui/print/status.ts";
 
 const PICKERS_AT_ONCE = 16;
 const PICKER_TIMEOUT_MS = 3000;
@@ -40,16 +43,19 @@ async function askPicker(
 ): Promise<LiveReport | undefined> {
   const name = status?.refs?.service;
   if (!name || !status.readyReplicas) return undefined;
-  if (performance.now() > deadline) return { unread: "too many pickers are slow to answer; name this one" };
+  if (performance.now() > deadline)
+    return { state: "unreadable", reason: "too many pickers are slow to answer; name this one" };
   try {
     const service = { namespace: metadata.namespace, name };
     const answer = await client
       .withTimeout(PICKER_TIMEOUT_MS)
       .proxyGet(SERVICE, service, PORTS.metrics, API_PATHS.state);
     const report = answer.status === 200 ? pickerReport.safeParse(JSON.parse(answer.body)).data : undefined;
-    return report ?? { unread: "it has no report to read, and F5's never does" };
+    return report
+      ? { state: "found", object: report }
+      : { state: "unreadable", reason: "it has no report to read, and F5's never does" };
   } catch (error) {
-    return { unread: messageOf(error) };
+    return { state: "unreadable", reason: messageOf(error) };
   }
 }
 

@@ -1,11 +1,11 @@
-import { F5EPP_KIND } from "../lib/api/kinds.ts";
-import type { KubeClient, Scope } from "../lib/kube/client.ts";
-import { Informer } from "../lib/kube/informer.ts";
-import { displayName, type Kind, type KubeObject, keyOf } from "../lib/kube/objects.ts";
-import { SILENT } from "../lib/log.ts";
-import { NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { formatList, formatObject, type ObjectFormat } from "../lib/print/objects.ts";
-import { table } from "../lib/print/text.ts";
+import { F5EPP_KIND } from "../lib/cluster/api/kinds.ts";
+import type { KubeClient, ListScope } from "../lib/cluster/kube/client.ts";
+import { Informer } from "../lib/cluster/kube/informer.ts";
+import { displayName, type Kind, type KubeObject, keyOf } from "../lib/cluster/kube/objects.ts";
+import { NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { SILENT } from "../lib/core/log.ts";
+import { formatList, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
+import { table } from "../lib/ui/print/text.ts";
 import { type ClusterFlags, clientFor, describeScope } from "./cluster.ts";
 import { note, print } from "./output.ts";
 import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
@@ -22,7 +22,7 @@ interface StatusFlags extends ClusterFlags, SelectFlags {
 
 export async function status(argument: string | undefined, flags: StatusFlags): Promise<void> {
   const { kind, name } = targetOf(argument);
-  const client = clientFor(flags);
+  const client = await clientFor(flags);
   const view = { allNamespaces: flags.allNamespaces, wide: flags.output === "wide" };
   return kind === NETWORK_FUNCTION_SET
     ? show(client, NETWORK_FUNCTION_SET, name, setBoard(client, view), flags)
@@ -61,7 +61,7 @@ function tableOf(rows: readonly Record<string, string>[]): string {
 async function follow<T extends KubeObject>(
   client: KubeClient,
   kind: Kind<T>,
-  scope: Scope,
+  scope: ListScope,
   board: Board<T>,
   { output }: StatusFlags,
 ): Promise<void> {

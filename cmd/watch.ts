@@ -1,14 +1,18 @@
 import { hostname } from "node:os";
-import { CannotRun } from "../lib/failure.ts";
-import { createLogger, type Logger } from "../lib/log.ts";
-import type { ControllerName } from "../lib/reconcile/choices.ts";
-import { Controller } from "../lib/reconcile/controller.ts";
-import { usableControllers } from "../lib/reconcile/once.ts";
-import { serveProbes } from "../lib/reconcile/probes.ts";
-import { CONTROLLER_LEASE } from "../lib/reconcile/rights.ts";
+import { CONTROLLER_LEASE } from "../lib/controller/install/rbac.ts";
+import { SetReconciler } from "../lib/controller/network-functions/reconciler.ts";
+import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
+import { Controller } from "../lib/controller/reconcile/controller.ts";
+import { usableControllers } from "../lib/controller/reconcile/once.ts";
+import { PoolReconciler } from "../lib/controller/reconcile/pools.ts";
+import { serveProbes } from "../lib/controller/reconcile/probes.ts";
+import { CannotRun } from "../lib/core/failure.ts";
+import { createLogger, type Logger } from "../lib/core/log.ts";
 import { type ClusterFlags, clientFor, reachFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { stopRequested } from "./signals.ts";
+
+const RECONCILERS = { f5epp: PoolReconciler, networkfunctionreplicaset: SetReconciler };
 
 interface WatchFlags extends ClusterFlags, RenderFlags {
   allNamespaces: boolean;
@@ -28,8 +32,8 @@ export async function watch(flags: WatchFlags): Promise<void> {
   const logger = createLogger(flags.logLevel);
   const warn = (message: string): void => logger.warn({}, message);
   const render = renderOptionsFrom(flags, warn);
-  const client = clientFor(flags);
-  const reach = reachFor(client, flags);
+  const client = await clientFor(flags);
+  const namespaceScope = reachFor(client, flags);
   const controllers = await usableControllers(client, flags, warn);
   const stopping = stopRequested();
 
@@ -39,10 +43,18 @@ export async function watch(flags: WatchFlags): Promise<void> {
         identity: `${hostname()}_${crypto.randomUUID().slice(0, 8)}`,
       }
     : undefined;
-  const controller = new Controller(client, { controllers, reach, render, takeOver, election, logger });
+  const reconcilers = Object.fromEntries(controllers.map((name) => [name, RECONCILERS[name]]));
+  const controller = new Controller(client, {
+    reconcilers,
+    namespaceScope,
+    render,
+    takeOver,
+    election,
+    logger,
+  });
   using probes = httpPort === undefined ? undefined : serveProbes(controller, httpPort, bind);
   const started = controller.start().then(() => {
-    const namespaces = reach.namespaces ?? ["*"];
+    const namespaces = namespaceScope.namespaces ?? ["*"];
     logger.info(
       { namespaces, controllers, pickerImage: render.pickerImage, httpPort: probes?.port },
       "watching",

@@ -1,12 +1,12 @@
 // Rewrites the parts of deploy/chart that come from the source: bun scripts/chart.ts
 import { join } from "node:path";
 import { z } from "zod";
-import { crdsOf } from "../lib/install/objects.ts";
-import { toYaml } from "../lib/manifest/yaml.ts";
-import { CONTROLLER_NAMES, MAX_NAMESPACES } from "../lib/reconcile/choices.ts";
-import { rightsOf } from "../lib/reconcile/rights.ts";
-import { IMAGE_PATTERN } from "../lib/render/options.ts";
-import { namespaceName, objectName, optionalObjectName } from "../lib/schema/fields.ts";
+import { toYaml } from "../lib/cluster/manifest/yaml.ts";
+import { crdsOf } from "../lib/controller/install/objects.ts";
+import { rbacFor } from "../lib/controller/install/rbac.ts";
+import { CONTROLLER_NAMES, MAX_NAMESPACES } from "../lib/controller/reconcile/choices.ts";
+import { IMAGE_PATTERN } from "../lib/controller/render/options.ts";
+import { namespaceName, objectName, optionalObjectName } from "../lib/core/schema/fields.ts";
 
 export const CHART: string = join(import.meta.dir, "../deploy/chart");
 
@@ -41,7 +41,7 @@ export function generatedFiles(): Record<string, object> {
   const choices = [...CONTROLLER_NAMES.map((name) => [name]), CONTROLLER_NAMES];
   return {
     "values.schema.json": z.toJSONSchema(values, { target: "draft-7" }),
-    "generated/rights.yaml": Object.fromEntries(choices.map((names) => [names.join(), rightsOf(names)])),
+    "generated/rights.yaml": Object.fromEntries(choices.map((names) => [names.join(), rbacFor(names)])),
     ...Object.fromEntries(CONTROLLER_NAMES.map((name) => [`generated/${name}-crds.yaml`, crdsOf([name])])),
   };
 }

@@ -1,8 +1,8 @@
-// Writes docs/codes.md from the checks. A test fails while it is out of date.
+// Writes docs/reference/codes.md from the checks. A test fails while it is out of date.
 import { join } from "node:path";
-import { areaOf, CODES } from "../lib/doctor/catalogue.ts";
+import { areaOf, CODES } from "../lib/diagnostics/doctor/catalogue.ts";
 
-export const CODES_PAGE: string = join(import.meta.dir, "../docs/codes.md");
+export const CODES_PAGE: string = join(import.meta.dir, "../docs/reference/codes.md");
 
 const INTRODUCTION = `# Finding codes
 

@@ -1,9 +1,9 @@
-// Rewrites the reference at the end of docs/commands.md: bun scripts/commands-reference.ts
+// Rewrites the reference at the end of docs/reference/commands.md: bun scripts/commands-reference.ts
 import { join } from "node:path";
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { createProgram } from "../cmd/program.ts";
 
-export const PAGE: string = join(import.meta.dir, "../docs/commands.md");
+export const PAGE: string = join(import.meta.dir, "../docs/reference/commands.md");
 const MARKER = "<!-- The rest of this page is written by scripts/commands-reference.ts. -->\n";
 
 /** The commands that --help lists. */

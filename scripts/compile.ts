@@ -1,7 +1,7 @@
 import { join } from "node:path";
 
 export const ROOT: string = join(import.meta.dir, "..");
-const WORKER = "./lib/tokenizer/worker.ts";
+const WORKER = "./lib/picker/tokenizer/worker.ts";
 
 /** Each platform that a binary can be built for, as Go names it, with Bun's and the tokenizer addon's names. */
 export const TARGETS = {

@@ -1,8 +1,8 @@
-// Rewrites the field reference at the end of docs/f5epp.md: bun scripts/f5epp-reference.ts
+// Rewrites the field reference at the end of docs/reference/f5epp.md: bun scripts/f5epp-reference.ts
 import { join } from "node:path";
-import { type Field, rootFields } from "../lib/api/reference.ts";
+import { type Field, rootFields } from "../lib/cluster/api/reference.ts";
 
-export const PAGE: string = join(import.meta.dir, "../docs/f5epp.md");
+export const PAGE: string = join(import.meta.dir, "../docs/reference/f5epp.md");
 const MARKER = "<!-- The rest of this page is written by scripts/f5epp-reference.ts. -->\n";
 
 /** Those of a pod template are Kubernetes' own, and those of a condition are the usual ones. */

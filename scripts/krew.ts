@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { parse, stringify } from "yaml";
-import { VERSION } from "../lib/version.ts";
+import { VERSION } from "../lib/core/version.ts";
 import { ROOT, type Target } from "./compile.ts";
 
 export interface Archive {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Command, InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { $ } from "bun";
-import { VERSION } from "../lib/version.ts";
+import { VERSION } from "../lib/core/version.ts";
 import { compile, HOST, ROOT, TARGETS, type Target } from "./compile.ts";
 import { type Archive, krewManifest } from "./krew.ts";
 

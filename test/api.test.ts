@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { rootSchemas } from "../lib/api/crd.ts";
-import { parseF5EPP } from "../lib/api/f5epp.ts";
-import { renderF5EPP } from "../lib/render/children.ts";
-import { formatPath } from "../lib/schema/problem.ts";
+import { rootSchemas } from "../lib/cluster/api/crd.ts";
+import { parseF5EPP } from "../lib/cluster/api/f5epp.ts";
+import { renderF5EPP } from "../lib/controller/render/children.ts";
+import { formatPath } from "../lib/core/schema/problem.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { f5epp, inferencePool } from "./harness/fixtures.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";

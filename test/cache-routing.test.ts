@@ -1,12 +1,12 @@
 // From an engine's events to where Envoy sends the prompt, with the real picker and tokenizer between.
 import { expect, onTestFinished, test } from "bun:test";
 import { join } from "node:path";
-import { ENGINE_NAMES } from "../lib/api/choices.ts";
-import { generatePoolConfig } from "../lib/config/generate.ts";
-import { workerIdOf } from "../lib/engines/worker-id.ts";
-import { API_PATHS } from "../lib/report/report.ts";
-import { startPod } from "../lib/simulator/pod.ts";
-import { idsOf, renderChat, tokenizerFiles } from "../lib/simulator/tokenizer.ts";
+import { ENGINE_NAMES } from "../lib/cluster/api/choices.ts";
+import { generatePoolConfig } from "../lib/picker/config/generate.ts";
+import { workerIdOf } from "../lib/picker/engines/worker-id.ts";
+import { API_PATHS } from "../lib/picker/report/report.ts";
+import { startPod } from "../lib/simulation/simulator/pod.ts";
+import { idsOf, renderChat, tokenizerFiles } from "../lib/simulation/simulator/tokenizer.ts";
 import { startServe } from "./harness/binary.ts";
 import { chat, text, user } from "./harness/chat.ts";
 import { startEnvoy } from "./harness/envoy.ts";

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, parseAllDocuments } from "yaml";
-import { VERSION } from "../lib/version.ts";
+import { VERSION } from "../lib/core/version.ts";
 import { CHART, generatedFiles } from "../scripts/chart.ts";
 import { epp, NO_CLUSTER } from "./harness/binary.ts";
 import { run } from "./harness/process.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { compileTemplate } from "../lib/tokenizer/jinja/template.ts";
+import { compileTemplate } from "../lib/picker/tokenizer/jinja/template.ts";
 import { locate } from "./harness/components.ts";
 import { CONVERSATIONS } from "./harness/conversations.ts";
 import { suite } from "./harness/suite.ts";

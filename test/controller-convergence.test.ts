@@ -1,9 +1,9 @@
 // Whatever happens to it, the controller ends with each F5EPP's six children, and nothing else.
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "bun:test";
-import { F5EPP_KIND, INFERENCE_POOL } from "../lib/api/kinds.ts";
-import { CONFIG_MAP, DEPLOYMENT, EVENT, LEASE, ROLE, SERVICE } from "../lib/kube/objects.ts";
-import { CONTROLLER_LEASE } from "../lib/reconcile/rights.ts";
-import { CHILD_KINDS, childName } from "../lib/render/children.ts";
+import { F5EPP_KIND, INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
+import { CONFIG_MAP, DEPLOYMENT, EVENT, LEASE, ROLE, SERVICE } from "../lib/cluster/kube/objects.ts";
+import { CONTROLLER_LEASE } from "../lib/controller/install/rbac.ts";
+import { CHILD_KINDS, childName } from "../lib/controller/render/children.ts";
 import { EPP, readMetric } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { installController, objectsIn, startTap } from "./harness/controller.ts";

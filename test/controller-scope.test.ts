@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "bun:test";
-import { CNE_INSTANCE, F5EPP_KIND, INFERENCE_POOL } from "../lib/api/kinds.ts";
-import { INFERENCE_MODEL_REWRITE, INFERENCE_OBJECTIVE } from "../lib/api/objectives.ts";
-import { CRD } from "../lib/kube/objects.ts";
+import { CNE_INSTANCE, F5EPP_KIND, INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
+import { INFERENCE_MODEL_REWRITE, INFERENCE_OBJECTIVE } from "../lib/cluster/api/objectives.ts";
+import { CRD } from "../lib/cluster/kube/objects.ts";
 import { EPP, epp } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { installController, objectsIn } from "./harness/controller.ts";

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
 import { join } from "node:path";
-import { DEPLOYMENT, POD } from "../lib/kube/objects.ts";
+import { DEPLOYMENT, POD } from "../lib/cluster/kube/objects.ts";
 import { EPP, ROOT, epp as run, startServe } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { installController, objectsIn } from "./harness/controller.ts";

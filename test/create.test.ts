@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
-import { GATEWAY, HTTP_ROUTE } from "../lib/snapshot/kinds.ts";
+import { GATEWAY, HTTP_ROUTE } from "../lib/diagnostics/snapshot/kinds.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { f5epp, inferencePool } from "./harness/fixtures.ts";
 import { eventually, succeed } from "./harness/process.ts";

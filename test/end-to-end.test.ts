@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
-import { API_PATHS } from "../lib/report/report.ts";
-import { POD_HEADER } from "../lib/simulator/pod.ts";
+import { API_PATHS } from "../lib/picker/report/report.ts";
+import { POD_HEADER } from "../lib/simulation/simulator/pod.ts";
 import { readMetric } from "./harness/binary.ts";
 import { chat, overload, post, text, user } from "./harness/chat.ts";
 import { startCluster } from "./harness/cluster.ts";

@@ -2,9 +2,9 @@
 // so they run only inside the tests' network namespace.
 import { describe, expect, onTestFinished, test } from "bun:test";
 import { join } from "node:path";
-import { ENGINES } from "../lib/engines/engines.ts";
-import { readLoad } from "../lib/engines/load.ts";
-import { tokenizerFiles } from "../lib/simulator/tokenizer.ts";
+import { ENGINES } from "../lib/picker/engines/engines.ts";
+import { readLoad } from "../lib/picker/engines/load.ts";
+import { tokenizerFiles } from "../lib/simulation/simulator/tokenizer.ts";
 import { endpointAt, follow } from "./harness/feed.ts";
 import { isIsolated } from "./harness/network.ts";
 import { eventually, freePorts, scratch, start } from "./harness/process.ts";

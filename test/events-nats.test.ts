@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { olderWorkerIdOf, workerIdOf } from "../lib/engines/worker-id.ts";
+import { olderWorkerIdOf, workerIdOf } from "../lib/picker/engines/worker-id.ts";
 import { endpointAt, follow, prompt } from "./harness/feed.ts";
 import { eventually, freePorts } from "./harness/process.ts";
 import { blocksOf, dynamoWorker, ENCODINGS, GENERATIONS, startNats } from "./harness/publishers.ts";

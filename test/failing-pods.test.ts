@@ -1,10 +1,10 @@
 // Pods that fail, hang, sleep or disagree with the picker, behind real Envoy and under default settings.
 import { expect, onTestFinished, test } from "bun:test";
 import { join } from "node:path";
-import { diagnose } from "../lib/doctor/diagnose.ts";
-import { API_PATHS } from "../lib/report/report.ts";
-import { POD_HEADER, startPod } from "../lib/simulator/pod.ts";
-import { tokenizerFiles } from "../lib/simulator/tokenizer.ts";
+import { diagnose } from "../lib/diagnostics/doctor/diagnose.ts";
+import { API_PATHS } from "../lib/picker/report/report.ts";
+import { POD_HEADER, startPod } from "../lib/simulation/simulator/pod.ts";
+import { tokenizerFiles } from "../lib/simulation/simulator/tokenizer.ts";
 import { startServe } from "./harness/binary.ts";
 import { chat, post, text, user } from "./harness/chat.ts";
 import { startEnvoy } from "./harness/envoy.ts";

@@ -1,12 +1,12 @@
 // The fast path and the cutting into chunks, against Hugging Face's library on whole texts.
 import { expect, test } from "bun:test";
 import { Tokenizer } from "tokenizers";
-import { BytePairEncoder } from "../lib/tokenizer/bpe/encoder.ts";
-import { toBytePairModel } from "../lib/tokenizer/bpe/model.ts";
-import { DEEPSEEK_PATTERNS, WORD_PATTERNS, wordPattern } from "../lib/tokenizer/bpe/words.ts";
-import { Chunker } from "../lib/tokenizer/chunker.ts";
-import { define } from "../lib/tokenizer/definition.ts";
-import { libraryEncoder } from "../lib/tokenizer/library.ts";
+import { BytePairEncoder } from "../lib/picker/tokenizer/bpe/encoder.ts";
+import { toBytePairModel } from "../lib/picker/tokenizer/bpe/model.ts";
+import { DEEPSEEK_PATTERNS, WORD_PATTERNS, wordPattern } from "../lib/picker/tokenizer/bpe/words.ts";
+import { Chunker } from "../lib/picker/tokenizer/chunker.ts";
+import { define } from "../lib/picker/tokenizer/definition.ts";
+import { libraryEncoder } from "../lib/picker/tokenizer/library.ts";
 import { oddTexts } from "./harness/odd-text.ts";
 import { suite } from "./harness/suite.ts";
 import { filesIn, realTokenizer, TOKENIZERS } from "./harness/tokenizers.ts";
@@ -123,7 +123,7 @@ suite("ids equal the library's", TOKENIZERS, () => {
       const differs = (text) =>
         String(theirs.preTokenizeString(text).map(([word]) => word.length)) !==
         String((text.match(ours) ?? []).map((word) => Buffer.byteLength(word)));
-      // These ideographs came with Unicode 17, which the library does not know. docs/tokenizers.md lists the limit.
+      // These ideographs came with Unicode 17, which the library does not know. docs/guides/tokenizers.md lists the limit.
       const texts = SHORT.filter((text) => !/[\u{323b0}-\u{33479}]/u.test(text));
       expect(texts.filter(differs).slice(0, 3).map(escape)).toEqual([]);
     },

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "bun:test";
 import { once } from "node:events";
 import { createServer } from "node:tls";
 import { decodeMultiStream, encode } from "@msgpack/msgpack";
-import { rotatingFileSink } from "../lib/log-sinks.ts";
+import { rotatingFileSink } from "../lib/core/log-sinks.ts";
 import { createAuthority } from "./harness/certificates.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { f5epp, inferencePool } from "./harness/fixtures.ts";

@@ -38,7 +38,7 @@ test.each(EXAMPLES.filter((example) => UNENDING.test(example)))("%s is valid usa
   await expect(parser.parseAsync(example.split(" ").slice(2), { from: "user" })).rejects.toBe("parsed");
 });
 
-test("docs/commands.md is current; if not, run bun scripts/commands-reference.ts && bun run format", async () => {
+test("docs/reference/commands.md is current; if not, run bun scripts/commands-reference.ts && bun run format", async () => {
   const page = await Bun.file(PAGE).text();
   // The formatter pads the tables.
   const unpadded = (text) => text.replace(/([ -])\1+/g, "$1");

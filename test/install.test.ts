@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { CRD_NAME } from "../lib/api/crd.ts";
-import { DEFAULT_PICKER_IMAGE } from "../lib/version.ts";
+import { CRD_NAME } from "../lib/cluster/api/crd.ts";
+import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
 import { CHART } from "../scripts/chart.ts";
 import { epp } from "./harness/binary.ts";
 import { createAuthority } from "./harness/certificates.ts";

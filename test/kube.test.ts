@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, beforeEach, expect, test } from "bun:test";
-import { KubeClient } from "../lib/kube/client.ts";
-import { Informer } from "../lib/kube/informer.ts";
-import { connect } from "../lib/kube/kubeconfig.ts";
-import { Election } from "../lib/kube/lease.ts";
-import { CONFIG_MAP, LEASE, typeMeta } from "../lib/kube/objects.ts";
-import { SILENT } from "../lib/log.ts";
+import { KubeClient } from "../lib/cluster/kube/client.ts";
+import { Informer } from "../lib/cluster/kube/informer.ts";
+import { connect } from "../lib/cluster/kube/kubeconfig.ts";
+import { Election } from "../lib/cluster/kube/lease.ts";
+import { CONFIG_MAP, LEASE, typeMeta } from "../lib/cluster/kube/objects.ts";
+import { SILENT } from "../lib/core/log.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { eventually } from "./harness/process.ts";
 import { CONTROL_PLANE, suite } from "./harness/suite.ts";
@@ -13,8 +13,8 @@ suite("the Kubernetes client", CONTROL_PLANE, () => {
   let cluster;
   let client;
   let namespace;
-  const clientAs = (as) =>
-    new KubeClient(connect({ kubeconfig: cluster.env.KUBECONFIG, as }), "test", 30_000);
+  const clientAs = async (as) =>
+    new KubeClient(await connect({ kubeconfig: cluster.env.KUBECONFIG, as }), "test", 30_000);
 
   const grant = (user) =>
     cluster.kubectl([
@@ -29,7 +29,7 @@ suite("the Kubernetes client", CONTROL_PLANE, () => {
 
   beforeAll(async () => {
     cluster = await startCluster();
-    client = clientAs(undefined);
+    client = await clientAs(undefined);
   });
   beforeEach(async () => {
     namespace = await cluster.newNamespace();
@@ -71,8 +71,8 @@ suite("the Kubernetes client", CONTROL_PLANE, () => {
 
   test("a forbidden kind is an outage, unless it is optional", async () => {
     using stack = new DisposableStack();
-    const needed = follow(stack, clientAs("intern"), CONFIG_MAP);
-    const optional = follow(stack, clientAs("intern"), CONFIG_MAP, { optional: true });
+    const needed = follow(stack, await clientAs("intern"), CONFIG_MAP);
+    const optional = follow(stack, await clientAs("intern"), CONFIG_MAP, { optional: true });
     await eventually(() =>
       expect([needed.outage?.error, optional.unavailable]).toEqual([
         expect.stringContaining("forbidden"),
@@ -124,7 +124,7 @@ suite("the Kubernetes client", CONTROL_PLANE, () => {
   test("a leader that cannot renew steps down, and stands again", async () => {
     await using stack = new AsyncDisposableStack();
     await grant("voter");
-    const { election } = candidate(stack, "only", 2, clientAs("voter"));
+    const { election } = candidate(stack, "only", 2, await clientAs("voter"));
     await eventually(() => expect(election.leading).toBe(true));
     await cluster.kubectl(["delete", "rolebinding/voter", "-n", namespace]);
     await eventually(() => expect(election.leader).toBeUndefined());

@@ -2,9 +2,9 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { readFileSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { KubeClient } from "../lib/kube/client.ts";
-import { connect } from "../lib/kube/kubeconfig.ts";
-import { CONFIG_MAP } from "../lib/kube/objects.ts";
+import { KubeClient } from "../lib/cluster/kube/client.ts";
+import { connect } from "../lib/cluster/kube/kubeconfig.ts";
+import { CONFIG_MAP } from "../lib/cluster/kube/objects.ts";
 import { epp } from "./harness/binary.ts";
 import { createAuthority } from "./harness/certificates.ts";
 import { startCluster } from "./harness/cluster.ts";
@@ -50,7 +50,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
     return join(folder, "config");
   }
 
-  const clientOf = (kubeconfig) => new KubeClient(connect({ kubeconfig }), "test", 30_000);
+  const clientOf = async (kubeconfig) => new KubeClient(await connect({ kubeconfig }), "test", 30_000);
   const whoami = async (client) => (await client.create(REVIEW, { metadata: {} })).status.userInfo;
   const kubectlWhoami = async (KUBECONFIG) =>
     JSON.parse(
@@ -132,7 +132,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
   test.each(Object.keys(FORMS))("%s", async (form) => {
     const [username, parts] = FORMS[form]();
     const kubeconfig = saved(parts);
-    const user = await whoami(clientOf(kubeconfig));
+    const user = await whoami(await clientOf(kubeconfig));
     expect(user.username).toBe(username);
     expect(user).toEqual(await kubectlWhoami(kubeconfig));
   });
@@ -141,7 +141,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
     const exec = { provideClusterInfo: true, args: ["login"], env: [{ name: "REGION", value: "east" }] };
     const extensions = [{ name: "client.authentication.k8s.io/exec", extension: { audience: "a" } }];
     const kubeconfig = saved({ ...plugin({ token: cluster.token }, exec), cluster: { extensions } });
-    const client = clientOf(kubeconfig);
+    const client = await clientOf(kubeconfig);
     await Promise.all([whoami(client), whoami(client)]).then(() => whoami(client));
     expect(readFileSync(beside(kubeconfig, "runs"), "utf8")).toBe("login east\n");
     await kubectlWhoami(kubeconfig);
@@ -151,7 +151,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
 
   test("a plugin runs again once its token has expired", async () => {
     const kubeconfig = saved(plugin({ token: cluster.token, expirationTimestamp: "2001-01-01T00:00:00Z" }));
-    const client = clientOf(kubeconfig);
+    const client = await clientOf(kubeconfig);
     await whoami(client).then(() => whoami(client));
     expect(readFileSync(beside(kubeconfig, "runs"), "utf8")).toBe(" \n \n");
   });
@@ -159,7 +159,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
   test("a token that was rotated, in a file or by a plugin, is taken up without a failed request", async () => {
     const byFile = saved({ user: { tokenFile: "token" }, files: { token: "revoked" } });
     const byPlugin = saved(plugin({ token: "revoked" }));
-    const clients = [byFile, byPlugin].map(clientOf);
+    const clients = await Promise.all([byFile, byPlugin].map(clientOf));
     for (const client of clients) await expect(whoami(client)).rejects.toThrow("rejected these credentials");
     writeFileSync(beside(byFile, "token"), cluster.token);
     writeFileSync(beside(byPlugin, "answer"), plugin({ token: cluster.token }).files.answer);
@@ -212,7 +212,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
     const url = `${scheme}://${proxy.address}`;
     const user = { token: cluster.token, as: "dana", "as-groups": ["system:masters", "ops"] };
     const configured = saved({ cluster: { ...remote, "proxy-url": url }, user });
-    expect(await whoami(clientOf(configured))).toEqual(await kubectlWhoami(configured));
+    expect(await whoami(await clientOf(configured))).toEqual(await kubectlWhoami(configured));
 
     for (const env of [
       { KUBECONFIG: saved({ cluster: { ...remote, "proxy-url": url } }), NO_PROXY: "*", no_proxy: "" },
@@ -228,7 +228,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
   });
 
   test("a watch streams under several groups too, and ends when it is told to", async () => {
-    const client = clientOf(
+    const client = await clientOf(
       saved({ user: { token: cluster.token, as: "dana", "as-groups": ["system:masters", "ops"] } }),
     );
     const scope = { namespace: await cluster.newNamespace() };
@@ -282,7 +282,7 @@ suite("kubeconfigs", CONTROL_PLANE, () => {
       "id-token": `e30.${base64('{"exp":1000}')}.x`,
     };
     const kubeconfig = saved({ user: { "auth-provider": { name: "oidc", config } } });
-    const user = await whoami(clientOf(kubeconfig));
+    const user = await whoami(await clientOf(kubeconfig));
     expect(await kubectlWhoami(kubeconfig)).toEqual(user);
     expect([user.username, grants]).toEqual(["system:serviceaccount:default:oidc", ["first"]]);
     expect(readFileSync(kubeconfig, "utf8")).toContain("second");

@@ -1,7 +1,7 @@
 import { expect, setDefaultTimeout, test } from "bun:test";
 import { join } from "node:path";
 import * as library from "kubectl-epp";
-import { POD_HEADER, startPod } from "../lib/simulator/pod.ts";
+import { POD_HEADER, startPod } from "../lib/simulation/simulator/pod.ts";
 import { epp, ROOT, readMetric } from "./harness/binary.ts";
 import { chat, post, text, user } from "./harness/chat.ts";
 import { f5epp } from "./harness/fixtures.ts";
@@ -10,12 +10,12 @@ import { eventually, scratch, start, succeed, TIMEOUT_MS } from "./harness/proce
 setDefaultTimeout(TIMEOUT_MS);
 
 test("the library's exports are all in its manual, and it loads no UI, command line or cluster client", async () => {
-  const manual = await Bun.file(join(ROOT, "docs/embedding.md")).text();
+  const manual = await Bun.file(join(ROOT, "docs/guides/embedding.md")).text();
   expect(Object.keys(library).filter((name) => !manual.includes(`\`${name}`))).toEqual([]);
 
   const list = `await import("kubectl-epp"); console.log(Object.keys(require.cache).join("\\n"))`;
   const loaded = await succeed([process.execPath, "-e", list], { cwd: ROOT });
-  expect(loaded).toContain("/lib/doctor/diagnose.ts");
+  expect(loaded).toContain("/lib/diagnostics/doctor/diagnose.ts");
   expect(loaded).not.toMatch(/\/(lib\/tui|node_modules\/(ink|react|commander|@kubernetes))\//);
 });
 

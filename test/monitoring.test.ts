@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { ControllerMetrics } from "../lib/reconcile/metrics.ts";
+import { ControllerMetrics } from "../lib/controller/reconcile/metrics.ts";
 import { ROOT, startServe } from "./harness/binary.ts";
 import { eventually, freePorts, scratch, start, succeed } from "./harness/process.ts";
 import { suite } from "./harness/suite.ts";

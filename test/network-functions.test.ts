@@ -1,8 +1,8 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "bun:test";
-import { ROLE, ROLE_BINDING } from "../lib/kube/objects.ts";
-import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/loom/kinds.ts";
-import { setSpec } from "../lib/loom/schema.ts";
-import { validate } from "../lib/schema/validate.ts";
+import { ROLE, ROLE_BINDING } from "../lib/cluster/kube/objects.ts";
+import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
+import { setSpec } from "../lib/controller/network-functions/schema.ts";
+import { validate } from "../lib/core/schema/validate.ts";
 import { EPP, epp } from "./harness/binary.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { installController, objectsIn, startTap } from "./harness/controller.ts";

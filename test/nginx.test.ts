@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { POD_HEADER, startPod } from "../lib/simulator/pod.ts";
+import { POD_HEADER, startPod } from "../lib/simulation/simulator/pod.ts";
 import { startServe, startShim } from "./harness/binary.ts";
 import { chat, post, text, user } from "./harness/chat.ts";
 import { extProcClient } from "./harness/grpc.ts";

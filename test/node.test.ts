@@ -39,7 +39,7 @@ suite("the harness's node", [...CONTROL_PLANE, PODS], () => {
       expect(await cluster.kubectl(["logs", "client", "--tail=1"])).toBe("hello\n"),
     );
 
-    const client = clientFor({ kubeconfig: cluster.env.KUBECONFIG, requestTimeout: 0 });
+    const client = await clientFor({ kubeconfig: cluster.env.KUBECONFIG, requestTimeout: 0 });
     using tunnel = await client.portForward({ namespace: "default", name: "server" }, 8000);
     expect(await (await fetch(`http://127.0.0.1:${tunnel.port}`, { proxy: false })).text()).toBe("hello");
   });

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { INFERENCE_POOL } from "../lib/api/kinds.ts";
+import { INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
 import { startServe } from "./harness/binary.ts";
 import { post, text, user } from "./harness/chat.ts";
 import { startCluster } from "./harness/cluster.ts";

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, expect, test } from "bun:test";
-import { startPod } from "../lib/simulator/pod.ts";
+import { startPod } from "../lib/simulation/simulator/pod.ts";
 import { readMetric, startServe } from "./harness/binary.ts";
 import { startContainer } from "./harness/container.ts";
 import { destinationOf, extProcClient, requestBody, requestHeaders } from "./harness/grpc.ts";

@@ -3,9 +3,9 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { once } from "node:events";
 import { connect } from "node:http2";
 import { join } from "node:path";
-import { Deframer, frame } from "../lib/extproc/framing.ts";
-import { PROCESS_METHOD } from "../lib/extproc/names.ts";
-import { startPod } from "../lib/simulator/pod.ts";
+import { Deframer, frame } from "../lib/picker/server/extproc/framing.ts";
+import { PROCESS_METHOD } from "../lib/picker/server/extproc/messages.ts";
+import { startPod } from "../lib/simulation/simulator/pod.ts";
 import { epp, startServe } from "./harness/binary.ts";
 import {
   checkHealth,

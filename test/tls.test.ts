@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
-import { startPod } from "../lib/simulator/pod.ts";
+import { startPod } from "../lib/simulation/simulator/pod.ts";
 import { epp, startServe, startShim } from "./harness/binary.ts";
 import { createAuthority } from "./harness/certificates.ts";
 import { post } from "./harness/chat.ts";

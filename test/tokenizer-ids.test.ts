@@ -1,6 +1,6 @@
 // From a request's body to ids, against Python's transformers on real tokenizers.
 import { afterAll, expect, test } from "bun:test";
-import { TokenizerService } from "../lib/tokenizer/service.ts";
+import { TokenizerService } from "../lib/picker/tokenizer/service.ts";
 import { CONVERSATIONS, TOOLS } from "./harness/conversations.ts";
 import { startHub } from "./harness/hub.ts";
 import { oddTexts } from "./harness/odd-text.ts";

@@ -3,7 +3,7 @@
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
 import { cpSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { API_PATHS } from "../lib/report/report.ts";
+import { API_PATHS } from "../lib/picker/report/report.ts";
 import { startServe } from "./harness/binary.ts";
 import { post, text, user } from "./harness/chat.ts";
 import { locate } from "./harness/components.ts";

@@ -1,4 +1,4 @@
-import { table } from "../../lib/print/text.ts";
+import { table } from "../../lib/ui/print/text.ts";
 import { type Contender, OURS, start } from "./contenders.ts";
 import { Gateway } from "./gateway.ts";
 import { peakRate } from "./load.ts";

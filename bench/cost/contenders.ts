@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { POOL_CONFIG_API_VERSION } from "../../lib/config/pool-config.ts";
+import { POOL_CONFIG_API_VERSION } from "../../lib/picker/config/pool-config.ts";
 import { BINARY, harness } from "../cluster.ts";
 import type { Pool } from "./stage.ts";
 

@@ -1,8 +1,8 @@
 // Plays a gateway's side of ext_proc in FULL_DUPLEX_STREAMED mode, and checks every answer.
 import { type ClientHttp2Session, type ClientHttp2Stream, connect } from "node:http2";
-import { Deframer, frame } from "../../lib/extproc/framing.ts";
-import { PROCESS_METHOD } from "../../lib/extproc/names.ts";
-import { fieldsOf, readMessage } from "../../lib/extproc/protobuf.ts";
+import { Deframer, frame } from "../../lib/picker/server/extproc/framing.ts";
+import { PROCESS_METHOD } from "../../lib/picker/server/extproc/messages.ts";
+import { fieldsOf, readMessage } from "../../lib/picker/server/extproc/protobuf.ts";
 import { bodyMessage, headersMessage, REQUEST_HEADERS, responseMessages } from "../messages.ts";
 
 /** How Envoy cuts a large body that arrives faster than it is read. */

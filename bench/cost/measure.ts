@@ -1,4 +1,4 @@
-import { percentile } from "../../lib/percentile.ts";
+import { percentile } from "../../lib/core/percentile.ts";
 import { type Contender, type Running, start } from "./contenders.ts";
 import { type Call, Gateway, type Routed } from "./gateway.ts";
 import { openLoop } from "./load.ts";

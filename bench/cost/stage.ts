@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { linesOf } from "../../lib/streams.ts";
+import { linesOf } from "../../lib/core/streams.ts";
 import { type Cluster, harness, startCluster } from "../cluster.ts";
 
 const POD_PORT = 8000;

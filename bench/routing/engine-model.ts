@@ -1,4 +1,4 @@
-import type { EngineModel } from "../../lib/simulator/engine.ts";
+import type { EngineModel } from "../../lib/simulation/simulator/engine.ts";
 
 /** The unit of a trace's `hash_ids`. No finer sharing is known, so it is the engines' block too. */
 export const TRACE_BLOCK = 512;

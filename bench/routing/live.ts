@@ -2,9 +2,9 @@
 import { join, resolve } from "node:path";
 import { Command } from "@commander-js/extra-typings";
 import { integer, repeated } from "../../cmd/flags.ts";
-import { startPod } from "../../lib/simulator/pod.ts";
-import { seeded, words } from "../../lib/simulator/text.ts";
-import { tokenizerFiles } from "../../lib/simulator/tokenizer.ts";
+import { startPod } from "../../lib/simulation/simulator/pod.ts";
+import { seeded, words } from "../../lib/simulation/simulator/text.ts";
+import { tokenizerFiles } from "../../lib/simulation/simulator/tokenizer.ts";
 import { harness, isolate, startCluster } from "../cluster.ts";
 import { type Contender, oursByDefault, peer, start } from "../cost/contenders.ts";
 import { createPool, type Pool, podAddresses } from "../cost/stage.ts";

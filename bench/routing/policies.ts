@@ -1,5 +1,5 @@
-import { generatePoolConfig } from "../../lib/config/generate.ts";
-import type { PoolConfig } from "../../lib/config/pool-config.ts";
+import { generatePoolConfig } from "../../lib/picker/config/generate.ts";
+import type { PoolConfig } from "../../lib/picker/config/pool-config.ts";
 import { DELAYS, TRACE_BLOCK } from "./engine-model.ts";
 
 /** A scorer that the replay supplies, so that ties fall at random as upstream's do, and the same way each run. */

@@ -1,12 +1,12 @@
-import { PrefixIndex } from "../../lib/cache/prefix-index.ts";
-import type { PoolConfig } from "../../lib/config/pool-config.ts";
-import { Dispatcher } from "../../lib/picker/dispatcher.ts";
-import { TrackedEndpoint } from "../../lib/picker/endpoint.ts";
-import type { InFlightRequest } from "../../lib/picker/in-flight-request.ts";
-import { settle } from "../../lib/picker/setup.ts";
-import type { Score } from "../../lib/scheduler/plugin.ts";
-import { Engine, type EngineModel, type Job } from "../../lib/simulator/engine.ts";
-import { seeded } from "../../lib/simulator/text.ts";
+import { PrefixIndex } from "../../lib/picker/cache/prefix-index.ts";
+import type { PoolConfig } from "../../lib/picker/config/pool-config.ts";
+import { Dispatcher } from "../../lib/picker/pool/dispatcher.ts";
+import { TrackedEndpoint } from "../../lib/picker/pool/endpoint.ts";
+import type { InFlightRequest } from "../../lib/picker/pool/in-flight-request.ts";
+import { resolveOptions } from "../../lib/picker/router/options.ts";
+import type { Score } from "../../lib/picker/scheduler/plugin.ts";
+import { Engine, type EngineModel, type Job } from "../../lib/simulation/simulator/engine.ts";
+import { seeded } from "../../lib/simulation/simulator/text.ts";
 import { DELAYS } from "./engine-model.ts";
 import { COIN } from "./policies.ts";
 import { type Result, resultOf } from "./results.ts";
@@ -36,7 +36,7 @@ export function replay(
   const { model, speed, streamed } = setting;
   const random = seeded("ties");
   const coin: Score = (_, endpoints) => endpoints.map(random);
-  const picker = settle({ config, blockSize: model.blockSize, scorers: { [COIN]: coin } });
+  const picker = resolveOptions({ config, blockSize: model.blockSize, scorers: { [COIN]: coin } });
   const index = new PrefixIndex(picker.index);
   const time = new Timeline();
   const endpoints = Array.from(
@@ -109,14 +109,14 @@ export function replay(
       isStreamed: streamed,
       prefix,
     };
-    const flight = dispatcher.dispatch(request, endpoints) as InFlightRequest;
-    pods.get(flight.scheduled.destination.winner)?.submit({
+    const inFlight = dispatcher.dispatch(request, endpoints) as InFlightRequest;
+    pods.get(inFlight.scheduled.destination.winner)?.submit({
       prompt,
       reply,
       onToken(token) {
         if (token === 0) waits.push(time.now - at);
-        if (token === 0 && streamed) time.after(DELAYS.response, () => flight.firstByte(time.now));
-        if (token === reply.length - 1) time.after(DELAYS.response, () => flight.finish({}, time.now));
+        if (token === 0 && streamed) time.after(DELAYS.response, () => inFlight.firstByte(time.now));
+        if (token === reply.length - 1) time.after(DELAYS.response, () => inFlight.finish({}, time.now));
       },
     });
   }

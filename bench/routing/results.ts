@@ -1,6 +1,6 @@
-import { percentile } from "../../lib/percentile.ts";
-import { table } from "../../lib/print/text.ts";
-import type { Engine } from "../../lib/simulator/engine.ts";
+import { percentile } from "../../lib/core/percentile.ts";
+import type { Engine } from "../../lib/simulation/simulator/engine.ts";
+import { table } from "../../lib/ui/print/text.ts";
 
 export interface Result {
   /** The share of prompt tokens that the engines found in cache. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { Invalid, messageOf } from "../../lib/failure.ts";
-import { formatProblem } from "../../lib/schema/problem.ts";
-import { validate } from "../../lib/schema/validate.ts";
-import { seeded } from "../../lib/simulator/text.ts";
+import { Invalid, messageOf } from "../../lib/core/failure.ts";
+import { formatProblem } from "../../lib/core/schema/problem.ts";
+import { validate } from "../../lib/core/schema/validate.ts";
+import { seeded } from "../../lib/simulation/simulator/text.ts";
 import { TRACE_BLOCK } from "./engine-model.ts";
 
 const MAX_TOKENS = 2 ** 24;

@@ -1,4 +1,4 @@
-import { between, type Random, seeded } from "../../lib/simulator/text.ts";
+import { between, type Random, seeded } from "../../lib/simulation/simulator/text.ts";
 import { TRACE_BLOCK } from "./engine-model.ts";
 import type { Arrival } from "./trace.ts";
 

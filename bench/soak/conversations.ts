@@ -1,4 +1,4 @@
-import { between, type Random, words } from "../../lib/simulator/text.ts";
+import { between, type Random, words } from "../../lib/simulation/simulator/text.ts";
 
 const OPEN_CONVERSATIONS = 200;
 const SYSTEM_PROMPTS = 8;

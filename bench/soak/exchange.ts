@@ -1,4 +1,4 @@
-import { workerIdOf } from "../../lib/engines/worker-id.ts";
+import { workerIdOf } from "../../lib/picker/engines/worker-id.ts";
 import { harness } from "../cluster.ts";
 import type { Chat } from "./conversations.ts";
 import type { Worker, Workers } from "./workers.ts";

@@ -1,9 +1,9 @@
 import { encode } from "@msgpack/msgpack";
 import type { NatsConnection } from "@nats-io/transport-node";
-import type { CacheEvent } from "../../lib/cache/events.ts";
-import { workerIdOf } from "../../lib/engines/worker-id.ts";
-import { Engine, SMALL_MODEL } from "../../lib/simulator/engine.ts";
-import { metricsPage } from "../../lib/simulator/metrics.ts";
+import type { CacheEvent } from "../../lib/picker/cache/events.ts";
+import { workerIdOf } from "../../lib/picker/engines/worker-id.ts";
+import { Engine, SMALL_MODEL } from "../../lib/simulation/simulator/engine.ts";
+import { metricsPage } from "../../lib/simulation/simulator/metrics.ts";
 import type { Cluster } from "../cluster.ts";
 
 const SUBJECT = "namespace.dynamo.component.backend.endpoint.generate.kv-events";

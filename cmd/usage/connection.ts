@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, type OptionValues } from "@commander-js/extra-typings";
-import { CONNECTION_FLAGS } from "../../lib/shim/connection.ts";
+import { CONNECTION_FLAGS } from "../../lib/picker/server/shim/connection.ts";
 
 /** The spellings that Go's flags take, since these flags come from Go programs and their charts. */
 export function boolean(text: string): boolean {

@@ -4,7 +4,7 @@ import {
   type ControllerName,
   DEFAULT_CONTROLLERS,
   MAX_NAMESPACES,
-} from "../../lib/reconcile/choices.ts";
+} from "../../lib/controller/reconcile/choices.ts";
 import * as flags from "../flags.ts";
 import { boolean } from "./connection.ts";
 import { examples, type Root } from "./root.ts";

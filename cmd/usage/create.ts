@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
-import { ENGINE_NAMES, MODES } from "../../lib/api/choices.ts";
-import type { WorkloadName } from "../../lib/create/read.ts";
+import { ENGINE_NAMES, MODES } from "../../lib/cluster/api/choices.ts";
+import type { WorkloadName } from "../../lib/diagnostics/create/read.ts";
 import * as flags from "../flags.ts";
 import { examples, OBJECT_FORMATS, type Root } from "./root.ts";
 

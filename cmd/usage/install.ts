@@ -1,5 +1,5 @@
-import { DEFAULT_CONTROLLER_NAMESPACE } from "../../lib/install/names.ts";
-import { DEFAULT_PICKER_IMAGE } from "../../lib/version.ts";
+import { DEFAULT_CONTROLLER_NAMESPACE } from "../../lib/controller/install/names.ts";
+import { DEFAULT_PICKER_IMAGE } from "../../lib/core/version.ts";
 import * as flags from "../flags.ts";
 import { controllers, namespaces } from "./controller.ts";
 import { examples, OBJECT_FORMATS, type Root } from "./root.ts";

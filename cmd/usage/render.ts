@@ -1,4 +1,4 @@
-import { FLUENTD_CHECK_CONTAINER } from "../../lib/api/names.ts";
+import { FLUENTD_CHECK_CONTAINER } from "../../lib/cluster/api/names.ts";
 import * as flags from "../flags.ts";
 import { examples, OBJECT_FORMATS, type Root } from "./root.ts";
 

@@ -1,7 +1,7 @@
 import { Option } from "@commander-js/extra-typings";
-import { ENGINE_NAMES, MODES } from "../../lib/api/choices.ts";
-import { PICKER_ENV, PORTS } from "../../lib/api/names.ts";
-import { SHIM_PORT } from "../../lib/shim/connection.ts";
+import { ENGINE_NAMES, MODES } from "../../lib/cluster/api/choices.ts";
+import { PICKER_ENV, PORTS } from "../../lib/cluster/api/names.ts";
+import { SHIM_PORT } from "../../lib/picker/server/shim/connection.ts";
 import * as flags from "../flags.ts";
 import { boolean, withConnectionFlags } from "./connection.ts";
 import { examples, type Root } from "./root.ts";

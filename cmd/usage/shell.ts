@@ -1,5 +1,5 @@
 import { Argument } from "@commander-js/extra-typings";
-import { VERSION } from "../../lib/version.ts";
+import { VERSION } from "../../lib/core/version.ts";
 import * as flags from "../flags.ts";
 import { print } from "../output.ts";
 import { examples, type Root } from "./root.ts";

@@ -1,4 +1,4 @@
-# Failures that leave every condition True. docs/monitoring.md says which labels these rules expect.
+# Failures that leave every condition True. docs/guides/monitoring.md says which labels these rules expect.
 groups:
   - name: kubectl-epp-picker
     rules:

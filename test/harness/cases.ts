@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { CHECK_FAILED } from "../../lib/doctor/judge.ts";
+import { CHECK_FAILED } from "../../lib/diagnostics/doctor/judge.ts";
 import { Scene } from "./scene.ts";
 
 export const alarms = ({ findings }) => findings.filter(({ severity }) => severity !== "info");

@@ -1,5 +1,5 @@
-import { POD_HEADER } from "../../lib/simulator/pod.ts";
-import { seeded, words } from "../../lib/simulator/text.ts";
+import { POD_HEADER } from "../../lib/simulation/simulator/pod.ts";
+import { seeded, words } from "../../lib/simulation/simulator/text.ts";
 
 export const text = (seed, count = 200) => words(seeded(seed), count).join(" ");
 

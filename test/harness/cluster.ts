@@ -1,8 +1,8 @@
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { INFERENCE_POOL } from "../../lib/api/kinds.ts";
-import { ATTACHMENT_KINDS } from "../../lib/api/objectives.ts";
+import { INFERENCE_POOL } from "../../lib/cluster/api/kinds.ts";
+import { ATTACHMENT_KINDS } from "../../lib/cluster/api/objectives.ts";
 import { EPP, epp, ROOT } from "./binary.ts";
 import { BRIDGE, isIsolated } from "./network.ts";
 import { eventually, freePorts, run, scratch, start, succeed } from "./process.ts";

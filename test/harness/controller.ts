@@ -1,9 +1,9 @@
 // For tests of the controller: its ServiceAccount, quick access to objects, and a tap on its requests.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { CONTROLLER_NAME, DEFAULT_CONTROLLER_NAMESPACE } from "../../lib/install/names.ts";
-import { pathOf } from "../../lib/kube/transport.ts";
-import { CHILD_KINDS } from "../../lib/render/children.ts";
+import { pathOf } from "../../lib/cluster/kube/transport.ts";
+import { CONTROLLER_NAME, DEFAULT_CONTROLLER_NAMESPACE } from "../../lib/controller/install/names.ts";
+import { CHILD_KINDS } from "../../lib/controller/render/children.ts";
 import { scratch } from "./process.ts";
 
 function envFor(cluster, token, namespace) {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "bun:test";
-import { EventFeed } from "../../lib/cache/event-feed.ts";
-import { PrefixIndex } from "../../lib/cache/prefix-index.ts";
-import { joinAddress } from "../../lib/picker/address.ts";
+import { joinAddress } from "../../lib/core/address.ts";
+import { EventFeed } from "../../lib/picker/cache/event-feed.ts";
+import { PrefixIndex } from "../../lib/picker/cache/prefix-index.ts";
 import { eventually } from "./process.ts";
 
 /** Four blocks of tokens that no other seed shares. */

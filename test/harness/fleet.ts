@@ -1,6 +1,6 @@
 // Many healthy pickers on a real API server. Their pods are only objects, which all point at one stand-in.
 import pLimit from "p-limit";
-import { API_PATHS } from "../../lib/report/report.ts";
+import { API_PATHS } from "../../lib/picker/report/report.ts";
 import { f5epp, inferencePool } from "./fixtures.ts";
 import { BRIDGE } from "./network.ts";
 import { eventually } from "./process.ts";

@@ -1,5 +1,5 @@
 // Plays scheduler and kubelet: runs each Pod's containers as processes, and reports what their probes say.
-import { DEFAULT_PICKER_IMAGE } from "../../lib/version.ts";
+import { DEFAULT_PICKER_IMAGE } from "../../lib/core/version.ts";
 import { EPP, ROOT } from "./binary.ts";
 import { serveKubeletApi } from "./kubelet-api.ts";
 import { BRIDGE } from "./network.ts";

@@ -1,19 +1,19 @@
 // A healthy installation as plain objects, for tests to break. Nothing here talks to a cluster.
-import { f5eppCrd } from "../../lib/api/crd.ts";
-import { INFERENCE_POOL } from "../../lib/api/kinds.ts";
-import { diagnoseAll } from "../../lib/doctor/diagnose.ts";
-import { keyOf } from "../../lib/kube/objects.ts";
-import { factsOfSecret } from "../../lib/probe/secret-facts.ts";
-import { nextStatus } from "../../lib/reconcile/status.ts";
-import { renderF5EPP } from "../../lib/render/children.ts";
-import { Assembler } from "../../lib/snapshot/assemble.ts";
-import { fromManifests } from "../../lib/snapshot/files.ts";
-import { inventoryOf } from "../../lib/snapshot/inventory.ts";
-import { ALL_KINDS } from "../../lib/snapshot/kinds.ts";
-import { logKey, noObservations, pageKey } from "../../lib/snapshot/observations.ts";
-import { secretsOf } from "../../lib/snapshot/observe.ts";
-import { scrapePort } from "../../lib/snapshot/servers.ts";
-import { surveyOf } from "../../lib/snapshot/survey.ts";
+import { f5eppCrd } from "../../lib/cluster/api/crd.ts";
+import { INFERENCE_POOL } from "../../lib/cluster/api/kinds.ts";
+import { keyOf } from "../../lib/cluster/kube/objects.ts";
+import { nextStatus } from "../../lib/controller/reconcile/status.ts";
+import { renderF5EPP } from "../../lib/controller/render/children.ts";
+import { diagnoseAll } from "../../lib/diagnostics/doctor/diagnose.ts";
+import { Assembler } from "../../lib/diagnostics/snapshot/assemble.ts";
+import { fromManifests } from "../../lib/diagnostics/snapshot/files.ts";
+import { inventoryOf } from "../../lib/diagnostics/snapshot/inventory.ts";
+import { ALL_KINDS } from "../../lib/diagnostics/snapshot/kinds.ts";
+import { logKey, noObservations, pageKey } from "../../lib/diagnostics/snapshot/observations.ts";
+import { secretsOf } from "../../lib/diagnostics/snapshot/observe.ts";
+import { factsOfSecret } from "../../lib/diagnostics/snapshot/secret-facts.ts";
+import { scrapePort } from "../../lib/diagnostics/snapshot/servers.ts";
+import { clusterSnapshotOf } from "../../lib/diagnostics/snapshot/survey.ts";
 import { f5epp, inferencePool } from "./fixtures.ts";
 import { ENGINE_SETUPS, f5Metrics, healthyReport } from "./scene-engines.ts";
 
@@ -274,6 +274,6 @@ export class Scene {
         : { inventory: this.inventory(), observations: this.observations() };
     const assembler = new Assembler(inventory, NOW);
     const pickers = inventory.listings.F5EPP.items.map((epp) => assembler.gather(epp, observations));
-    return diagnoseAll(surveyOf(assembler, inventory.rejected), pickers);
+    return diagnoseAll(clusterSnapshotOf(assembler, inventory.rejected), pickers);
   }
 }

@@ -1,6 +1,6 @@
-import { SILENT } from "../../lib/log.ts";
-import { selfSigned } from "../../lib/serve/certificate.ts";
-import { listen } from "../../lib/serve/listeners.ts";
+import { SILENT } from "../../lib/core/log.ts";
+import { selfSigned } from "../../lib/picker/server/serve/certificate.ts";
+import { listen } from "../../lib/picker/server/serve/listeners.ts";
 import { readMetric } from "./binary.ts";
 
 const keyPair = selfSigned();

@@ -1,5 +1,5 @@
 // A cluster in which F5EPP llm/chat, with a standby, routes requests from Envoy to two model servers.
-import { isTrue } from "../../lib/kube/objects.ts";
+import { isTrue } from "../../lib/cluster/kube/objects.ts";
 import { ROOT } from "./binary.ts";
 import { post, text, user } from "./chat.ts";
 import { startCluster } from "./cluster.ts";

@@ -1,7 +1,7 @@
 import { expect } from "bun:test";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { TokenizerService } from "../../lib/tokenizer/service.ts";
+import { TokenizerService } from "../../lib/picker/tokenizer/service.ts";
 import component from "./components/tokenizers.ts";
 import { eventually, scratch } from "./process.ts";
 

@@ -1,10 +1,10 @@
 // The picker's dispatcher before pods that answer in 6 s, in virtual time. A pod's `fault` may change at any time.
 import { Timeline } from "../../bench/routing/timeline.ts";
-import { PrefixIndex } from "../../lib/cache/prefix-index.ts";
-import { Dispatcher } from "../../lib/picker/dispatcher.ts";
-import { estimateUnaccounted, TrackedEndpoint } from "../../lib/picker/endpoint.ts";
-import { settle } from "../../lib/picker/setup.ts";
-import { seeded } from "../../lib/simulator/text.ts";
+import { PrefixIndex } from "../../lib/picker/cache/prefix-index.ts";
+import { Dispatcher } from "../../lib/picker/pool/dispatcher.ts";
+import { estimateUnaccounted, TrackedEndpoint } from "../../lib/picker/pool/endpoint.ts";
+import { resolveOptions } from "../../lib/picker/router/options.ts";
+import { seeded } from "../../lib/simulation/simulator/text.ts";
 
 const ANSWER_MS = 6000;
 const CLIENT_TIMEOUT_MS = 20_000;
@@ -24,7 +24,7 @@ const MORE_FAULTS = { 400: { outcome: { status: 400 }, ms: 2 } };
 
 /** `responses` is `streamed`, `whole` or `unseen`. `roles` makes the pool disaggregated. */
 export function virtualPool({ size = 8, responses = "streamed", config, roles, engine } = {}) {
-  const setup = settle({ config, engine, mode: roles ? "disaggregated" : "aggregated" });
+  const setup = resolveOptions({ config, engine, mode: roles ? "disaggregated" : "aggregated" });
   const time = new Timeline();
   const random = seeded("pool");
   const index = new PrefixIndex(setup.index);
@@ -74,18 +74,19 @@ export function virtualPool({ size = 8, responses = "streamed", config, roles, e
     const prefix = index.lookup({ at, model: "m", cacheSalt: "", parts: [prompt] });
     const request = { at, model: "m", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
     const route = { model: "m", path: "/" };
-    const flight = dispatcher.dispatch({ ...request, route, bodyHash: Bun.hash.wyhash(prompt) }, endpoints);
-    const pod = podOf(flight.scheduled.destination.winner);
-    const prefill = podOf(flight.scheduled.stages.prefill?.winner);
+    const inFlight = dispatcher.dispatch({ ...request, route, bodyHash: Bun.hash.wyhash(prompt) }, endpoints);
+    const pod = podOf(inFlight.scheduled.destination.winner);
+    const prefill = podOf(inFlight.scheduled.stages.prefill?.winner);
     const fault = { ...FAULTS, ...MORE_FAULTS }[own ?? prefill?.fault ?? pod.fault];
     const { outcome = { status: 200 }, ms = ANSWER_MS * (0.9 + random() / 5), begins = !fault } = fault ?? {};
     if (begins) pod.running++;
     if (begins && prefill) prefill.tokens++;
-    if (begins && responses === "streamed") time.after(40 + 40 * random(), () => flight.firstByte(time.now));
-    if (responses === "unseen") flight.finish({ unobserved: true }, at);
+    if (begins && responses === "streamed")
+      time.after(40 + 40 * random(), () => inFlight.firstByte(time.now));
+    if (responses === "unseen") inFlight.finish({ unobserved: true }, at);
     time.after(ms, () => {
       if (begins) pod.running--;
-      if (responses !== "unseen") flight.finish(outcome, time.now);
+      if (responses !== "unseen") inFlight.finish(outcome, time.now);
     });
     return { pod: pods.indexOf(pod), prefill: pods.indexOf(prefill), failed: Boolean(fault) };
   }

@@ -22,7 +22,7 @@ export default {
 };
 
 if (import.meta.main) {
-  const { readFiles } = await import("../../../lib/tokenizer/files.ts");
+  const { readFiles } = await import("../../../lib/picker/tokenizer/files.ts");
   const env = { ...process.env, HF_HUB_CACHE: join(folder, "hub") };
   for (const [name, repository] of Object.entries(REPOSITORIES)) {
     const files = await readFiles({ repository, env }, console.error);

@@ -1,0 +1,95 @@
+// InferenceObjective and InferenceModelRewrite: upstream's optional kinds, which attach to a pool.
+
+import { formatProblem, type Problem } from "../../core/schema/problem.ts";
+import { groupOf, type Kind, type KubeObject } from "../kube/objects.ts";
+import { INFERENCE_POOL } from "./kinds.ts";
+import type { F5EPPCondition } from "./status.ts";
+
+const MAX_WEIGHT = 1_000_000;
+
+/** What the two kinds have in common. */
+export interface Attachment extends KubeObject {
+  spec?: { poolRef?: { name?: string; group?: string; kind?: string } };
+  status?: { conditions?: F5EPPCondition[] };
+}
+
+export interface InferenceObjective extends Attachment {
+  /** Higher is more important. Unset is 0, and below 0 may be shed. */
+  spec?: Attachment["spec"] & { priority?: number };
+}
+
+export interface RewriteRule {
+  /** Any one of them selects the rule. With none, it takes every model. */
+  matches?: { model?: { type?: string; value?: string } }[];
+  targets?: { modelRewrite: string; weight?: number }[];
+}
+
+export interface InferenceModelRewrite extends Attachment {
+  spec?: Attachment["spec"] & { rules?: RewriteRule[] };
+}
+
+const OPTIONAL_API = {
+  apiVersion: "inference.networking.x-k8s.io/v1alpha2",
+  installAdvice: INFERENCE_POOL.installAdvice,
+};
+
+export const INFERENCE_OBJECTIVE: Kind<InferenceObjective> = {
+  ...OPTIONAL_API,
+  kind: "InferenceObjective",
+  plural: "inferenceobjectives",
+};
+
+export const INFERENCE_MODEL_REWRITE: Kind<InferenceModelRewrite> = {
+  ...OPTIONAL_API,
+  kind: "InferenceModelRewrite",
+  plural: "inferencemodelrewrites",
+};
+
+export const ATTACHMENT_KINDS: readonly Kind<Attachment>[] = [INFERENCE_OBJECTIVE, INFERENCE_MODEL_REWRITE];
+
+export interface Acceptance {
+  reason: "Accepted" | "PoolNotFound" | "InvalidPoolRef" | "InvalidRules";
+  message: string;
+}
+
+/** The `Accepted` condition of either kind. A rewrite with one bad rule is refused whole. */
+export function acceptanceOf(
+  object: InferenceModelRewrite,
+  poolExists: (name: string) => boolean,
+): Acceptance {
+  const expected = { group: groupOf(INFERENCE_POOL), kind: INFERENCE_POOL.kind };
+  const poolRef = { name: "", ...expected, ...object.spec?.poolRef };
+  for (const field of ["group", "kind"] as const) {
+    if (poolRef[field] === expected[field]) continue;
+    const message = `spec.poolRef.${field}: "${poolRef[field]}" is not supported; set it to ${expected[field]}`;
+    return { reason: "InvalidPoolRef", message };
+  }
+  if (!poolExists(poolRef.name)) {
+    const message = `namespace ${object.metadata.namespace} has no InferencePool ${poolRef.name}; create it, or correct spec.poolRef.name`;
+    return { reason: "PoolNotFound", message };
+  }
+  const problems = (object.spec?.rules ?? []).flatMap(ruleProblems);
+  return problems.length > 0
+    ? { reason: "InvalidRules", message: problems.map(formatProblem).join("; ") }
+    : { reason: "Accepted", message: `Bound to InferencePool ${poolRef.name}` };
+}
+
+function ruleProblems({ matches = [], targets = [] }: RewriteRule, index: number): Problem[] {
+  const problems: Problem[] = [];
+  const refuse = (message: string, ...path: (string | number)[]): void =>
+    void problems.push({ path: ["spec", "rules", index, ...path], message });
+
+  for (const [at, { model: { type = "Exact", value } = {} }] of matches.entries()) {
+    if (type !== "Exact") refuse(`"${type}" is not supported; use Exact`, "matches", at, "model", "type");
+    if (!value) refuse("required; name the model to match", "matches", at, "model", "value");
+  }
+  if (targets.length === 0) refuse("required; name at least one model to rewrite to", "targets");
+  if (new Set(targets.map(({ weight }) => weight === undefined)).size > 1)
+    refuse("only some have a weight; give one to all, or to none", "targets");
+  for (const [at, { modelRewrite, weight = 1 }] of targets.entries()) {
+    if (!modelRewrite) refuse("required; name the model to rewrite to", "targets", at, "modelRewrite");
+    if (!(Number.isInteger(weight) && weight >= 1 && weight <= MAX_WEIGHT))
+      refuse(`expected an integer from 1 to ${MAX_WEIGHT}`, "targets", at, "weight");
+  }
+  return problems;
+}

@@ -1,0 +1,71 @@
+import { F5EPP_KIND, type StoredF5EPP } from "../../cluster/api/kinds.ts";
+import type { F5EPPStatus } from "../../cluster/api/status.ts";
+import { hasCode } from "../../cluster/kube/errors.ts";
+import { DEPLOYMENT, type Deployment } from "../../cluster/kube/objects.ts";
+import type { RenderOptions } from "../render/options.ts";
+import { plan } from "./plan.ts";
+import { deploymentOf, type ObjectReader, poolOf, readPoolSnapshot } from "./snapshot.ts";
+import { firstUnmet, nextStatus, type Progress } from "./status.ts";
+import { foreignManagerReason, type Health, type ObjectWriter, type Task, type TaskResult } from "./task.ts";
+
+/** No event announces a granted permission, a new CRD, or the end of a stranger's object. */
+const UNWATCHED_OBSTACLES = [
+  "PoolCRDMissing",
+  "PoolUnreadable",
+  "ChildUnreadable",
+  "NameConflict",
+  "ApplyFailed",
+];
+
+export interface PassOptions {
+  render: RenderOptions;
+  /** Write even where another controller seems to be in charge. */
+  takeOver: boolean;
+}
+
+/** One pass over one F5EPP. `reconcile` and `watch` differ only in the reader. */
+export function f5eppTask(
+  epp: StoredF5EPP,
+  claimants: readonly StoredF5EPP[],
+  read: ObjectReader,
+  options: PassOptions,
+): Task {
+  async function run(writer: ObjectWriter): Promise<TaskResult> {
+    const skipped = foreignManagerReason(epp, options.takeOver);
+    if (skipped) return { skipped };
+
+    const snapshot = await readPoolSnapshot(read, poolOf(epp), claimants);
+    const planned = plan(epp, snapshot, options.render);
+    let progress: Progress = planned;
+    let deployment = deploymentOf(snapshot);
+    try {
+      for (const write of "writes" in planned ? planned.writes : []) {
+        if (write.verb === "delete") {
+          await writer.delete(write.kind, write.live);
+        } else {
+          const applied = await writer.apply(write.kind, write.desired, write.live);
+          if (write.kind === DEPLOYMENT) deployment = applied as Deployment;
+        }
+      }
+    } catch (error) {
+      // A refusal says something about this F5EPP. Any other failure is the cluster's, and is retried.
+      if (!hasCode(error, 400, 403, 413, 422)) throw error;
+      progress = { blocker: { type: "Programmed", reason: "ApplyFailed", message: error.message } };
+    }
+
+    const status = nextStatus(epp, progress, deployment, new Date());
+    await writer.setStatus(F5EPP_KIND, epp, status);
+    const health = healthOf(status);
+    const before = epp.status?.conditions && healthOf(epp.status);
+    return { health, before, retry: UNWATCHED_OBSTACLES.includes(health.reason) };
+  }
+  return { subject: epp, run };
+}
+
+export function healthOf(status: F5EPPStatus): Health {
+  const unmet = firstUnmet(status);
+  if (!unmet) return { level: "ok", reason: "Available", message: "Its picker is ready" };
+  // Pods take a moment to start, so a single pass is not expected to see them Available.
+  const level = unmet.reason === "NoReadyPods" ? "waiting" : "failed";
+  return { level, reason: unmet.reason, message: unmet.message };
+}

@@ -1,0 +1,75 @@
+// The objects that `create` writes. Each holds only what was asked for: the defaults stay the server's to fill in.
+import { F5EPP_KIND, INFERENCE_POOL, type InferencePool, type StoredF5EPP } from "../../cluster/api/kinds.ts";
+import { PORTS, pickerName } from "../../cluster/api/names.ts";
+import type { Ref } from "../../cluster/kube/client.ts";
+import { groupOf, typeMeta } from "../../cluster/kube/objects.ts";
+import type { Labels } from "../../core/labels.ts";
+import { HTTP_ROUTE, type HttpRoute } from "../snapshot/kinds.ts";
+
+export interface PickerChoices {
+  pool: string;
+  engine: string;
+  mode?: string;
+  blockSize?: number;
+  natsUrl?: string;
+  tokenizer?: string;
+  hfTokenSecret?: { name: string; key?: string };
+  modelServerMetricsPort?: number;
+  replicas?: number;
+}
+
+export interface PoolChoices {
+  selector: Labels;
+  targetPort: number;
+}
+
+export function f5eppFor(metadata: Ref, choices: PickerChoices): StoredF5EPP {
+  const {
+    pool,
+    engine,
+    mode,
+    blockSize,
+    natsUrl,
+    tokenizer,
+    hfTokenSecret,
+    modelServerMetricsPort,
+    replicas,
+  } = choices;
+  const spec = {
+    poolRef: { name: pool },
+    engine,
+    mode,
+    blockSize,
+    natsURL: natsUrl,
+    tokenizer: tokenizer || hfTokenSecret ? { name: tokenizer || undefined, hfTokenSecret } : undefined,
+    server: modelServerMetricsPort === undefined ? undefined : { modelServerMetricsPort },
+    replicas,
+  };
+  return { ...typeMeta(F5EPP_KIND), metadata, spec };
+}
+
+export function poolFor(metadata: Ref, { selector, targetPort }: PoolChoices): InferencePool {
+  const spec = {
+    selector: { matchLabels: { ...selector } },
+    targetPorts: [{ number: targetPort }],
+    endpointPickerRef: { name: pickerName(metadata.name), port: { number: PORTS.extProc } },
+  };
+  return { ...typeMeta(INFERENCE_POOL), metadata, spec };
+}
+
+export function routeFor({ metadata, spec }: InferencePool, gateway: Ref, hostnames?: string[]): HttpRoute {
+  const { name, namespace } = metadata;
+  const backend = {
+    group: groupOf(INFERENCE_POOL),
+    kind: INFERENCE_POOL.kind,
+    name,
+    port: spec.targetPorts[0]?.number,
+  };
+  // Without "0s", an Envoy gateway cuts every answer off after 15 seconds.
+  const rules = [{ backendRefs: [backend], timeouts: { request: "0s" } }];
+  return {
+    ...typeMeta(HTTP_ROUTE),
+    metadata: { name, namespace },
+    spec: { parentRefs: [gateway], hostnames, rules },
+  };
+}

@@ -1,0 +1,57 @@
+import type { ClusterSnapshot } from "../snapshot/snapshot.ts";
+import type { Check } from "./check.ts";
+import { CONDITION_CHECKS } from "./checks/conditions/checks.ts";
+import { CONFIGURATION_CHECKS } from "./checks/configuration/checks.ts";
+import { CONTROLLER_CHECKS, INSTALLATION_CHECKS } from "./checks/controller/checks.ts";
+import { ENGINE_CHECKS } from "./checks/engine/checks.ts";
+import { FLUENTD_CHECKS } from "./checks/fluentd/checks.ts";
+import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
+import { HUGGING_FACE_CHECKS } from "./checks/hugging-face/checks.ts";
+import { LIVE_CHECKS } from "./checks/live/checks.ts";
+import { poolFound } from "./checks/objectives/accepted.ts";
+import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
+import { WIRING_CHECKS } from "./checks/wiring/checks.ts";
+
+export type CodeDescription = Omit<Check, "run">;
+
+export const PICKER_CHECKS: readonly Check[] = [
+  ...CONTROLLER_CHECKS,
+  ...CONDITION_CHECKS,
+  ...WIRING_CHECKS,
+  ...HUGGING_FACE_CHECKS,
+  ...ENGINE_CHECKS,
+  ...FLUENTD_CHECKS,
+  ...CONFIGURATION_CHECKS,
+  ...OBJECTIVE_CHECKS,
+  ...LIVE_CHECKS,
+];
+
+export const SURVEY_CHECKS: readonly Check<ClusterSnapshot>[] = [...INSTALLATION_CHECKS, poolFound];
+
+/** Every code, in order. */
+export const CODES: readonly CodeDescription[] = [
+  ...PICKER_CHECKS,
+  ...SURVEY_CHECKS,
+  ...FUNCTION_CHECKS,
+].sort((a, b) => a.code.localeCompare(b.code));
+
+/** By the first digit of a code. */
+const AREAS: Readonly<Record<string, string>> = {
+  1: "Controller and conditions",
+  2: "Wiring",
+  3: "Hugging Face",
+  4: "Engine",
+  5: "fluentd",
+  6: "Configuration",
+  7: "Objectives and rewrites",
+  8: "Live",
+  9: "Network functions",
+};
+
+export function areaOf(code: string): string {
+  return AREAS[code.charAt(3)] ?? "";
+}
+
+export function describeCode(code: string): CodeDescription | undefined {
+  return CODES.find((each) => each.code === code.toUpperCase());
+}

@@ -1,0 +1,46 @@
+import type { Check } from "../../check.ts";
+import { aggregated } from "./aggregated.ts";
+import { blockSize } from "./block-size.ts";
+import { bothRoles } from "./both-roles.ts";
+import { discovery } from "./discovery.ts";
+import { engineName } from "./engine-name.ts";
+import { eventPlane } from "./event-plane.ts";
+import { eventsPort } from "./events-port.ts";
+import { eventsPublished } from "./events-published.ts";
+import { frontendSelected } from "./frontend-selected.ts";
+import { frontendSidecar } from "./frontend-sidecar.ts";
+import { kvTransfer } from "./kv-transfer.ts";
+import { loopback } from "./loopback.ts";
+import { metricsPort } from "./metrics-port.ts";
+import { metricsSwitch } from "./metrics-switch.ts";
+import { natsAddress } from "./nats-address.ts";
+import { natsSubject } from "./nats-subject.ts";
+import { prefixCaching } from "./prefix-caching.ts";
+import { roleLabel } from "./role-label.ts";
+import { sameModel } from "./same-model.ts";
+import { series } from "./series.ts";
+import { targetPort } from "./target-port.ts";
+
+export const ENGINE_CHECKS: readonly Check[] = [
+  engineName,
+  targetPort,
+  loopback,
+  metricsSwitch,
+  metricsPort,
+  blockSize,
+  eventsPublished,
+  eventsPort,
+  prefixCaching,
+  sameModel,
+  series,
+  frontendSelected,
+  frontendSidecar,
+  eventPlane,
+  natsAddress,
+  discovery,
+  natsSubject,
+  bothRoles,
+  aggregated,
+  roleLabel,
+  kvTransfer,
+];

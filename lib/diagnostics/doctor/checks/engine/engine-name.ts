@@ -1,0 +1,56 @@
+import { ENGINE_NAMES, type EngineName } from "../../../../cluster/api/choices.ts";
+import { ENGINES } from "../../../../picker/engines/engines.ts";
+import { readLoad } from "../../../../picker/engines/load.ts";
+import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import { type Check, PASS, specPath } from "../../check.ts";
+import { byHand, patch, type Shell } from "../../shell.ts";
+import { eachServer, hasFigures, isScraped, type Server, serversOf, unrecognised } from "./servers.ts";
+
+const ENGINE_LABEL = "inference.networking.k8s.io/engine-type";
+
+export const engineName: Check = {
+  code: "EPP401",
+  severity: "error",
+  claim: "The model servers run the F5EPP's engine",
+  explanation: `spec.engine decides which metrics the picker reads, on which port, and how it listens for cache events. With the wrong one it sees no load and routes blindly. The engine is told from each server's command, then from its metrics, then from its image. In a pool of several engines, the label ${ENGINE_LABEL} names a pod's own.`,
+  run: (snapshot) =>
+    eachServer(snapshot, (server) => {
+      const actual = engineOf(server, snapshot);
+      if (!actual) return unrecognised(server);
+      if (actual.engine === snapshot.spec.engine || actual.engine === server.labels[ENGINE_LABEL])
+        return PASS;
+      return {
+        severity: actual.inferred ? "warning" : "error",
+        inferred: actual.inferred,
+        path: specPath("engine"),
+        message: `The model servers run ${actual.engine}, not ${snapshot.spec.engine}, so the picker misreads their load and their caches`,
+        evidence: [`${server.name}: ${actual.from}`],
+        fix: fix(server, actual.engine, snapshot),
+      };
+    }),
+};
+
+function engineOf(
+  server: Server,
+  snapshot: PickerSnapshot,
+): { engine: EngineName; from: string; inferred?: boolean } | undefined {
+  const { settings, page } = server;
+  if (settings && !settings.isGuess) return settings;
+  if (isScraped(server, snapshot)) return { engine: snapshot.spec.engine, from: "its metrics" };
+  // Dynamo passes on the others' series, so it is the last to be considered.
+  const exported = [...ENGINE_NAMES.filter((name) => name !== "dynamo"), "dynamo" as const].find(
+    (name) => page && hasFigures(readLoad(page, ENGINES[name].series)),
+  );
+  if (exported) return { engine: exported, from: `its metrics page has ${exported}'s series` };
+  return settings && { ...settings, inferred: true };
+}
+
+function fix({ name, settings }: Server, engine: EngineName, snapshot: PickerSnapshot): Shell[] {
+  if (serversOf(snapshot).some((other) => other.settings?.engine === snapshot.spec.engine))
+    return [byHand(`give the pods of ${name} a pool of their own, or the label ${ENGINE_LABEL}=${engine}`)];
+  if (engine !== "dynamo") return [patch(snapshot.epp, { spec: { engine, natsURL: null } })];
+  const natsURL = settings?.natsURL.value;
+  return natsURL && !natsURL.includes("@")
+    ? [patch(snapshot.epp, { spec: { engine, natsURL } })]
+    : [byHand("set spec.engine to dynamo, and spec.natsURL to the workers' NATS_SERVER")];
+}

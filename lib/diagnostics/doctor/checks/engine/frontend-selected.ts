@@ -1,0 +1,33 @@
+import { objectOf } from "../../../snapshot/inventory.ts";
+import { type Check, PASS, SKIP, specPath } from "../../check.ts";
+import { byHand, patch } from "../../shell.ts";
+import { eachServer, runsThePoolsEngine, serversOf } from "./servers.ts";
+
+const COMPONENT_LABEL = "nvidia.com/dynamo-component-type";
+
+export const frontendSelected: Check = {
+  code: "EPP420",
+  severity: "error",
+  claim: "The pool holds Dynamo's workers, and not its frontend",
+  explanation: `The picker chooses a worker by its pod. A pod that only runs the frontend has no load, no cache and no worker id. A selector with the graph's name alone catches it; add ${COMPONENT_LABEL}.`,
+  run(snapshot) {
+    const pool = objectOf(snapshot.pool);
+    if (snapshot.spec.engine !== "dynamo" || !pool) return SKIP;
+    const workers = serversOf(snapshot).filter((server) => runsThePoolsEngine(server, snapshot));
+    const [type, ...otherTypes] = new Set(workers.map(({ labels }) => labels[COMPONENT_LABEL]));
+    return eachServer(snapshot, ({ name, settings, labels }) => {
+      if (settings?.program !== "dynamo.frontend" && labels[COMPONENT_LABEL] !== "frontend") return PASS;
+      return {
+        object: pool,
+        path: specPath("selector"),
+        message: "The pool selects a Dynamo frontend, so requests go to a pod that is no worker",
+        evidence: [`${name} is a frontend without a worker`],
+        fix: [
+          type && otherTypes.length === 0
+            ? patch(pool, { spec: { selector: { matchLabels: { [COMPONENT_LABEL]: type } } } })
+            : byHand("make the pool's selector a label that only the workers have"),
+        ],
+      };
+    });
+  },
+};

@@ -1,0 +1,32 @@
+import { isLoopback } from "../../../../core/address.ts";
+import { objectOf } from "../../../snapshot/inventory.ts";
+import { type Check, PASS, SKIP } from "../../check.ts";
+import { addFlags, inContainer, setVariable } from "./fixes.ts";
+import { eachKnownServer, isScraped, otherContainerListens, unsure } from "./servers.ts";
+
+export const loopback: Check = {
+  code: "EPP403",
+  severity: "error",
+  claim: "The model servers listen beyond their own pod",
+  explanation:
+    "SGLang listens on 127.0.0.1 unless it is given --host. Such a server answers a port-forward, and neither the gateway nor the picker. It is no fault where a sidecar takes the requests.",
+  run: (snapshot) =>
+    eachKnownServer(snapshot, (server) => {
+      const { engine, host, front } = server.settings;
+      const targets = objectOf(snapshot.pool)?.spec.targetPorts ?? [];
+      const isProxied = front || targets.some(({ number }) => otherContainerListens(server, number));
+      if (isProxied && engine !== "dynamo") return SKIP;
+      if (isScraped(server, snapshot)) return PASS;
+      if (host.value === undefined) return unsure(server, host);
+      if (!isLoopback(host.value)) return PASS;
+      return {
+        ...inContainer(server),
+        message: "The model server listens only inside its pod, so nothing else can reach it",
+        evidence: [`${server.name} listens on ${host.value} (${host.from})`],
+        fix:
+          engine === "dynamo"
+            ? setVariable(server, "DYN_SYSTEM_HOST", "0.0.0.0")
+            : addFlags(server, ["--host=0.0.0.0"]),
+      };
+    }),
+};

@@ -1,0 +1,79 @@
+// Which tokenizer the picker wants, and with which token.
+import type { Container, Deployment } from "../../../../cluster/kube/objects.ts";
+import { renderF5EPP } from "../../../../controller/render/children.ts";
+import { DEFAULT_PICKER_IMAGE } from "../../../../core/version.ts";
+import { objectOf } from "../../../snapshot/inventory.ts";
+import { pickerContainer } from "../../../snapshot/picker-pods.ts";
+import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import { repositoryOf } from "../../../workload/repository.ts";
+import type { Fault } from "../../check.ts";
+import { byHand, on, patch, type Shell, sh } from "../../shell.ts";
+import { loadOf, serversOf } from "../engine/servers.ts";
+import { secretObject, writeSecret } from "../secrets.ts";
+
+export interface TokenRef {
+  name: string;
+  key: string;
+}
+
+/** As it runs, or with no Deployment to look at, as the spec would make it. */
+export function picker({ deployment, epp }: PickerSnapshot): Container | undefined {
+  if (deployment.state === "found") return pickerContainer(deployment.object.spec.template.spec);
+  const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE });
+  const made = rendered.ok ? rendered.value.children.find(({ kind }) => kind === "Deployment") : undefined;
+  return pickerContainer((made as Deployment | undefined)?.spec.template.spec);
+}
+
+export function usesHub({ spec }: PickerSnapshot): boolean {
+  return spec.tokenizer.source !== "local";
+}
+
+/** The token may also be handed over by the pod template. */
+export function tokenRef(snapshot: PickerSnapshot): TokenRef | undefined {
+  if (!usesHub(snapshot)) return undefined;
+  const { tokenizer, podTemplate } = snapshot.spec;
+  if (tokenizer.hfTokenSecret || !podTemplate) return tokenizer.hfTokenSecret;
+  const ref = picker(snapshot)?.env?.find(({ name }) => name === "HF_TOKEN")?.valueFrom?.secretKeyRef;
+  return ref?.name ? { name: ref.name, key: ref.key } : undefined;
+}
+
+/** The name that an unpinned picker would take from the engine's metrics. */
+export function servedName(snapshot: PickerSnapshot): string | undefined {
+  const names = serversOf(snapshot).map(
+    (server) => loadOf(server, snapshot)?.model ?? server.settings?.servedNames.value?.[0],
+  );
+  return objectOf(snapshot.report)?.endpoints.find(({ model }) => model)?.model ?? names.find(Boolean);
+}
+
+export function wantedName(snapshot: PickerSnapshot): string | undefined {
+  return snapshot.spec.tokenizer.name || objectOf(snapshot.report)?.tokenizer.name || servedName(snapshot);
+}
+
+/** The repository of the tokenizer that the model servers themselves load. */
+export function enginesRepository(snapshot: PickerSnapshot): string | undefined {
+  return serversOf(snapshot)
+    .map(({ settings }) => repositoryOf(settings?.tokenizer.value))
+    .find(Boolean);
+}
+
+export function storeToken(snapshot: PickerSnapshot, { name, key }: TokenRef): Pick<Fault, "object" | "fix"> {
+  const fix = writeSecret(snapshot, name, sh`--from-literal=${key}="\${HF_TOKEN:?}"`);
+  return { object: secretObject(snapshot, name), fix };
+}
+
+export function nameToken({ epp }: PickerSnapshot, hfTokenSecret: TokenRef): Shell {
+  return patch(epp, { spec: { tokenizer: { hfTokenSecret } } });
+}
+
+/** Without a repository to offer, it is taken from $MODEL_REPOSITORY. */
+export function pin(
+  { epp }: PickerSnapshot,
+  name: string | undefined,
+  which = "the model's repository, as ORG/MODEL",
+): Shell[] {
+  if (name) return [patch(epp, { spec: { tokenizer: { name } } })];
+  return [
+    byHand(`set MODEL_REPOSITORY to ${which}`),
+    sh`${on(epp, "patch")} --type=merge -p '{"spec":{"tokenizer":{"name":"'"\${MODEL_REPOSITORY:?}"'"}}}'`,
+  ];
+}

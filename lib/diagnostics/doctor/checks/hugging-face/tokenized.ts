@@ -1,0 +1,78 @@
+import { percent } from "../../../../core/words.ts";
+import type { PickerReport } from "../../../../picker/report/report.ts";
+import type { SkipReason } from "../../../../picker/tokenizer/skip.ts";
+import { objectOf } from "../../../snapshot/inventory.ts";
+import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import { type Check, PASS, SKIP, type Verdict } from "../../check.ts";
+import { byHand, kubectlEpp, sh } from "../../shell.ts";
+import { counter, ENOUGH_REQUESTS, lookupsOf, noEvidence } from "../signals.ts";
+
+const MOST_SKIPPED = 0.5;
+const OWN_TEMPLATE =
+  "pin a repository with the chat template that the engine uses, such as the instruct model's";
+
+/** The skips that someone can do something about. */
+const ADVICE: Partial<Record<SkipReason, string>> = {
+  no_chat_template: OWN_TEMPLATE,
+  template_error: OWN_TEMPLATE,
+  encode_failed: "pin another copy of the model's tokenizer",
+  busy: "give the picker more CPU, in spec.podTemplate",
+};
+
+export const tokenized: Check = {
+  code: "EPP312",
+  severity: "warning",
+  claim: "Prompts are tokenized",
+  explanation:
+    "A tokenizer can load and still be of no use: it has no chat template, or the picker has too little CPU to keep up. It is a warning when over half of the prompts were passed over. For F5's picker, rising no_query and encode_failed counters are often the only sign that its tokenizer did not load at all; --probe then finds the cause.",
+  causedBy: ["EPP30", "EPP311"],
+  run(snapshot) {
+    const report = objectOf(snapshot.report);
+    return report ? fromReport(report) : fromF5(snapshot);
+  },
+};
+
+function fromReport({ tokenizer, requests: { routed } }: PickerReport): Verdict {
+  if (tokenizer.state !== "ready") return SKIP;
+  if (tokenizer.trouble) {
+    const message = "The chat template cannot be used, so chats are routed by their bytes";
+    return { message, evidence: [tokenizer.trouble.message], fix: [byHand(OWN_TEMPLATE)] };
+  }
+  const skips = Object.entries(ADVICE).map(([reason, advice]) => ({
+    reason,
+    advice,
+    count: tokenizer.skipped[reason] ?? 0,
+  }));
+  const worst = skips.reduce((a, b) => (b.count > a.count ? b : a));
+  if (worst.count < ENOUGH_REQUESTS || worst.count <= MOST_SKIPPED * routed) return PASS;
+  return {
+    message: "Most prompts are not tokenized, so cache routing only guesses from their bytes",
+    evidence: [
+      `${worst.count} of ${routed} requests were passed over as ${worst.reason}, with ${tokenizer.name}`,
+    ],
+    fix: [byHand(worst.advice)],
+  };
+}
+
+function fromF5(snapshot: PickerSnapshot): Verdict {
+  const { hit, miss, noQuery } = lookupsOf(snapshot);
+  const total = hit + miss + noQuery;
+  const failed = counter(snapshot, "epp_tokenizer_guard_events_total", { event: "encode_failed" }) ?? 0;
+  if (total < ENOUGH_REQUESTS) return noEvidence(snapshot);
+  // A request without a prompt is a no_query too, and no failure.
+  if (Math.min(noQuery, failed) <= MOST_SKIPPED * total) return PASS;
+  const { namespace, epp, probes } = snapshot;
+  return {
+    severity: hit + miss === 0 ? "error" : "warning",
+    inferred: true,
+    message: `${percent(noQuery / total)} of the prompts were not tokenized, so they got no cache routing`,
+    evidence: [`${noQuery} of ${total} prefix lookups were no_query, and encode_failed is ${failed}`],
+    fix: probes.hub
+      ? [
+          byHand(
+            "check that requests name the model by its repository, and that the picker's pods can reach the Hub",
+          ),
+        ]
+      : [byHand("ask the Hub why:"), sh`${kubectlEpp(namespace)} doctor ${epp.metadata.name} --probe`],
+  };
+}

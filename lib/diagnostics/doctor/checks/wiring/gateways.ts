@@ -1,0 +1,85 @@
+import { INFERENCE_POOL } from "../../../../cluster/api/kinds.ts";
+import { groupOf } from "../../../../cluster/kube/objects.ts";
+import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
+import { type BackendRef, backendsOf } from "../../../snapshot/routes.ts";
+import type { AttachedRoute, Parent, PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import { SKIP, unknown, type Verdict } from "../../check.ts";
+
+export const POOL_GROUP: string = groupOf(INFERENCE_POOL);
+
+/** Gateways by the controllerName of their class. */
+const MAKES = {
+  istio: /^istio\.io\/|^openshift\.io\/gateway-controller/,
+  nginx: /^gateway\.nginx\.org\//,
+  kgateway: /^kgateway\.dev\/kgateway$/,
+  envoyGateway: /^gateway\.envoyproxy\.io\//,
+} as const;
+
+export type GatewayImplementation = keyof typeof MAKES;
+
+interface Hop extends AttachedRoute {
+  /** Those that name this pool. */
+  backends: BackendRef[];
+}
+
+export function isPool({ group, kind }: BackendRef): boolean {
+  return group === POOL_GROUP && kind === INFERENCE_POOL.kind;
+}
+
+/** Each route with its backends of the pool's name, whatever their kind. */
+export function backendsNamedLikePool({ routes, namespace, spec }: PickerSnapshot): Hop[] {
+  return itemsOf(routes).map((each) => ({
+    ...each,
+    backends: backendsOf(each.route).filter(
+      (backend) => backend.name === spec.poolRef.name && backend.namespace === namespace,
+    ),
+  }));
+}
+
+/** The routes that really lead to the pool. */
+export function hopsOf(snapshot: PickerSnapshot): Hop[] {
+  return backendsNamedLikePool(snapshot)
+    .map((hop) => ({ ...hop, backends: hop.backends.filter(isPool) }))
+    .filter(({ backends }) => backends.length > 0);
+}
+
+export function controllerOfClass({ gatewayClass }: Parent): string {
+  return objectOf(gatewayClass)?.spec?.controllerName ?? "";
+}
+
+/** Where the class cannot be read, its usual name stands in. */
+export function isImplementation(parent: Parent, ...makes: GatewayImplementation[]): boolean {
+  const controller = controllerOfClass(parent);
+  const className = objectOf(parent.gateway)?.spec?.gatewayClassName;
+  // kgateway's controller also runs this other proxy, which is not Envoy.
+  if (className?.includes("agentgateway")) return false;
+  return makes.some((make) => (controller ? MAKES[make].test(controller) : className === make));
+}
+
+/** A check's `run` for pools that some route leads to. */
+export function whenRouted(
+  run: (hops: Hop[], snapshot: PickerSnapshot) => Verdict,
+): (snapshot: PickerSnapshot) => Verdict {
+  return (snapshot) => {
+    if (snapshot.routes.state === "unreadable") return unknown(snapshot.routes);
+    const hops = hopsOf(snapshot);
+    return hops.length > 0 ? run(hops, snapshot) : SKIP;
+  };
+}
+
+/** As `whenRouted`, with only the routes and parents that are of these makes. */
+export function whenBehind(
+  makes: GatewayImplementation[],
+  run: (hops: Hop[], snapshot: PickerSnapshot) => Verdict,
+): (snapshot: PickerSnapshot) => Verdict {
+  return whenRouted((all, snapshot) => {
+    const hops = all
+      .map((hop) => ({ ...hop, parents: hop.parents.filter((parent) => isImplementation(parent, ...makes)) }))
+      .filter(({ parents }) => parents.length > 0);
+    if (hops.length > 0) return run(hops, snapshot);
+    const unread = all
+      .flatMap(({ parents }) => parents)
+      .find(({ gatewayClass }) => gatewayClass.state === "unreadable");
+    return unread ? unknown(unread.gatewayClass) : SKIP;
+  });
+}

@@ -1,0 +1,87 @@
+import { F5EPP_KIND } from "../../cluster/api/kinds.ts";
+import { CRD, crdNameOf, keyOf, typeMeta } from "../../cluster/kube/objects.ts";
+import { type SetSnapshot, shortfallsOf } from "../../controller/network-functions/shortfall.ts";
+import type { ClusterSnapshot, PickerSnapshot } from "../snapshot/snapshot.ts";
+import { PICKER_CHECKS, SURVEY_CHECKS } from "./catalogue.ts";
+import { type Check, unknown } from "./check.ts";
+import { GATES } from "./checks/conditions/checks.ts";
+import { CONTROLLER_CHECKS } from "./checks/controller/checks.ts";
+import { poolDefined } from "./checks/controller/definitions.ts";
+import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
+import type { Diagnosis, Finding, NotChecked } from "./finding.ts";
+import { bySeverity, judge } from "./judge.ts";
+
+/** Every check on one picker. `connection` is the flags that aim a fix's kubectl at the same cluster. */
+export function diagnose(snapshot: PickerSnapshot, connection: readonly string[] = []): Diagnosis {
+  const { epp, locate } = snapshot;
+  const setting = { object: epp, pickers: [keyOf(epp.metadata)], locate, connection };
+  const [blocker] = judge(GATES, snapshot, setting).findings;
+  if (!blocker) return judge(PICKER_CHECKS, snapshot, setting);
+  const held = PICKER_CHECKS.map(
+    (check): Check =>
+      check.code === blocker.code || CONTROLLER_CHECKS.includes(check)
+        ? check
+        : { ...check, run: () => unknown(`${blocker.code} must be mended first`) },
+  );
+  return judge(held, snapshot, setting);
+}
+
+/** Every picker, and what lies between them. A cause that several share is reported once. */
+export function diagnoseAll(
+  survey: ClusterSnapshot,
+  pickers: readonly PickerSnapshot[],
+  connection: readonly string[] = [],
+): Diagnosis {
+  const object = { ...typeMeta(CRD), metadata: { name: crdNameOf(F5EPP_KIND) } };
+  const checks: Check<ClusterSnapshot>[] = [...SURVEY_CHECKS, ...(pickers.length === 0 ? [poolDefined] : [])];
+  return merge([
+    judge(checks, survey, { object, pickers: [], locate: survey.locate, connection }),
+    ...pickers.map((picker) => diagnose(picker, connection)),
+  ]);
+}
+
+export function diagnoseSets(
+  snapshots: readonly SetSnapshot[],
+  now: Date,
+  connection: readonly string[] = [],
+): Diagnosis {
+  return merge(
+    snapshots.map((snapshot) => {
+      const { set } = snapshot;
+      return judge(
+        FUNCTION_CHECKS,
+        { set, shortfalls: shortfallsOf(snapshot, now) },
+        { object: set, pickers: [], connection },
+      );
+    }),
+  );
+}
+
+function merge(diagnoses: readonly Diagnosis[]): Diagnosis {
+  const sameCause = ({ code, object, field, message, fix }: Finding): string =>
+    JSON.stringify([code, object, field, message, fix]);
+  const all = bySeverity(diagnoses.flatMap(({ findings }) => findings));
+  const findings = combined(all, sameCause);
+  const notChecked = combined(
+    diagnoses.flatMap(({ notChecked }) => notChecked),
+    ({ code, reason }) => `${code} ${reason}`,
+  );
+  // A claim has passed only if it held wherever it applied.
+  const doubted = new Set([
+    ...[...all, ...notChecked].map(({ code }) => code),
+    ...all.flatMap(({ explains }) => explains),
+  ]);
+  const passed = [...new Set(diagnoses.flatMap(({ passed }) => passed))].filter((code) => !doubted.has(code));
+  return {
+    findings,
+    notChecked: notChecked.sort((a, b) => a.code.localeCompare(b.code)),
+    passed: passed.sort(),
+  };
+}
+
+function combined<T extends Finding | NotChecked>(items: readonly T[], keyOf: (item: T) => string): T[] {
+  return [...Map.groupBy(items, keyOf).values()].map((group) => ({
+    ...(group[0] as T),
+    pickers: [...new Set(group.flatMap(({ pickers }) => pickers))],
+  }));
+}

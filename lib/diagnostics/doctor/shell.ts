@@ -1,0 +1,86 @@
+import { displayName, type KubeObject } from "../../cluster/kube/objects.ts";
+import type { Path } from "../../core/schema/problem.ts";
+
+/** Shell text in which every value is quoted. It is finished with the flags that choose the cluster. */
+export type Shell = (connection: readonly string[]) => string;
+
+type Value = string | number | Shell | readonly (string | number)[];
+
+export function quote(word: string): string {
+  // zsh expands a word that starts with "=".
+  return /^(?!=)[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A command. Its literal text is shell, so `"$HF_TOKEN"` works; a value is one word, and a list is several. */
+export function sh(literals: TemplateStringsArray, ...values: Value[]): Shell {
+  return (connection) => {
+    const words = values.map((value) =>
+      typeof value === "function"
+        ? value(connection)
+        : [value]
+            .flat()
+            .map((word) => quote(String(word)))
+            .join(" "),
+    );
+    return String.raw({ raw: literals }, ...words);
+  };
+}
+
+/** A step that no command can take. It is a comment, so that the whole fix still pastes. */
+export function byHand(advice: string): Shell {
+  return () => `# ${advice.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, " ")}`;
+}
+
+/** `kubectl`, aimed at the cluster that was examined. */
+export function kubectl(namespace?: string): Shell {
+  return aimed(["kubectl"], namespace);
+}
+
+export function kubectlEpp(namespace?: string): Shell {
+  return aimed(["kubectl", "epp"], namespace);
+}
+
+export function helm(namespace?: string): Shell {
+  return (connection) =>
+    aimed(["helm"], namespace)(connection.map((word) => (word === "--context" ? "--kube-context" : word)));
+}
+
+function aimed(program: string[], namespace: string | undefined): Shell {
+  return (connection) =>
+    [...program, ...connection, ...(namespace ? ["-n", namespace] : [])].map(quote).join(" ");
+}
+
+/** `kubectl VERB KIND/NAME`, in the object's namespace. */
+export function on(object: KubeObject, ...verb: string[]): Shell {
+  return sh`${kubectl(object.metadata.namespace)} ${verb} ${displayName(object)}`;
+}
+
+/** A merge patch replaces a list whole. Only built-in kinds take a strategic one. */
+export function patch(
+  object: KubeObject,
+  change: object,
+  type: "merge" | "strategic" | "json" = "merge",
+): Shell {
+  return sh`${on(object, "patch")} --type=${type} -p ${JSON.stringify(change)}`;
+}
+
+export function pointerTo(path: Path): string {
+  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
+}
+
+/** Sets one field, which may be inside a list. */
+export function setField(object: KubeObject, path: Path, value: unknown): Shell {
+  return patch(
+    object,
+    [{ op: typeof path.at(-1) === "number" ? "replace" : "add", path: pointerTo(path), value }],
+    "json",
+  );
+}
+
+export function apply(manifest: KubeObject & { spec?: object }): Shell {
+  return sh`printf %s ${JSON.stringify(manifest)} | ${kubectl(manifest.metadata.namespace)} apply -f -`;
+}
+
+export function restart(namespace: string, deployment: string): Shell {
+  return sh`${kubectl(namespace)} rollout restart ${`deployment/${deployment}`}`;
+}

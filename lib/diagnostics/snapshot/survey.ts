@@ -1,0 +1,51 @@
+import { F5EPP_KIND, INFERENCE_POOL } from "../../cluster/api/kinds.ts";
+import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
+import { type KubeObject, keyOf, SERVICE } from "../../cluster/kube/objects.ts";
+import { nearest } from "../../core/schema/problem.ts";
+import { type Assembler, CLAIMANTS } from "./assemble.ts";
+import { found, itemsOf, objectOf, type Rejected } from "./inventory.ts";
+import { salvageSpec } from "./salvage.ts";
+import type { ClusterSnapshot } from "./snapshot.ts";
+
+/** `only` holds the pools, as `namespace/name`, of pickers that were chosen by name or label. */
+export function clusterSnapshotOf(
+  { catalog, platform }: Assembler,
+  rejected: readonly Rejected[] = [],
+  only?: ReadonlySet<string>,
+): ClusterSnapshot {
+  const pools = itemsOf(catalog.all(INFERENCE_POOL));
+  const poolsByNamespace = Map.groupBy(pools, ({ metadata }) => metadata.namespace);
+  const isClaimed = (ref: KubeObject["metadata"]): boolean => catalog.filed(CLAIMANTS, keyOf(ref)).length > 0;
+
+  const attachments = ATTACHMENT_KINDS.map((kind) => catalog.all(kind));
+  const orphans = attachments.flatMap(itemsOf).flatMap((object) => {
+    const { namespace } = object.metadata;
+    const ref = { namespace, name: object.spec?.poolRef?.name ?? "" };
+    const { state } = catalog.get(INFERENCE_POOL, ref);
+    if (state === "found" || isClaimed(ref)) return [];
+    const epp = objectOf(catalog.get(F5EPP_KIND, ref));
+    const meant = epp
+      ? salvageSpec(epp).spec.poolRef.name
+      : nearest(
+          ref.name,
+          (poolsByNamespace.get(namespace) ?? []).map(({ metadata }) => metadata.name),
+        );
+    // In files the pool may simply be elsewhere, unless a name that is there comes close.
+    if (state === "unreadable" && !meant) return [];
+    return !only || only.has(keyOf({ namespace, name: meant ?? "" })) ? [{ object, meant }] : [];
+  });
+  const unread = platform.source === "cluster" && attachments.find(({ state }) => state === "unreadable");
+
+  return {
+    ...platform,
+    epps: catalog.all(F5EPP_KIND),
+    unclaimedPools: (only ? [] : pools)
+      .filter(({ metadata }) => !isClaimed(metadata))
+      .map((pool) => {
+        const ref = { namespace: pool.metadata.namespace, name: pool.spec.endpointPickerRef?.name ?? "" };
+        return { pool, service: catalog.get(SERVICE, ref) };
+      }),
+    orphans: orphans.length === 0 && unread && unread.state === "unreadable" ? unread : found(orphans),
+    rejected,
+  };
+}

@@ -1,0 +1,112 @@
+// Which program a container runs: by its command line, or failing that by its image.
+import { basename } from "node:path/posix";
+import type { Container } from "../../cluster/kube/objects.ts";
+import { CommandLine } from "./command-line.ts";
+import { type Command, commandsOf, entryOf } from "./commands.ts";
+import type { ConfigMaps } from "./environment.ts";
+
+export type Program =
+  | "vllm"
+  | "sglang"
+  | "simulator"
+  | "dynamo.vllm"
+  | "dynamo.sglang"
+  | "dynamo.trtllm"
+  | "dynamo.mocker"
+  | "dynamo.frontend"
+  | "routing-sidecar";
+
+export interface Launch {
+  program: Program;
+  line: CommandLine;
+  container: Container;
+  /** What gave the program away. */
+  from: string;
+  /** Only the image's name suggests it. */
+  isGuess: boolean;
+  /** Whether one more item in the container's `args` would reach the program. */
+  takesArgs: boolean;
+}
+
+/** The two words after which a program's own arguments start. */
+const COMMANDS: Record<string, Program> = {
+  "vllm serve": "vllm",
+  "vllm.entrypoints.cli.main serve": "vllm",
+  "-m vllm.entrypoints.openai.api_server": "vllm",
+  "sglang serve": "sglang",
+  "-m sglang.launch_server": "sglang",
+  "-m dynamo.vllm": "dynamo.vllm",
+  "-m dynamo.sglang": "dynamo.sglang",
+  "-m dynamo.trtllm": "dynamo.trtllm",
+  "-m dynamo.mocker": "dynamo.mocker",
+  "-m dynamo.frontend": "dynamo.frontend",
+};
+
+/** Images whose entrypoint is the program itself, so that `args` are all of its flags. */
+const ENTRYPOINTS: [RegExp, Program][] = [
+  [/llm-d-inference-sim$/, "simulator"],
+  [/(routing|disagg)-sidecar$/, "routing-sidecar"],
+  [/vllm-openai(-\w+)?$|vllm-cpu-release-repo$/, "vllm"],
+];
+
+const HINTS: [RegExp, Program | undefined][] = [
+  [/router|exporter|proxy|frontend|operator/, undefined],
+  [/dynamo.*sglang/, "dynamo.sglang"],
+  [/dynamo.*(tensorrt|trtllm)/, "dynamo.trtllm"],
+  [/dynamo.*vllm/, "dynamo.vllm"],
+  [/sglang/, "sglang"],
+  [/vllm|llm-d-(cuda|rocm|xpu|hpu|cpu|aws)$/, "vllm"],
+];
+
+export function launchesOf(container: Container, configMaps: ConfigMaps): Launch[] {
+  const commands = commandsOf(container, configMaps, (argv) => startOf(argv) >= 0);
+  const launches = commands.map((command) => byCommand(command, container));
+  return launches.length > 0 ? launches : byImage(entryOf(container, configMaps), container);
+}
+
+function pairAt(argv: readonly string[], at: number): string {
+  return `${basename(argv[at] ?? "")} ${argv[at + 1]}`;
+}
+
+/** Searching skips whatever wraps the program: `exec`, `env`, `tini --`, `uv run`, a profiler. */
+function startOf(argv: readonly string[]): number {
+  return argv.findIndex((_, at) => Object.hasOwn(COMMANDS, pairAt(argv, at)));
+}
+
+function byCommand({ argv, env, inScript }: Command, container: Container): Launch {
+  const start = startOf(argv);
+  for (const word of argv.slice(0, start)) {
+    const [, name, value = ""] = /^(\w+)=(.*)$/s.exec(word) ?? [];
+    if (name) env.set(name, value);
+  }
+  const pair = pairAt(argv, start);
+  return {
+    program: COMMANDS[pair] as Program,
+    line: new CommandLine(argv.slice(start + 2), env),
+    container,
+    from: `the command "${pair.replace(/^-m/, "python -m")}"`,
+    isGuess: false,
+    takesArgs: !inScript,
+  };
+}
+
+function byImage({ argv, env }: Command, container: Container): Launch[] {
+  const repository = String(container.image).replace(/(:[^/@]*)?(@.*)?$/, "");
+  const matching = <T>(table: [RegExp, T][]): T | undefined =>
+    table.find(([pattern]) => pattern.test(repository))?.[1];
+  const entrypoint = matching(ENTRYPOINTS);
+  const program = entrypoint ?? matching(HINTS);
+  if (!program) return [];
+
+  // The sidecar's and the simulator's images hold one program, whatever the command calls it.
+  const isGuess = !entrypoint || (program === "vllm" && Boolean(container.command));
+  const hidden = isGuess
+    ? `container ${container.name} starts the server in a way that its spec does not show`
+    : undefined;
+  const args = argv.slice(container.command ? 1 : 0);
+  // What follows a script's name is the script's business, and may not be the model.
+  const firstFlag = args.findIndex((word) => word.startsWith("--"));
+  const flags = isGuess ? args.slice(firstFlag < 0 ? args.length : firstFlag) : args;
+  const line = new CommandLine(flags, env, hidden);
+  return [{ program, line, container, from: `the image ${container.image}`, isGuess, takesArgs: !isGuess }];
+}

@@ -1,0 +1,165 @@
+import { chain, firstMissing } from "./block-keys.ts";
+import { SlotTable } from "./slot-table.ts";
+
+// A block's state: a count of its copies on the GPU, and two flags. Zero is a hole.
+const COPIES = 0x3f;
+const OFFLOADED = 0x40;
+/** Never announced, but known to be there because its child was. */
+const IMPLIED = 0x80;
+/** Blocks that share a key share a bucket. Further ones get keys of their own, which no prompt matches. */
+const MAX_LOOKALIKES = 16;
+
+/**
+ * The blocks that one engine has announced, at about 42 bytes each. A removed block stays, as a hole,
+ * for as long as it has children. Every block therefore has its parent, and bisection finds a prefix.
+ */
+export class BlockTree {
+  #size = 0;
+  #holes = 0;
+  #used = 0;
+  /** Free slots are chained through `parents`. */
+  #free = 0;
+  #keys = new SlotTable(0);
+  #handles = new SlotTable(0);
+  #parents = new Uint32Array(1);
+  #children = new Uint32Array(1);
+  #states = new Uint8Array(1);
+
+  /** Holes included. */
+  get size(): number {
+    return this.#size;
+  }
+
+  get held(): number {
+    return this.#size - this.#holes;
+  }
+
+  get capacity(): number {
+    return this.#states.length - 1;
+  }
+
+  /** 0 if there is none. */
+  slotOf(handle: number): number {
+    return this.#handles.find(handle);
+  }
+
+  keyAt(slot: number): number {
+    return this.#keys.hashAt(slot);
+  }
+
+  /** How many leading blocks are held. */
+  matched(keys: ArrayLike<number>): number {
+    const known = this.#known(keys, keys.length);
+    if (known === 0 || this.#holes === 0) return known;
+    let held = known;
+    let slot = this.#keys.find(keys[known - 1] as number);
+    for (let depth = known - 1; slot !== 0 && depth >= 0; depth--) {
+      if (this.#states[slot] === 0) held = depth;
+      slot = this.#parents[slot] as number;
+    }
+    return held;
+  }
+
+  /** Makes room for more blocks, unless that takes over `limit` in all. */
+  reserve(blocks: number, limit: number): boolean {
+    const needed = this.#size + blocks;
+    if (needed > limit) return false;
+    if (needed <= this.capacity) return true;
+    const capacity = Math.min(limit, Math.ceil(1.25 * needed) + 256);
+    const grown = <A extends Uint32Array | Uint8Array>(from: A, to: A): A => {
+      to.set(from);
+      return to;
+    };
+    this.#keys = this.#keys.grown(capacity);
+    this.#handles = this.#handles.grown(capacity);
+    this.#parents = grown(this.#parents, new Uint32Array(capacity + 1));
+    this.#children = grown(this.#children, new Uint32Array(capacity + 1));
+    this.#states = grown(this.#states, new Uint8Array(capacity + 1));
+    return true;
+  }
+
+  /** Adds a copy of a block below the slot `parent`, and returns its slot. Room must be reserved. */
+  store(parent: number, key: number, handle: number, offloaded = false): number {
+    let slot = this.slotOf(handle);
+    if (slot === 0) {
+      slot = this.#keys.find(key);
+      // An announced block of this key differs in something that events do not show, so it stays.
+      const isCrowded = slot !== 0 && this.#keys.count(key) >= MAX_LOOKALIKES;
+      if (this.#states[slot] !== IMPLIED) slot = this.#insert(parent, isCrowded ? chain(key, handle) : key);
+      this.#name(slot, handle);
+    }
+    this.copy(slot, offloaded);
+    return slot;
+  }
+
+  copy(slot: number, offloaded = false): void {
+    const state = (this.#states[slot] as number) & ~IMPLIED;
+    this.#setState(slot, offloaded ? state | OFFLOADED : state + Number((state & COPIES) < COPIES));
+  }
+
+  /** Adds the first `count` of `keys` as implied, and returns the last one's slot. Room must be reserved. */
+  imply(keys: ArrayLike<number>, count: number, lastHandle: number): number {
+    const known = this.#known(keys, count);
+    let slot = known > 0 ? this.#keys.find(keys[known - 1] as number) : 0;
+    for (let i = known; i < count; i++) {
+      slot = this.#insert(slot, keys[i] as number);
+      this.#setState(slot, IMPLIED);
+    }
+    this.#name(slot, lastHandle);
+    return slot;
+  }
+
+  /** Takes a copy away. Returns whether that was the last. */
+  remove(slot: number, offloaded = false, everyCopy = false): boolean {
+    const state = this.#states[slot] as number;
+    const copies = state & COPIES;
+    const left = offloaded
+      ? state & ~OFFLOADED
+      : (state & OFFLOADED) | (everyCopy ? 0 : Math.max(0, copies - 1));
+    this.#setState(slot, left);
+    if (left === 0) this.#prune(slot);
+    return left === 0;
+  }
+
+  #known(keys: ArrayLike<number>, count: number): number {
+    return firstMissing(0, count, (i) => this.#keys.find(keys[i] as number) !== 0);
+  }
+
+  #name(slot: number, handle: number): void {
+    this.#handles.remove(slot);
+    this.#handles.insert(slot, handle);
+  }
+
+  #setState(slot: number, state: number): void {
+    this.#holes += Number(state === 0) - Number(this.#states[slot] === 0);
+    this.#states[slot] = state;
+  }
+
+  #insert(parent: number, key: number): number {
+    const slot = this.#free || ++this.#used;
+    if (this.#free) this.#free = this.#parents[slot] as number;
+    this.#keys.insert(slot, key);
+    this.#parents[slot] = parent;
+    this.#children[parent] = (this.#children[parent] as number) + 1;
+    this.#size++;
+    this.#holes++;
+    return slot;
+  }
+
+  /** Frees a block, and then each ancestor, while nothing vouches for it. */
+  #prune(from: number): void {
+    for (let slot = from; slot !== 0 && this.#children[slot] === 0; ) {
+      if ((this.#states[slot] as number) & ~IMPLIED) return;
+      const parent = this.#parents[slot] as number;
+      this.#setState(slot, 0);
+      this.#keys.remove(slot);
+      this.#handles.remove(slot);
+      this.#children[parent] = (this.#children[parent] as number) - 1;
+      this.#parents[slot] = this.#free;
+      this.#free = slot;
+      this.#size--;
+      this.#holes--;
+      slot = parent;
+    }
+  }
+}

@@ -1,0 +1,177 @@
+import type { Logger } from "../../core/log.ts";
+import type { Load } from "../engines/load.ts";
+import type { EventsHealth } from "../report/report.ts";
+import type { CacheEvent, DropReason, EventsError, StreamMark } from "./events.ts";
+import type { Decoded } from "./fields.ts";
+import type { PrefixIndex } from "./prefix-index.ts";
+
+/** Known by its identity, as in the index. */
+export interface FeedEndpoint {
+  readonly name: string;
+  readonly address: string;
+  readonly ip: string;
+  readonly load?: Pick<Load, "cacheTokens" | "blockSize" | "workerId" | "ranks">;
+  /** Defaults to the name. Dynamo's worker id is a hash of it. */
+  readonly podName?: string;
+  /** Which of its pod's engines this is, where each has a port. */
+  readonly rank?: number;
+  /** Where it publishes, if not on the pool's ports. */
+  readonly eventsPort?: number;
+}
+
+/** ZeroMQ or NATS. */
+export interface EventTransport {
+  /** Called when the pool changes, and now and then, since metrics can reveal ranks and worker ids. */
+  follow(sources: readonly EndpointEvents[]): void;
+  /** What is wrong for all endpoints. */
+  readonly trouble: EventsError | undefined;
+  close(): void;
+}
+
+/** Counts of events. */
+export class EventCounts {
+  received = 0;
+  readonly dropped: Partial<Record<DropReason, number>> = {};
+  heardAt: number | undefined;
+
+  drop(reason: DropReason, count = 1): void {
+    this.dropped[reason] = (this.dropped[reason] ?? 0) + count;
+  }
+
+  get figures(): Pick<EventsHealth, "ageMs" | "received" | "dropped"> {
+    const ageMs = this.heardAt === undefined ? undefined : performance.now() - this.heardAt;
+    return { ageMs, received: this.received, dropped: { ...this.dropped } };
+  }
+}
+
+/** What an engine announced is trusted for this long without a connection to it. */
+const MAX_OUTAGE_MS = 30_000;
+
+const DROP_ADVICE: Partial<Record<DropReason, string>> = {
+  "index-full": "the index is full, so new blocks are not tracked; raise maxBlocks, or split the pool",
+  malformed: "its events cannot be read; check that the publisher is the engine that the picker expects",
+};
+
+const SILENT_ADVICE =
+  "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic";
+
+/** One endpoint's events: passes them to the index, counts them, and says what is wrong. */
+export class EndpointEvents {
+  readonly endpoint: FeedEndpoint;
+  /** The id under which Dynamo published for this pod. */
+  workerId: string | undefined;
+  readonly #index: PrefixIndex;
+  readonly #tally = new EventCounts();
+  readonly #total: EventCounts;
+  readonly #logger: Logger;
+  /** By rank. */
+  readonly #links = new Map<number, { up: boolean; trouble?: EventsError; downAt?: number }>();
+  readonly #ranksHeard = new Set<number>();
+  #dropError: EventsError | undefined;
+  #logged: string | undefined;
+
+  constructor(endpoint: FeedEndpoint, index: PrefixIndex, total: EventCounts, logger: Logger) {
+    this.endpoint = endpoint;
+    this.#index = index;
+    this.#total = total;
+    this.#logger = logger;
+  }
+
+  linkUp(rank = 0): void {
+    this.#links.set(rank, { up: true });
+  }
+
+  linkDown(trouble: EventsError | undefined, rank = 0): void {
+    const link = this.#links.get(rank);
+    this.#links.set(rank, { up: false, trouble, downAt: link?.up ? performance.now() : link?.downAt });
+  }
+
+  /** There is no such rank after all. */
+  unlink(rank: number): void {
+    this.#links.delete(rank);
+  }
+
+  mark(type: StreamMark, rank: number, lost = 0): void {
+    if (lost > 0) this.drop("lost", lost);
+    this.#apply([{ type }], rank);
+  }
+
+  take(decoded: readonly Decoded[], rank: number): void {
+    for (const tally of [this.#tally, this.#total]) {
+      tally.received += decoded.length;
+      tally.heardAt = performance.now();
+    }
+    const events = decoded.filter((event) => typeof event !== "string");
+    const reasons = [...decoded.filter((event) => typeof event === "string"), ...this.#apply(events, rank)];
+    const stores = events.filter((event) => event.type === "stored");
+    if (stores.length > 0 && reasons.length === 0) this.#dropError = undefined;
+    for (const reason of reasons) this.drop(reason);
+    if (reasons.includes("block-size"))
+      this.#dropError = this.#wrongSize(stores.map(({ blockSize }) => blockSize));
+  }
+
+  drop(reason: DropReason, count = 1): void {
+    this.#tally.drop(reason, count);
+    this.#total.drop(reason, count);
+    const message = DROP_ADVICE[reason];
+    if (message) this.#dropError = { reason, message };
+  }
+
+  get health(): EventsHealth {
+    const state = this.#isLinked ? (this.#tally.received > 0 ? "receiving" : "connected") : "connecting";
+    return { state, trouble: this.#trouble(), ...this.#tally.figures };
+  }
+
+  /** Call now and then: logs a change for better or worse, and forgets what has gone stale. */
+  review(): void {
+    for (const link of this.#links.values()) {
+      if (link.downAt === undefined || performance.now() - link.downAt < MAX_OUTAGE_MS) continue;
+      link.downAt = undefined;
+      for (const rank of this.#ranksHeard) if (!this.#links.get(rank)?.up) this.mark("gap", rank);
+    }
+    const trouble = this.#trouble();
+    if (trouble?.reason === this.#logged) return;
+    this.#logged = trouble?.reason;
+    const endpoint = this.endpoint.name;
+    if (!trouble) this.#logger.info({ endpoint }, "cache events are usable again");
+    else
+      this.#logger.warn(
+        { endpoint, reason: trouble.reason, error: trouble.message },
+        "cache events are not usable, so this endpoint's cache is estimated",
+      );
+  }
+
+  #apply(events: readonly CacheEvent[], rank: number): DropReason[] {
+    if (events.length === 0) return [];
+    this.#ranksHeard.add(rank);
+    return this.#index.apply(this.endpoint, events, performance.now(), rank);
+  }
+
+  #trouble(): EventsError | undefined {
+    const trouble = this.#links.values().find((link) => link.trouble)?.trouble ?? this.#dropError;
+    if (trouble) return trouble;
+    // Dynamo's events do not say their block size, so only the metrics can.
+    const isDynamo = this.#index.settings.hashing === "dynamo";
+    const wrongSize = isDynamo && this.#wrongSize([this.endpoint.load?.blockSize]);
+    if (wrongSize) return wrongSize;
+    const reason = this.#isLinked ? this.#index.doubtOf(this.endpoint, performance.now()) : undefined;
+    // Dynamo's decode workers publish nothing, and leave that to its prefill workers.
+    if (isDynamo && this.#tally.received === 0 && this.#total.received > 0) return undefined;
+    if (reason !== "unconfirmed") return reason && { reason, message: SILENT_ADVICE };
+    const percent = Math.round(100 * this.#index.missRateOf(this.endpoint));
+    const message = `its events do not name ${percent}% of the new prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's`;
+    return { reason, message };
+  }
+
+  get #isLinked(): boolean {
+    return this.#links.values().some(({ up }) => up);
+  }
+
+  #wrongSize(sizes: readonly (number | undefined)[]): EventsError | undefined {
+    const { blockSize } = this.#index.settings;
+    const theirs = sizes.find((size) => size && size !== blockSize);
+    if (!theirs) return undefined;
+    const message = `the engine's blocks have ${theirs} tokens and the picker's ${blockSize}; set blockSize to ${theirs}`;
+    return { reason: "block-size", message };
+  }
+}

@@ -1,0 +1,86 @@
+// A request, the picker's answer and the outcome: the same for ext_proc, a standby, the library and the replay.
+import type { Decision } from "./scheduler/schedule.ts";
+
+export interface PickRequest {
+  /** The HTTP request's body. Without one, the pick is by load alone. */
+  body?: string | Uint8Array;
+  /** With lower-case names. */
+  headers?: Readonly<Record<string, string | undefined>>;
+  /** If given, only endpoints with one of these IP addresses are considered. A port is ignored. */
+  subset?: readonly string[];
+  /** Takes the request out of the flow-control queue. */
+  signal?: AbortSignal;
+}
+
+/** What became of a request. Whatever is not known may be left out. */
+export interface Outcome {
+  status?: number;
+  usage?: { inputTokens?: number; outputTokens?: number; cachedTokens?: number };
+  responseBytes?: number;
+  /** The address that answered, which may be a fallback. */
+  servedBy?: string;
+  /** The pieces that a streamed body came in. They stand in for tokens where there is no usage. */
+  chunks?: number;
+  /** The response began well and then failed: it held an error event, or its connection broke. */
+  streamError?: boolean;
+  /** It ended early, and the client may be why. */
+  cancelled?: boolean;
+  /** The gateway will show no response, so the engine's own counts stand in for this request. */
+  unobserved?: boolean;
+}
+
+export interface Picked {
+  ok: true;
+  /** Where to send the request: `IP:PORT`. */
+  address: string;
+  /** Where to try next. Empty unless the profile's picker has a `maxNumOfEndpoints` above 1. */
+  fallbacks: string[];
+  /** To set on the request. */
+  headers: Record<string, string>;
+  /** To send instead of the client's, if a rewrite or the engine needs a field changed. */
+  body?: Uint8Array;
+  /** To set on the response. */
+  responseHeaders: Record<string, string>;
+  decision: Decision;
+  /** Call when the response's body begins. It tells the picker that the prompt has been computed. */
+  firstByte(): void;
+  /** Call when the response ends or fails. Until then the request counts as in flight. */
+  done(outcome?: Outcome): void;
+}
+
+export interface Refused {
+  ok: false;
+  /** The HTTP status to answer with. */
+  status: number;
+  code: string;
+  message: string;
+}
+
+/** A pick as a transport needs it. A standby gets this much from the leader. */
+export type Destination = Omit<Picked, "decision">;
+
+export type CancellableRequest = PickRequest & { signal: AbortSignal };
+
+export type PickFn = (request: CancellableRequest) => Promise<Destination | Refused>;
+
+export type Refusal = Omit<Refused, "ok">;
+
+/** Upstream's code for a request that was turned away to protect the others. */
+export const EXHAUSTED = "InferencePoolResourceExhausted";
+
+const unavailable = (message: string): Refusal => ({ status: 503, code: "ServiceUnavailable", message });
+const exhausted = (message: string): Refusal => ({ status: 429, code: EXHAUSTED, message });
+
+export const REFUSALS = {
+  emptyPool: unavailable("the pool has no ready endpoint"),
+  noneEligible: unavailable("no ready endpoint is eligible"),
+  shed: exhausted("the pool is saturated, and this request's priority is below 0; retry later"),
+  full: exhausted("the queue for this request's priority is full; retry later"),
+  expired: unavailable("the pool had no room within flowControl.defaultRequestTTL; retry later"),
+  cancelled: unavailable("the request was cancelled while it waited"),
+} as const;
+
+/** In the shape of an OpenAI error, so that client libraries show the message. */
+export function errorBody({ status, code, message }: Refusal): string {
+  return JSON.stringify({ error: { message, type: code, code: status } });
+}

@@ -1,0 +1,155 @@
+import { splitAddress } from "../../core/address.ts";
+import type { Logger } from "../../core/log.ts";
+import { EventFeed, type FeedSettings } from "../cache/event-feed.ts";
+import { type IndexSettings, PrefixIndex } from "../cache/prefix-index.ts";
+import type { Load } from "../engines/load.ts";
+import { workerIdOf } from "../engines/worker-id.ts";
+import { Dispatcher, type DispatcherOptions } from "./dispatcher.ts";
+import { type EndpointSpec, estimateUnaccounted, type TrackedEndpoint, track } from "./endpoint.ts";
+import { describeEjection } from "./health/endpoint-health.ts";
+import { ModelLists } from "./model-lists.ts";
+import { Scraper, type ScraperOptions } from "./scraper.ts";
+
+/** Engines list only the adapters in use, so names are remembered. A pod could invent any number. */
+const MAX_ADAPTERS = 10_000;
+const MAX_ADAPTER_NAME = 512;
+const REVIEW_MS = 50;
+const REVIEWS_PER_AUDIT = 20;
+
+interface EndpointPoolOptions
+  extends Omit<ScraperOptions, "onLoad">,
+    Pick<DispatcherOptions, "profiles" | "requiresStages"> {
+  index: Partial<IndexSettings>;
+  events: FeedSettings | undefined;
+  logger: Logger;
+  /** Called with the model that most endpoints serve, whenever that changes. */
+  onModel(model: string): void;
+}
+
+/** The pool's endpoints, and everything that keeps what is known about them current. */
+export class EndpointPool {
+  readonly index: PrefixIndex;
+  readonly events: EventFeed | undefined;
+  readonly dispatcher: Dispatcher;
+  /** The tokenizer's prompts are so unlike the engines' that their text is the better guide. */
+  distrustsTokens = false;
+  readonly #scraper: Scraper;
+  readonly #modelLists: ModelLists | undefined;
+  readonly #logger: Logger;
+  readonly #timer: Timer;
+  #reviews = 0;
+  readonly #onModel: (model: string) => void;
+  readonly #adapters = new Set<string>();
+  #endpoints: readonly TrackedEndpoint[] = [];
+  #model: string | undefined;
+
+  constructor({ index, events, onModel, profiles, requiresStages, ...scraping }: EndpointPoolOptions) {
+    const { logger, source, readMetrics, intervalMs } = scraping;
+    this.#logger = logger;
+    this.index = new PrefixIndex(index);
+    this.events = events && new EventFeed(events, this.index, logger);
+    this.dispatcher = new Dispatcher({
+      profiles,
+      requiresStages,
+      index: this.index,
+      visibleAfterMs: 2 * intervalMs,
+      onEjected: ({ name: endpoint }, reason) =>
+        logger.warn({ endpoint, reason, error: describeEjection(reason) }, "ejected an endpoint"),
+      onReinstated: ({ name: endpoint }) =>
+        logger.info({ endpoint }, "an ejected endpoint is back in service"),
+    });
+    const tls = source?.scheme === "https" && { rejectUnauthorized: !source.insecureSkipVerify };
+    if (!readMetrics)
+      this.#modelLists = new ModelLists(({ port, metricsPort }) => port === metricsPort && tls);
+    this.#timer = setInterval(() => this.#review(), REVIEW_MS).unref();
+    this.#onModel = onModel;
+    this.#scraper = new Scraper({
+      ...scraping,
+      onLoad: (endpoint, load) => this.#observe(endpoint, load),
+    });
+  }
+
+  get endpoints(): readonly TrackedEndpoint[] {
+    return this.#endpoints;
+  }
+
+  setEndpoints(specs: readonly (string | EndpointSpec)[]): void {
+    this.#endpoints = track(specs, this.#endpoints);
+    this.index.setEndpoints(this.#endpoints);
+    this.events?.setEndpoints(this.#endpoints);
+    this.dispatcher.setEndpoints(this.#endpoints);
+    this.#scraper.follow(this.#endpoints);
+    void this.#modelLists?.update(this.#endpoints, performance.now());
+  }
+
+  /** All of them, or those at an IP address that a gateway's hint allows. */
+  within(subset: readonly string[] | undefined): readonly TrackedEndpoint[] {
+    if (!subset) return this.#endpoints;
+    const ips = new Set(subset.map((address) => splitAddress(address)?.ip ?? address));
+    return this.#endpoints.filter(({ ip }) => ips.has(ip));
+  }
+
+  /** Dynamo's id for the endpoint's worker. */
+  workerId(endpoint: TrackedEndpoint): string {
+    return this.events?.workerId(endpoint) ?? endpoint.load?.workerId ?? workerIdOf(endpoint.podName);
+  }
+
+  isAdapter(model: string): boolean {
+    return this.#adapters.has(model);
+  }
+
+  async refresh(): Promise<void> {
+    await this.#scraper.refresh(this.#modelLists?.update(this.#endpoints, performance.now()));
+    this.#review();
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    this.#scraper.stop();
+    this.#modelLists?.close();
+    this.events?.close();
+  }
+
+  #observe(endpoint: TrackedEndpoint, load: Load): void {
+    const { lastLoad, refusesConnections } = endpoint;
+    if (refusesConnections || (lastLoad && lastLoad.model !== load.model)) this.#modelLists?.forget(endpoint);
+    this.dispatcher.observe(endpoint, load, performance.now());
+    this.#learnFrom(endpoint);
+  }
+
+  #review(): void {
+    const now = performance.now();
+    this.dispatcher.review(now);
+    estimateUnaccounted(this.#endpoints, now);
+    if (++this.#reviews % REVIEWS_PER_AUDIT !== 0) return;
+    void this.#modelLists?.update(this.#endpoints, now);
+    for (const endpoint of this.#endpoints) this.#audit(endpoint);
+    const doubters = this.#endpoints.filter(({ audit }) => audit.distrustsTokens).length;
+    const audited = this.#endpoints.filter(({ audit }) => audit.hasCounts).length;
+    this.distrustsTokens = doubters > audited / 2 && !this.index.followsEvents(now);
+  }
+
+  #audit(endpoint: TrackedEndpoint): void {
+    const { audit, name } = endpoint;
+    const before = audit.trouble?.reason;
+    audit.review();
+    const { reason, message } = audit.trouble ?? {};
+    if (reason === before) return;
+    if (reason) this.#logger.warn({ endpoint: name, reason, error: message }, "cache predictions are off");
+    else this.#logger.info({ endpoint: name }, "cache predictions are right again");
+    // Blocks whose removal was never announced would stay for ever.
+    if (reason === "fewer-hits") this.index.forgetAnnounced(endpoint);
+  }
+
+  #learnFrom({ load }: TrackedEndpoint): void {
+    for (const name of load?.lora ? [...load.lora.running, ...load.lora.waiting] : [])
+      if (name.length <= MAX_ADAPTER_NAME && this.#adapters.size < MAX_ADAPTERS) this.#adapters.add(name);
+
+    // During a rollout the pods disagree, and the tokenizer must not change with every scrape.
+    const serving = (model: string | undefined): number =>
+      this.#endpoints.filter((each) => model && each.load?.model === model).length;
+    if (!load?.model || load.model === this.#model || serving(load.model) <= serving(this.#model)) return;
+    this.#model = load.model;
+    this.#onModel(load.model);
+  }
+}

@@ -1,0 +1,173 @@
+import { splitAddress } from "../../core/address.ts";
+import { Invalid } from "../../core/failure.ts";
+import type { EngineTotals, Load } from "../engines/load.ts";
+import type { ErrorInfo } from "../report/report.ts";
+import type { Endpoint } from "../scheduler/plugin.ts";
+import { PrefillQueue } from "../scheduler/prefill-queue.ts";
+import { preferring } from "../scheduler/ranking.ts";
+import { EndpointHealth } from "./health/endpoint-health.ts";
+import { PredictionAudit } from "./health/prediction-audit.ts";
+import { ResponseStats } from "./health/response-stats.ts";
+
+/** About how long a request runs. Picks of this age say how busy an endpoint without metrics is. */
+const RECENT_PICKS_MS = 5000;
+
+export interface EndpointSpec {
+  /** `IP:PORT`, or `[IPv6]:PORT`. */
+  address: string;
+  /** For logs and metrics. Defaults to the address. */
+  name?: string;
+  /** Defaults to the port of the address. */
+  metricsPort?: number;
+  /** Where it publishes cache events over ZeroMQ. Defaults to the ports of `zmq-wire`. */
+  eventsPort?: number;
+  /** The pod that it runs in, from which Dynamo derives a worker's id. Defaults to the name. */
+  podName?: string;
+  /** Which of the pod's engines it is, if the pool has several ports. */
+  rank?: number;
+  labels?: Readonly<Record<string, string>>;
+}
+
+/** The picker's own, writable record of an endpoint. */
+export class TrackedEndpoint implements Endpoint {
+  readonly name: string;
+  readonly address: string;
+  readonly ip: string;
+  readonly port: number;
+  readonly metricsPort: number;
+  readonly eventsPort: number | undefined;
+  readonly podName: string;
+  readonly rank: number | undefined;
+  labels: Readonly<Record<string, string>>;
+
+  inFlight = 0;
+  inFlightTokens = 0;
+  unaccounted = 0;
+  readonly prefill: PrefillQueue = new PrefillQueue();
+  picks = 0;
+  readonly hits = { promptTokens: 0, cachedTokens: 0 };
+  readonly health: EndpointHealth = new EndpointHealth();
+  readonly responses: ResponseStats = new ResponseStats();
+  readonly audit: PredictionAudit = new PredictionAudit();
+  #recentPicks = { count: 0, at: 0 };
+  #totals: EngineTotals = {};
+
+  /** Its `/v1/models`, by name. An adapter's parent is its base model. */
+  models: ReadonlyMap<string, { parent?: string }> | undefined;
+  /** The latest sample, however old. Only for what does not go stale, and to see what has changed. */
+  lastLoad: Load | undefined;
+  /** The latest scrape found the port closed that it serves on. */
+  refusesConnections = false;
+  load: Load | undefined;
+  loadAt = Number.NEGATIVE_INFINITY;
+  /** Why the latest scrape failed, if it did. */
+  scrapeError: ErrorInfo | undefined;
+
+  constructor({ address, name = address, podName = name, labels = {}, ...ports }: EndpointSpec) {
+    const parts = splitAddress(address);
+    if (!parts)
+      throw new Invalid(
+        `"${address}" is not an endpoint; use IP:PORT, such as 10.0.0.7:8000 or [fd00::7]:8000`,
+      );
+    this.name = name;
+    this.address = address;
+    this.ip = parts.ip;
+    this.port = parts.port;
+    this.metricsPort = ports.metricsPort ?? parts.port;
+    this.eventsPort = ports.eventsPort;
+    this.podName = podName;
+    this.rank = ports.rank;
+    this.labels = labels;
+  }
+
+  get modelName(): string | undefined {
+    return this.lastLoad?.model;
+  }
+
+  /** Whether it says that it serves the model. */
+  declares(model: string): boolean {
+    return this.models ? this.models.has(model) : model === this.modelName;
+  }
+
+  picked(tokens: number, at: number): void {
+    this.picks++;
+    this.inFlight++;
+    this.inFlightTokens += tokens;
+    this.#recentPicks = { count: this.recentPicks(at) + 1, at };
+  }
+
+  released(tokens: number): void {
+    this.inFlight--;
+    this.inFlightTokens -= tokens;
+  }
+
+  recentPicks(at: number): number {
+    return this.#recentPicks.count * Math.exp((this.#recentPicks.at - at) / RECENT_PICKS_MS);
+  }
+
+  observe(load: Load, at: number): void {
+    this.load = this.lastLoad = load;
+    this.loadAt = at;
+    this.prefill.observe(load.waiting ?? 0, at);
+    this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
+  }
+
+  observeTotals(totals: EngineTotals): void {
+    const rises = (Object.keys(totals) as (keyof EngineTotals)[]).map((figure) => {
+      const now = totals[figure] ?? 0;
+      const before = this.#totals[figure] ?? now;
+      // A counter that falls has started again from 0.
+      return [figure, now >= before ? now - before : now];
+    });
+    this.#totals = totals;
+    this.audit.addTotals(Object.fromEntries(rises));
+    this.responses.addTotals(Object.fromEntries(rises));
+  }
+
+  /** Drops the last sample. If it said "idle" it would draw traffic for ever, and if "busy" repel it. */
+  markStale(at: number): void {
+    if (!this.load) return;
+    this.load = undefined;
+    this.unaccounted = 0;
+    this.prefill.observe(0, at);
+  }
+}
+
+/**
+ * Behind a gateway that shows no responses, only metrics count an endpoint's requests, so one without them
+ * would look idle. It is taken to have as many as its peers have for the same number of recent picks.
+ */
+export function estimateUnaccounted(endpoints: readonly TrackedEndpoint[], at: number): void {
+  if (endpoints.every(({ load }) => load)) return;
+  const peers = endpoints.filter(({ load, health }) => load && !health.probation);
+  const requests = peers.reduce((sum, { unaccounted }) => sum + unaccounted, 0);
+  const picks = peers.reduce((sum, peer) => sum + peer.recentPicks(at) + 1, 0);
+  for (const endpoint of endpoints) {
+    if (!endpoint.load) endpoint.unaccounted = picks && (requests * (endpoint.recentPicks(at) + 1)) / picks;
+  }
+}
+
+const IDENTITY = ["name", "podName", "rank", "metricsPort", "eventsPort"] as const;
+
+/** The endpoints for `specs`. One that was already known keeps its identity, and with it its cache and counts. */
+export function track(
+  specs: readonly (string | EndpointSpec)[],
+  known: readonly TrackedEndpoint[],
+): TrackedEndpoint[] {
+  const previous = new Map(known.map((endpoint) => [endpoint.address, endpoint]));
+  const next = new Map<string, TrackedEndpoint>();
+  for (const spec of specs) {
+    const fresh = new TrackedEndpoint(typeof spec === "string" ? { address: spec } : spec);
+    const old = previous.get(fresh.address);
+    // A new pod may inherit an address, but not the old pod's cache.
+    const same = old && IDENTITY.every((field) => old[field] === fresh[field]);
+    if (same) old.labels = fresh.labels;
+    next.set(fresh.address, same ? old : fresh);
+  }
+  return [...next.values()];
+}
+
+/** An ejected endpoint is idle and has no room to offer, so it must not make the pool look less saturated. */
+export function inService(endpoints: readonly TrackedEndpoint[]): readonly TrackedEndpoint[] {
+  return preferring(endpoints, ({ health }) => !health.isEjected);
+}

@@ -1,0 +1,89 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { forAll } from "../../../test/harness/property.ts";
+import { readPrompt } from "./prompt.ts";
+
+const read = (body, headers = {}) => readPrompt(JSON.stringify(body), headers);
+const textOf = (body) => read(body).parts.join("|");
+
+test.each([
+  ["chat", { messages: [{ role: "user", content: "hello" }] }],
+  ["content parts", { messages: [{ role: "user", content: [{ type: "text", text: "hello" }] }] }],
+  ["a completion", { prompt: "hello" }],
+  ["a batch", { prompt: ["hello", "again"] }],
+  ["responses and embeddings", { input: "hello" }],
+  ["SGLang's own API", { text: "hello" }],
+  ["parts that are plain strings", { messages: [{ role: "user", content: ["hello"] }] }],
+  [
+    "a tool's result",
+    { messages: [{ role: "user", content: [{ type: "tool_result", content: [{ text: "hello" }] }] }] },
+  ],
+  [
+    "a tool's call",
+    { messages: [{ role: "assistant", content: [{ type: "tool_use", input: { say: "hello" } }] }] },
+  ],
+])("finds the text of %s", (_, body) => expect(textOf(body)).toContain("hello"));
+
+test("key order and sampling settings do not change a prompt; tools and roles do", () => {
+  const messages = [{ role: "user", content: "hi" }];
+  const plain = textOf({ messages });
+  expect(textOf({ temperature: 1, messages: [{ content: "hi", role: "user" }] })).toBe(plain);
+  expect(textOf({ messages, tools: [{ name: "search" }] })).not.toBe(plain);
+  expect(textOf({ messages: [{ role: "system", content: "hi" }] })).not.toBe(plain);
+});
+
+test("an image counts by its identity, not its size", () => {
+  const showing = (url) => textOf({ messages: [{ role: "user", content: [{ image_url: { url } }] }] });
+  expect(showing("a".repeat(100_000)).length).toBe(showing("b").length);
+  expect(showing("a")).not.toBe(showing("b"));
+});
+
+test.each([
+  [{ "content-type": "multipart/form-data; boundary=x" }],
+  [{ "content-encoding": "gzip" }],
+  [{ "content-type": "application/msgpack" }],
+])("a body sent with %j is routed unread", (headers) =>
+  expect(readPrompt("\x1f\x8b", headers)).toEqual(readPrompt(undefined, {})),
+);
+
+test("JSON is read whatever its headers say, and as Python writes it", () => {
+  const form = { "content-type": "application/x-www-form-urlencoded" };
+  expect(readPrompt('{"model":"m"}', form).model).toBe("m");
+  expect(readPrompt(Buffer.from(' {"model":"m"}'), { "content-encoding": "gzip" }).model).toBe("m");
+  const python = '{"model": "Infinity-7B", "logit_bias": {"5": -Infinity}, "top_p": NaN}';
+  expect(readPrompt(python, {}).model).toBe("Infinity-7B");
+});
+
+test("a part whose type cannot be made a string is no image", () =>
+  expect(read({ messages: [{ role: "user", content: [{ type: { toString: 1 } }] }] }).hasMedia).toBe(false));
+
+test("too many values are refused unparsed, and a long text is not", () => {
+  expect(readPrompt(`{"messages":[${"{},".repeat(250_000)}`, {}).malformed).toContain("250000 objects");
+  expect(readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {}).malformed).toContain("2000000 values");
+  expect(read({ prompt: '{"a":[]},'.repeat(250_000) }).malformed).toBeUndefined();
+});
+
+test.each([
+  ['{"prompt": "private', "the request body is not valid JSON"],
+  ['["private"]', "the request body must be a JSON object"],
+  ['{"model": ["private"]}', 'the field "model" must be a string'],
+  [`{"a":${"[".repeat(200)}${"]".repeat(200)}}`, "the request body nests more than 128 levels deep"],
+])("refuses a malformed body without quoting it (%#)", (body, malformed) =>
+  expect(readPrompt(Buffer.from(body), {})).toMatchObject({ malformed, parts: [] }),
+);
+
+test("any JSON in the fields that it reads gives text", () => {
+  const any = fc.jsonValue();
+  const turn = fc.record({ role: fc.string(), content: any, tool_calls: any });
+  const fields = {
+    messages: fc.oneof(any, fc.array(turn)),
+    prompt: any,
+    tools: any,
+    system: any,
+    cache_salt: any,
+  };
+  forAll([fc.record(fields, { requiredKeys: [] })], (body) => {
+    const { parts, cacheSalt } = read(body);
+    for (const part of [cacheSalt, ...parts]) expect(part).toBeString();
+  });
+});

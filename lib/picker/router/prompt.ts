@@ -1,0 +1,123 @@
+import { isObject, type JsonObject, nestsDeeperThan } from "../../core/json.ts";
+import { bytesOf, type JsonLimits, limitPassed } from "./json-bytes.ts";
+
+const MAX_NESTING = 128;
+/**
+ * Parsing costs by the value, not by the byte: 15 MB of `{},` would hold up every other request for
+ * seconds. Numbers are cheap, and a prompt may be a million token ids.
+ */
+const LIMITS: JsonLimits = { structures: 250_000, values: 2_000_000 };
+/** Of a longer list of messages or prompts, the rest is not compared. */
+const MAX_TURNS = 20_000;
+
+/** Python's clients write these, and the engines' parsers take them. */
+const NON_FINITE = /(?:NaN|Infinity)(?=\s*[,\]}])/g;
+
+export interface Prompt {
+  model: string;
+  cacheSalt: string;
+  parts: string[];
+  hasMedia: boolean;
+  /** The body, if it was read. */
+  json: JsonObject | undefined;
+  /** Why the request is refused. */
+  malformed?: string;
+}
+
+const NO_PROMPT: Prompt = { model: "", cacheSalt: "", parts: [], hasMedia: false, json: undefined };
+const utf8 = new TextDecoder();
+
+const malformed = (why: string): Prompt => ({ ...NO_PROMPT, malformed: why });
+
+/**
+ * What routing needs from a request body. Only a body that no engine could accept, or one past a limit,
+ * is malformed; any other that is not understood has an empty prompt, and is routed on load.
+ */
+export function readPrompt(
+  body: string | Uint8Array | undefined,
+  headers: Readonly<Record<string, string | undefined>>,
+): Prompt {
+  if (!body?.length) return NO_PROMPT;
+  // curl labels JSON as a form, and engines ignore an encoding, so headers alone cannot excuse a body from being read.
+  const claimsJson =
+    /[/+]json\b/i.test(headers["content-type"] || "application/json") &&
+    (headers["content-encoding"] || "identity") === "identity";
+  if (!claimsJson && !/^\s*(\{|$)/.test(typeof body === "string" ? body : utf8.decode(body.subarray(0, 16))))
+    return NO_PROMPT;
+
+  const passed = body.length > LIMITS.structures && limitPassed(bytesOf(body), LIMITS);
+  if (passed) {
+    const what = passed === "values" ? passed : "objects, lists and strings";
+    return malformed(`the request body has more than ${LIMITS[passed]} ${what}; split it`);
+  }
+
+  const text = typeof body === "string" ? body : utf8.decode(body);
+  const json = parse(text) ?? parse(text.replace(NON_FINITE, "0"));
+  if (!isObject(json)) {
+    if (!claimsJson) return NO_PROMPT;
+    return malformed(
+      `the request body ${json === undefined ? "is not valid JSON" : "must be a JSON object"}`,
+    );
+  }
+  if (nestsDeeperThan(json, MAX_NESTING))
+    return malformed(`the request body nests more than ${MAX_NESTING} levels deep`);
+  const model = json.model ?? "";
+  if (typeof model !== "string") return malformed('the field "model" must be a string');
+  return {
+    model,
+    cacheSalt: plainText(json.cache_salt),
+    parts: partsOf(json),
+    hasMedia: hasMedia(json),
+    json,
+  };
+}
+
+/** The parser's own message would quote the prompt. */
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The shape is read from the body, because not every gateway passes the path on. */
+function partsOf(body: JsonObject): string[] {
+  const content =
+    body.messages ?? body.prompt ?? body.input ?? body.items ?? body.input_ids ?? body.token_ids ?? body.text;
+  if (content === undefined || content === null) return [];
+  const isTurns = Array.isArray(content) && typeof content[0] !== "number";
+  const turns = isTurns ? content.slice(0, MAX_TURNS).map(turnText) : [plainText(content)];
+  // Chat templates put these ahead of the first message.
+  return [plainText(body.tools), textOf(body.system ?? body.instructions), ...turns];
+}
+
+function hasMedia({ messages, input }: JsonObject): boolean {
+  const listed = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+  return listed(messages ?? input).some(({ content }) =>
+    listed(content).some(({ type }) => typeof type === "string" && /image|audio|video/.test(type)),
+  );
+}
+
+function turnText(turn: unknown): string {
+  if (!isObject(turn) || typeof turn.role !== "string") return plainText(turn);
+  return `${turn.role}\n${textOf(turn.content)}${plainText(turn.tool_calls)}`;
+}
+
+function textOf(content: unknown): string {
+  return Array.isArray(content) ? content.map(partText).join("\n") : plainText(content);
+}
+
+/** In the Messages API, tool calls and their results are parts too, and most of an agent's prompt. */
+function partText(part: unknown): string {
+  if (!isObject(part)) return plainText(part);
+  const text = part.text ?? part.thinking ?? part.content ?? part.input;
+  if (text !== undefined) return textOf(text);
+  // An image stands in by its hash, or its base64 would drown the text.
+  return Bun.hash(JSON.stringify(part)).toString(16).padStart(16, "0");
+}
+
+function plainText(value: unknown): string {
+  if (value === undefined || value === null) return "";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

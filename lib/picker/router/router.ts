@@ -1,0 +1,254 @@
+import type { EngineName } from "../../cluster/api/choices.ts";
+import type { Logger } from "../../core/log.ts";
+import { FlowControl, type Release } from "../admission/flow-control.ts";
+import { Rewriter } from "../admission/rewrites.ts";
+import type { RoutingConfig } from "../config/load.ts";
+import type { Picked, PickRequest, Refused } from "../pick.ts";
+import { REFUSALS, type Refusal } from "../pick.ts";
+import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
+import type { EndpointPool } from "../pool/endpoint-pool.ts";
+import type { InFlightRequest } from "../pool/in-flight-request.ts";
+import type { Prefix } from "../scheduler/plugin.ts";
+import type { TokenizerService } from "../tokenizer/service.ts";
+import { type DecisionEntry, DecisionLog } from "./decision-log.ts";
+import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
+import { bytesOf, withFields } from "./json-bytes.ts";
+import type { Meter, RequestMetrics } from "./metrics/requests.ts";
+import { type Prompt, readPrompt } from "./prompt.ts";
+
+/** Clients choose request ids and model names, and the decision log keeps them. */
+const MAX_KEPT_LENGTH = 256;
+
+interface RouterOptions {
+  engine: EngineName;
+  routing: RoutingConfig;
+  pool: EndpointPool;
+  tokenizer: TokenizerService | undefined;
+  metrics: RequestMetrics;
+  logger: Logger;
+}
+
+/** A request once its body has been read. */
+interface Job extends PickRequest {
+  headers: NonNullable<PickRequest["headers"]>;
+  prompt: Prompt;
+  /** The model after any rewrite. */
+  target: string;
+  priority: number;
+  meter: Meter;
+}
+
+/** Takes a request from its body to its endpoint: rewrite, admit, tokenize, queue, schedule. */
+export class Router {
+  readonly log: DecisionLog = new DecisionLog();
+  readonly queue: FlowControl | undefined;
+  rewriter: Rewriter = new Rewriter([]);
+  priorities: ReadonlyMap<string, number> = new Map();
+  readonly #options: RouterOptions;
+
+  constructor(options: RouterOptions) {
+    const { flowPolicy } = options.routing;
+    this.#options = options;
+    this.queue = flowPolicy && new FlowControl(flowPolicy);
+  }
+
+  async pick(request: PickRequest): Promise<Picked | Refused> {
+    const job = this.#read(request);
+    const refusal = this.#admit(job);
+    if (refusal) return this.#refuse(job, refusal);
+
+    // An engine expands each image into tokens that we cannot know, so bytes follow such a prompt further.
+    const { json, hasMedia } = job.prompt;
+    const encoding =
+      json && !hasMedia ? this.#options.tokenizer?.encode(json, job.headers[":path"]) : undefined;
+    // Most requests wait for neither step, and awaiting a plain value would still cost each a turn.
+    const encoded = encoding instanceof Promise ? await encoding : encoding;
+    const turn = this.#enqueue(job);
+    const release = turn instanceof Promise ? await turn : turn;
+    if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
+    const tokens = encoded && "ids" in encoded && !encoded.hasMedia ? encoded.ids : undefined;
+    for (let busy = tokens && this.#prepare(job); busy; busy = this.#prepare(job)) await busy;
+    return this.#route(job, tokens);
+  }
+
+  #prepare({ target: model, prompt: { cacheSalt } }: Job): Promise<void> | undefined {
+    const { pool } = this.#options;
+    return pool.index.prepare({ model, cacheSalt, lora: pool.isAdapter(model) ? model : undefined });
+  }
+
+  #read({ body, headers = {}, subset, signal }: PickRequest): Job {
+    const startedAt = performance.now();
+    const prompt = readPrompt(body, headers);
+    const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
+    const target =
+      rewritten?.model ?? ((prompt.json && headers["x-gateway-model-name-rewrite"]) || prompt.model);
+    const priority = this.priorities.get(headers["x-gateway-inference-objective"] ?? "") ?? 0;
+    const meter = this.#options.metrics.meter(prompt.model, target, startedAt);
+    if (rewritten) meter.rewritten(rewritten.rewrite);
+    return { body, headers, subset, signal, prompt, target, priority, meter };
+  }
+
+  #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
+    const { pool, routing } = this.#options;
+    if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
+    const candidates = inService(pool.within(subset));
+    if (candidates.length === 0) {
+      // A pool that scales from zero is worth waiting for, but not for ever.
+      const mayWait = pool.endpoints.length === 0 && Number.isFinite(routing.flowPolicy?.ttlMs);
+      return mayWait ? undefined : this.#nothingEligible();
+    }
+    if (asksNoWork(headers)) return undefined;
+    const isShed =
+      (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
+      routing.admitters.some((admits) => !admits(priority, candidates));
+    return isShed ? REFUSALS.shed : undefined;
+  }
+
+  #enqueue({ body, headers, subset, signal, priority, meter }: Job): Release | Promise<Release> {
+    if (signal?.aborted) return "cancelled";
+    if (!this.queue || asksNoWork(headers)) return "dispatched";
+    const { pool, routing } = this.#options;
+    const flow = headers["x-gateway-inference-fairness-id"] || "default-flow";
+    const bytes = Buffer.byteLength(body ?? "");
+    const hasRoom = (): boolean => {
+      const candidates = inService(pool.within(subset));
+      // With nothing to wait for, it leaves the queue to be refused, and holds up no other.
+      if (candidates.length === 0) return pool.endpoints.length > 0 || routing.flowPolicy?.ttlMs === Infinity;
+      return routing.saturation(performance.now(), candidates) < 1;
+    };
+    const turn = this.queue.enter({ priority, flow, bytes, headers, signal, hasRoom });
+    meter.queued({ flow, priority, bytes }, turn);
+    return turn;
+  }
+
+  #route(job: Job, tokens: Uint32Array | undefined): Picked | Refused {
+    const { engine, pool } = this.#options;
+    const { body = "", headers, prompt, target: model, priority, meter } = job;
+    const { cacheSalt, parts, hasMedia } = prompt;
+    const at = performance.now();
+    const lora = pool.isAdapter(model) ? model : undefined;
+    const prefix = pool.index.lookup({
+      at,
+      model,
+      lora,
+      cacheSalt,
+      parts,
+      tokens: pool.distrustsTokens ? undefined : tokens,
+    });
+    const isStateful = Boolean(prompt.json?.previous_response_id ?? prompt.json?.conversation);
+    const request = {
+      at,
+      model,
+      headers,
+      priority,
+      hasMedia,
+      isStreamed: prompt.json?.stream === true,
+      prefix,
+      countedTokens: isStateful ? undefined : tokens?.length,
+      bodyHash: body.length > 0 && !isStateful ? Bun.hash.wyhash(body) : undefined,
+      route: model ? { model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
+      isUninformative: isStateful || asksNoWork(headers),
+    };
+    const inFlight = pool.dispatcher.dispatch(request, pool.within(job.subset));
+    if (!inFlight) return this.#refuse(job, this.#nothingEligible());
+
+    const { destination, stages, responseHeaders } = inFlight.scheduled;
+    const aim = (endpoint: TrackedEndpoint): WorkerTarget => ({
+      address: endpoint.address,
+      workerId: engine === "dynamo" ? pool.workerId(endpoint) : "",
+      rank: prefix?.rankAt(endpoint) ?? endpoint.rank,
+    });
+    const targets = {
+      destination: aim(destination.winner),
+      prefill: stages.prefill && aim(stages.prefill.winner),
+      encode: stages.encode && aim(stages.encode.winner),
+    };
+    const { fields, ...instructed } =
+      engine === "dynamo" ? forDynamo(targets, prompt.json) : forSidecar(targets);
+    if (model !== prompt.model) fields.model = JSON.stringify(model);
+
+    meter.picked(inFlight, prefix, Buffer.byteLength(body));
+    const entry = this.#record(job, {
+      choices: [destination, ...Object.values(stages)],
+      prefix: summary(prefix, inFlight),
+    });
+    return {
+      ok: true,
+      address: destination.winner.address,
+      fallbacks: destination.fallbacks.map(({ address }) => address),
+      headers: instructed.headers,
+      body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
+      responseHeaders,
+      decision: destination.decision,
+      ...follow(inFlight, meter, entry),
+    };
+  }
+
+  #nothingEligible(): Refusal {
+    return this.#options.pool.endpoints.length === 0 ? REFUSALS.emptyPool : REFUSALS.noneEligible;
+  }
+
+  #refuse(job: Job, refused: Refusal): Refused {
+    job.meter.refused(refused);
+    this.#record(job, { choices: [], refused });
+    return { ok: false, ...refused };
+  }
+
+  #record(
+    { headers, prompt, target, priority }: Job,
+    result: Pick<DecisionEntry, "choices" | "prefix" | "refused">,
+  ): DecisionEntry {
+    const entry = {
+      id: kept(headers["x-request-id"] || crypto.randomUUID()),
+      time: Date.now(),
+      model: kept(prompt.model),
+      targetModel: kept(target),
+      priority,
+      ...result,
+    };
+    this.log.add(entry);
+    const [{ winner, decision } = {}] = result.choices;
+    this.#options.logger.debug(
+      { requestId: entry.id, endpoint: winner?.name, decision, refused: result.refused },
+      "picked",
+    );
+    return entry;
+  }
+}
+
+/** `GET /health` and `GET /v1/models` cost a saturated pool nothing, and must not fail because of it. */
+function asksNoWork({ ":method": method }: Job["headers"]): boolean {
+  return method === "GET" || method === "HEAD" || method === "OPTIONS";
+}
+
+/** A slice would keep the whole of a long string alive. */
+function kept(text: string): string {
+  return text.length > MAX_KEPT_LENGTH ? Buffer.from(text.slice(0, MAX_KEPT_LENGTH)).toString() : text;
+}
+
+function summary(prefix: Prefix | undefined, { cachedTokens }: InFlightRequest): DecisionEntry["prefix"] {
+  return prefix && { level: prefix.level, promptTokens: prefix.promptTokens, cachedTokens };
+}
+
+/** Apart from the router, so that a long response keeps neither its body nor its prompt in memory. */
+function follow(
+  inFlight: InFlightRequest,
+  meter: Meter,
+  entry: DecisionEntry,
+): Pick<Picked, "firstByte" | "done"> {
+  let stage: "waiting" | "responding" | "over" = "waiting";
+  return {
+    firstByte() {
+      if (stage !== "waiting") return;
+      stage = "responding";
+      inFlight.firstByte(performance.now());
+      meter.firstByte();
+    },
+    done(outcome = {}) {
+      if (stage === "over") return;
+      stage = "over";
+      entry.outcome = inFlight.finish(outcome, performance.now());
+      meter.done(outcome);
+    },
+  };
+}

@@ -1,0 +1,75 @@
+import type { PluginType } from "../plugin.ts";
+import { concurrencyDetector } from "./admission/concurrency-detector.ts";
+import { flowPolicies } from "./admission/policies.ts";
+import { probabilisticAdmitter } from "./admission/probabilistic-admitter.ts";
+import { utilizationDetector } from "./admission/utilization-detector.ts";
+import { byLabelFilter } from "./filters/by-label.ts";
+import { labelSelectorFilter } from "./filters/label-selector.ts";
+import { roleFilters } from "./filters/role.ts";
+import { maxScorePicker } from "./pickers/max-score.ts";
+import { randomPicker } from "./pickers/random.ts";
+import { weightedRandomPicker } from "./pickers/weighted-random.ts";
+import { activeRequestScorer } from "./scorers/active-request.ts";
+import {
+  kvCacheUtilizationScorer,
+  loadAwareScorer,
+  queueScorer,
+  runningRequestsScorer,
+} from "./scorers/engine-load.ts";
+import { firstTokenScorer } from "./scorers/first-token.ts";
+import { inFlightScorer } from "./scorers/in-flight.ts";
+import { loraAffinityScorer } from "./scorers/lora-affinity.ts";
+import { noHitLruScorer } from "./scorers/no-hit-lru.ts";
+import { precisePrefixCacheScorer } from "./scorers/precise-prefix-cache.ts";
+import { approxPrefixCacheProducer, prefixCacheScorer } from "./scorers/prefix-cache.ts";
+import { sessionAffinityScorer } from "./scorers/session-affinity.ts";
+import { tokenLoadScorer } from "./scorers/token-load.ts";
+import { alwaysOn, stageHeaders } from "./sources/built-in.ts";
+import { coreMetricsExtractor } from "./sources/core-metrics-extractor.ts";
+import { dynamoWire } from "./sources/dynamo-wire.ts";
+import { metricsDataSource } from "./sources/metrics-data-source.ts";
+import { tokenProducer } from "./sources/token-producer.ts";
+import { zmqWire } from "./sources/zmq-wire.ts";
+import { alwaysDecider, multimodalDecider, prefixBasedDecider } from "./stages/deciders.ts";
+import { disaggProfileHandler, pdProfileHandler } from "./stages/disagg-profile-handler.ts";
+import { singleProfileHandler } from "./stages/single-profile-handler.ts";
+
+export const BUILT_IN_PLUGINS: readonly PluginType[] = [
+  concurrencyDetector,
+  ...flowPolicies,
+  probabilisticAdmitter,
+  utilizationDetector,
+  byLabelFilter,
+  labelSelectorFilter,
+  ...roleFilters,
+  maxScorePicker,
+  randomPicker,
+  weightedRandomPicker,
+  activeRequestScorer,
+  firstTokenScorer,
+  inFlightScorer,
+  kvCacheUtilizationScorer,
+  loadAwareScorer,
+  loraAffinityScorer,
+  noHitLruScorer,
+  precisePrefixCacheScorer,
+  prefixCacheScorer,
+  approxPrefixCacheProducer,
+  queueScorer,
+  runningRequestsScorer,
+  sessionAffinityScorer,
+  tokenLoadScorer,
+  alwaysOn,
+  stageHeaders,
+  coreMetricsExtractor,
+  dynamoWire,
+  metricsDataSource,
+  tokenProducer,
+  zmqWire,
+  prefixBasedDecider,
+  alwaysDecider,
+  multimodalDecider,
+  disaggProfileHandler,
+  pdProfileHandler,
+  singleProfileHandler,
+];

@@ -1,0 +1,88 @@
+/** Until an endpoint has shown its own speed: two seconds' worth of a mid-sized model on one GPU. */
+const PRIOR = { tokens: 30_000, ms: 2000 };
+/** How much work it takes for an earlier sample to lose most of its weight. */
+const MEMORY_MS = 20_000;
+
+/** A prompt's place in the line. */
+export interface QueuedPrompt {
+  readonly tokens: number;
+  /** Its first token will be seen, so until then nothing behind it can be taken for done. */
+  readonly isWatched: boolean;
+}
+
+/**
+ * How many prompt tokens an endpoint has yet to compute. An engine reports only how many requests
+ * wait, and one of 100,000 tokens delays the next as much as a hundred short ones do. So this follows
+ * the line itself: it drains at the speed seen so far, and is corrected by each first token.
+ */
+export class PrefillQueue {
+  /** The prompts that are not known or believed to be done, oldest first. */
+  readonly #line: QueuedPrompt[] = [];
+  #tokens = 0;
+  /** When the first of them began. */
+  #startedAt = 0;
+  /** How many at the end of the line the engine says it has not begun. */
+  #waiting = 0;
+  readonly #sample = { ...PRIOR };
+
+  get tokensPerMs(): number {
+    return this.#sample.tokens / this.#sample.ms;
+  }
+
+  tokensAt(at: number): number {
+    this.#advance(at);
+    const first = this.#line[0];
+    if (!first || this.#waiting >= this.#line.length) return this.#tokens;
+    return this.#tokens - Math.min(first.tokens, this.tokensPerMs * (at - this.#startedAt));
+  }
+
+  join(tokens: number, at: number, isWatched: boolean): QueuedPrompt {
+    this.#advance(at);
+    if (this.#line.length === 0) this.#startedAt = at;
+    const place = { tokens, isWatched };
+    this.#line.push(place);
+    this.#tokens += tokens;
+    return place;
+  }
+
+  /** Its first token has come, so it and all before it are done. */
+  finish(place: QueuedPrompt, at: number): void {
+    const index = this.#line.indexOf(place);
+    if (index < 0) return;
+    if (index === 0) this.#learn(place.tokens, at - this.#startedAt);
+    this.#remove(0, index + 1, at);
+  }
+
+  /** It ended with no first token seen. */
+  leave(place: QueuedPrompt, at: number): void {
+    const index = this.#line.indexOf(place);
+    if (index >= 0) this.#remove(index, 1, at);
+  }
+
+  /** The engine says that this many requests have not begun. */
+  observe(waiting: number, at: number): void {
+    this.#advance(at);
+    if (this.#waiting >= this.#line.length) this.#startedAt = at;
+    this.#waiting = waiting;
+  }
+
+  /** Lets go of the unwatched prompts that have had their time. */
+  #advance(at: number): void {
+    for (let first = this.#line[0]; first && !first.isWatched; first = this.#line[0]) {
+      const doneAt = this.#startedAt + first.tokens / this.tokensPerMs;
+      if (doneAt > at || this.#waiting >= this.#line.length) return;
+      this.#remove(0, 1, doneAt);
+    }
+  }
+
+  #remove(index: number, count: number, at: number): void {
+    for (const { tokens } of this.#line.splice(index, count)) this.#tokens -= tokens;
+    if (index === 0) this.#startedAt = at;
+  }
+
+  #learn(tokens: number, ms: number): void {
+    const kept = Math.exp(-ms / MEMORY_MS);
+    this.#sample.tokens = kept * this.#sample.tokens + tokens;
+    this.#sample.ms = kept * this.#sample.ms + ms;
+  }
+}

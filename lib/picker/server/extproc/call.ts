@@ -1,0 +1,124 @@
+import type { ServerHttp2Stream } from "node:http2";
+import type { Budget } from "../limits.ts";
+import { frame } from "./framing.ts";
+
+export const GrpcStatus = {
+  OK: 0,
+  INVALID_ARGUMENT: 3,
+  NOT_FOUND: 5,
+  RESOURCE_EXHAUSTED: 8,
+  UNIMPLEMENTED: 12,
+  INTERNAL: 13,
+  UNAVAILABLE: 14,
+} as const;
+
+/** The server's side of one stream. After `end`, or once the client has gone, every method does nothing. */
+export interface ServerCall {
+  send(...messages: Uint8Array[]): void;
+  /** Sends messages that already have their gRPC prefixes. */
+  sendFramed(bytes: Buffer): void;
+  end(status?: number, message?: string): void;
+}
+
+/**
+ * Holds replies until the event loop has read all that it can. Bun makes a system call after each callback
+ * that writes, and that call costs several times as much as the rest of an echo; this way a connection's
+ * streams share one.
+ */
+export class WriteBatcher {
+  #waiting: StreamCall[] = [];
+
+  add(call: StreamCall): void {
+    if (this.#waiting.push(call) === 1) setImmediate(this.#flush);
+  }
+
+  readonly #flush = (): void => {
+    const calls = this.#waiting;
+    this.#waiting = [];
+    for (const call of calls) call.flush();
+  };
+}
+
+export class StreamCall implements ServerCall {
+  readonly #stream: ServerHttp2Stream;
+  readonly #outbox: WriteBatcher;
+  readonly #holdUnread: (bytes: number) => boolean;
+  #unsent: Buffer[] | undefined;
+  #trailers: Record<string, string | number> | undefined;
+  #responded = false;
+  #ended = false;
+
+  constructor(stream: ServerHttp2Stream, outbox: WriteBatcher, budget: Budget) {
+    this.#stream = stream;
+    this.#outbox = outbox;
+    this.#holdUnread = budget.share();
+  }
+
+  get ended(): boolean {
+    return this.#ended;
+  }
+
+  send(...messages: Uint8Array[]): void {
+    this.sendFramed(frame(messages));
+  }
+
+  sendFramed(bytes: Buffer): void {
+    if (!this.#ended) this.#queue().push(bytes);
+  }
+
+  end(status: number = GrpcStatus.OK, message?: string): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#trailers = { "grpc-status": status };
+    if (message) this.#trailers["grpc-message"] = encodeURIComponent(message);
+    this.#queue();
+  }
+
+  closed(): void {
+    this.#ended = true;
+    this.#holdUnread(0);
+  }
+
+  flush(): void {
+    const stream = this.#stream;
+    const unsent = this.#unsent ?? [];
+    const trailers = this.#trailers;
+    this.#unsent = undefined;
+    if (stream.closed || stream.destroyed) return;
+
+    if (!this.#responded) {
+      this.#responded = true;
+      stream.respond({ ":status": 200, "content-type": "application/grpc" }, RESPOND_OPTIONS);
+    }
+    let keepsUp = true;
+    // Joining saves frames, but is not worth a copy of a large body.
+    const joins = unsent.length > 1 && unsent.every(({ length }) => length < JOIN_BELOW_BYTES);
+    for (const bytes of joins ? [Buffer.concat(unsent)] : unsent) keepsUp = stream.write(bytes);
+    if (!keepsUp) this.#waitForReader();
+    if (!trailers) return;
+    stream.once("wantTrailers", () => stream.closed || stream.sendTrailers(trailers));
+    stream.resume().end();
+  }
+
+  #queue(): Buffer[] {
+    if (!this.#unsent) {
+      this.#unsent = [];
+      this.#outbox.add(this);
+    }
+    return this.#unsent;
+  }
+
+  /** Replies are mostly echoes, so a client that stops reading must stop being read. */
+  #waitForReader(): void {
+    const stream = this.#stream;
+    this.#holdUnread(stream.writableLength);
+    if (stream.isPaused()) return;
+    stream.pause().once("drain", () => {
+      this.#holdUnread(0);
+      stream.resume();
+    });
+  }
+}
+
+const RESPOND_OPTIONS = { waitForTrailers: true, sendDate: false };
+const JOIN_BELOW_BYTES = 16_384;

@@ -1,0 +1,70 @@
+import type { Destination, Outcome } from "../../pick.ts";
+import type { ProcessingRequest } from "./messages.ts";
+import { StreamErrorScanner } from "./stream-errors.ts";
+import { UsageScanner } from "./usage.ts";
+
+/** Follows a routed request's response, and tells its pick how it went, once. */
+export class ResponseObserver {
+  readonly #destination: Destination;
+  readonly #scanner = new UsageScanner();
+  /** Set for a stream of events. */
+  #errors: StreamErrorScanner | undefined;
+  #responded = false;
+  #chunks = 0;
+  #status: number | undefined;
+  #servedBy: string | undefined;
+  #bytes: number | undefined;
+  #finished = false;
+
+  constructor(destination: Destination) {
+    this.#destination = destination;
+  }
+
+  see({ phase, headers, body, servedBy, endOfStream }: ProcessingRequest): void {
+    if (phase === "responseBody") {
+      this.seeChunk(body, 0, endOfStream);
+    } else if (phase === "responseHeaders") {
+      this.#status = Number(headers?.[":status"]) || undefined;
+      if (headers?.["content-type"]?.includes("text/event-stream")) this.#errors = new StreamErrorScanner();
+      this.#servedBy = servedBy;
+    } else if (phase !== "responseTrailers") return;
+    this.#responded = true;
+    if (endOfStream || phase === "responseTrailers") this.#finish({});
+  }
+
+  /** A piece of the response's body, from `start` to the end of `bytes`. */
+  seeChunk(bytes: Buffer, start: number, isLast = false): void {
+    if (this.#finished || start === bytes.length) return;
+    this.#errors?.push(bytes, start);
+    // A whole response in one chunk says nothing of when its first token came, and nor does an error.
+    if (this.#chunks++ === 0 && !isLast && this.#errors && !this.#errors.status)
+      this.#destination.firstByte();
+    this.#bytes = (this.#bytes ?? 0) + bytes.length - start;
+    this.#scanner.push(bytes, start);
+  }
+
+  /**
+   * The stream has ended, and not with the response. From a gateway that shows response bodies, that is a
+   * cancellation. From another, it is the end of the request if its headers were shown, and no news if not.
+   */
+  streamEnded(showsBodies: boolean): void {
+    this.#finish(showsBodies ? { cancelled: true } : this.#responded ? {} : { unobserved: true });
+  }
+
+  #finish(how: Outcome): void {
+    if (this.#finished) return;
+    this.#finished = true;
+    const { usage } = this.#scanner;
+    const errorStatus = this.#errors?.status;
+    this.#destination.done({
+      // vLLM refuses some bad requests only once it has sent the headers of a 200.
+      status: errorStatus && errorStatus < 500 ? errorStatus : this.#status,
+      ...(this.#errors && this.#chunks > 0 && { chunks: this.#chunks }),
+      ...(errorStatus && errorStatus >= 500 && { streamError: true }),
+      usage,
+      responseBytes: this.#bytes,
+      servedBy: this.#servedBy,
+      ...how,
+    });
+  }
+}

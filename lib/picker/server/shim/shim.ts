@@ -1,0 +1,132 @@
+// Lets a proxy that speaks only HTTP ask a picker: it sends a copy of the request, and reads a header.
+import type { ConnectionOptions } from "node:tls";
+import { messageOf } from "../../../core/failure.ts";
+import type { Logger } from "../../../core/log.ts";
+import { rateLimitedWarn } from "../../../core/rate-limited-warn.ts";
+import { errorBody } from "../../pick.ts";
+import { Channel } from "../extproc/channel.ts";
+import { DESTINATION } from "../extproc/messages.ts";
+import { Budget, MAX_BODY_BYTES, MAX_BUFFERED_BYTES, MAX_MESSAGE_BYTES } from "../limits.ts";
+import { ask, NoAnswer } from "./ask.ts";
+import { CONNECTION_FLAGS } from "./connection.ts";
+import type { PickerReply } from "./messages.ts";
+import { targetOf } from "./target.ts";
+
+const MAX_PICKERS = 256;
+const HOST_HEADER = "x-epp-host";
+const PORT_HEADER = "x-epp-port";
+
+export interface ShimOptions {
+  /** `HOST:PORT`. Without it, each request names its picker. */
+  target: string | undefined;
+  /** Undefined is plaintext. */
+  tls: ConnectionOptions | undefined;
+  timeoutMs: number;
+  logger: Logger;
+}
+
+export class Shim {
+  readonly #options: ShimOptions;
+  /** The most recently used is last. */
+  readonly #channels = new Map<string, Channel>();
+  readonly #budget = new Budget(MAX_BUFFERED_BYTES);
+  readonly #warn: Logger["warn"];
+
+  constructor(options: ShimOptions) {
+    this.#options = options;
+    this.#warn = rateLimitedWarn(options.logger);
+  }
+
+  /** `onRead` is called once the body is in. From then on the caller's silence is no sign of trouble. */
+  async answer(request: Request, onRead: () => void): Promise<Response> {
+    const { headers, signal } = request;
+    const picker =
+      this.#options.target ?? targetOf(headers.get(HOST_HEADER) ?? "", headers.get(PORT_HEADER) ?? "");
+    if (!picker)
+      return refusal(400, "BadRequest", "X-EPP-Host and X-EPP-Port must name the picker's host and port");
+
+    const hold = this.#budget.share();
+    try {
+      const body = await readBody(request, hold);
+      if (body instanceof Response) return body;
+      onRead();
+      const question = { headers: forwardedHeaders(request), body, signal };
+      return responseFor(await ask(this.#channel(picker), question, this.#options.timeoutMs), headers);
+    } catch (error) {
+      const timedOut = error instanceof NoAnswer && error.timedOut;
+      const cause = messageOf(error) + (timedOut ? "" : this.#advice(messageOf(error)));
+      if (!signal.aborted) this.#warn({ picker, error: cause }, "cannot ask the picker");
+      const message = `cannot ask the picker at ${picker}: ${cause}`;
+      return timedOut ? refusal(504, "GatewayTimeout", message) : refusal(502, "BadGateway", message);
+    } finally {
+      hold(0);
+    }
+  }
+
+  #channel(address: string): Channel {
+    const channel =
+      this.#channels.get(address) ??
+      new Channel({ address, tls: this.#options.tls, maxMessageBytes: MAX_MESSAGE_BYTES });
+    this.#channels.delete(address);
+    this.#channels.set(address, channel);
+    for (const [oldest, unused] of this.#channels) {
+      if (this.#channels.size <= MAX_PICKERS) break;
+      unused.retire();
+      this.#channels.delete(oldest);
+    }
+    return channel;
+  }
+
+  /** A mismatch of TLS and plaintext shows only as a connection that closes. */
+  #advice(cause: string): string {
+    const { disableTLS } = CONNECTION_FLAGS;
+    if (/certificate/i.test(cause))
+      return "; check --endpoint-picker-ca-file and --endpoint-picker-tls-server-name";
+    if (!/closed|reset|disconnected|protocol|version/i.test(cause)) return "";
+    return this.#options.tls
+      ? `; if it takes only plaintext, pass ${disableTLS}`
+      : `; if it requires TLS, drop ${disableTLS}`;
+  }
+}
+
+async function readBody(request: Request, hold: (bytes: number) => boolean): Promise<Buffer | Response> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of request.body ?? []) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES)
+      return refusal(413, "PayloadTooLarge", `the body is over ${MAX_BODY_BYTES} bytes`);
+    if (!hold(size))
+      return refusal(503, "ServiceUnavailable", "the shim holds too many large requests; retry");
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks, size);
+}
+
+function forwardedHeaders({ method, url, headers }: Request): [string, string][] {
+  const path = url.replace(/^http:\/\/[^/]*/, "");
+  const own = [...headers].filter(([name]) => name !== HOST_HEADER && name !== PORT_HEADER);
+  // NGINX Gateway Fabric sends every request to "/", which is not the client's path.
+  return path === "/" ? own : [[":method", method], [":path", path], ...own];
+}
+
+function responseFor({ set, immediate }: PickerReply, sent: Headers): Response {
+  // Some pickers set every header of the request again, and the proxy has no use for those.
+  const isNews = ([name, value]: [string, string]): boolean =>
+    name === DESTINATION || !(name.startsWith(":") || name === "content-length" || sent.get(name) === value);
+  if (immediate) {
+    const headers = immediate.headers.filter(([name]) => !name.startsWith(":") && name !== "content-length");
+    return new Response(immediate.body, { status: immediate.status, headers });
+  }
+  const headers = new Headers(set.filter(isNews));
+  // A proxy that needs a shim takes one address, and no list of fallbacks.
+  headers.set(DESTINATION, headers.get(DESTINATION)?.split(",")[0] ?? "");
+  return new Response(null, { headers });
+}
+
+function refusal(status: number, code: string, message: string): Response {
+  return new Response(errorBody({ status, code, message }), {
+    status,
+    headers: { "content-type": "application/json" },
+  });
+}

@@ -1,0 +1,74 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { forAll } from "../../../test/harness/property.ts";
+import { CachingEncoder } from "./caching-encoder.ts";
+import { ChunkCache } from "./chunk-cache.ts";
+import { Chunker } from "./chunker.ts";
+
+const unitsOf = (text) => Uint32Array.from(text, (char) => char.charCodeAt(0));
+
+/** An encoder whose ids are code units, which counts the characters that it is made to tokenize. */
+function counting() {
+  const work = { now: 0, later: 0 };
+  const tally = (kind) => (chunk) => {
+    work[kind] += chunk.length;
+    return unitsOf(chunk);
+  };
+  const encoder = new CachingEncoder(new Chunker([{ id: 0, content: "<turn>" }], true), {
+    encodeNow: tally("now"),
+    encodeLater: async (chunks) => chunks.map(tally("later")),
+  });
+  return { encoder, work };
+}
+
+const words = (count, salt) => Array.from({ length: count }, (_, at) => `${salt}${at}th`).join(" ");
+
+test("a long new chat goes to the worker, and its next turn is tokenized alone, on the spot", async () => {
+  const { encoder, work } = counting();
+  const history = Array.from({ length: 50 }, (_, turn) => `<turn>${words(300, turn)}`).join("");
+  expect(await encoder.encode(history)).toEqual(unitsOf(history));
+  const turn = `<turn>${words(30, "new")}`;
+  expect(encoder.encode(history + turn)).toEqual(unitsOf(history + turn));
+  expect(work).toEqual({ now: turn.length, later: history.length });
+});
+
+test("a long text with no markers that grows at its end is not tokenized again", async () => {
+  const { encoder, work } = counting();
+  const text = words(20_000, "a");
+  await encoder.encode(text);
+  expect(encoder.encode(`${text} and more`)).toEqual(unitsOf(`${text} and more`));
+  expect(work.now).toBeLessThan(4200);
+});
+
+test("a prompt or an unbroken run past its limit is refused with no work", () => {
+  const { encoder, work } = counting();
+  expect(encoder.encode("a ".repeat(2 ** 22 + 1))).toEqual({ skipped: "too_long" });
+  expect(encoder.encode("a".repeat(2 ** 20 + 1))).toEqual({ skipped: "too_long" });
+  expect(work).toEqual({ now: 0, later: 0 });
+});
+
+test("a full cache forgets, and never answers with another chunk's ids", () => {
+  const idsOf = (chunk) => new Uint32Array(chunk % 70).fill(chunk);
+  forAll(
+    [fc.array(fc.nat(150), { minLength: 300, maxLength: 600 })],
+    (chunks) => {
+      const cache = new ChunkCache(512);
+      const keyOf = (chunk) => cache.keyOf(String(chunk));
+      for (const chunk of chunks) {
+        expect(cache.get(keyOf(chunk)) ?? cache.set(keyOf(chunk), idsOf(chunk))).toEqual(idsOf(chunk));
+      }
+    },
+    30,
+  );
+});
+
+test("a chunk in steady use outlives many times the cache's size", () => {
+  const cache = new ChunkCache(2 ** 16);
+  cache.set(1, Uint32Array.of(7));
+  cache.set(2, Uint32Array.of(8));
+  for (let key = 3; key < 300; key++) {
+    cache.set(key, new Uint32Array(1000));
+    expect(cache.get(1)).toEqual(Uint32Array.of(7));
+  }
+  expect(cache.get(2)).toBeUndefined();
+});

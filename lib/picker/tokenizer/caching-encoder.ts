@@ -1,0 +1,70 @@
+import { ChunkCache } from "./chunk-cache.ts";
+import type { Chunker } from "./chunker.ts";
+import type { Affixes } from "./definition.ts";
+import type { Skipped } from "./skip.ts";
+
+const CACHED_IDS: number = 2 ** 24;
+const MAX_PROMPT_CHARS: number = 2 ** 23;
+const MAX_CHUNK_CHARS: number = 2 ** 20;
+/** Up to here, tokenizing on the spot costs less than a trip to the worker. */
+const INLINE_CHARS = 8192;
+
+/** The two ways to tokenize what the cache lacks. */
+export interface EncoderBackend {
+  /** Only the fast path can. */
+  encodeNow: ((chunk: string) => Uint32Array) | undefined;
+  encodeLater(chunks: string[]): Promise<Uint32Array[] | Skipped>;
+}
+
+/** Text to ids, tokenizing only the chunks that it has not seen. */
+export class CachingEncoder {
+  readonly #cache = new ChunkCache(CACHED_IDS);
+
+  constructor(
+    private readonly chunker: Chunker,
+    private readonly backend: EncoderBackend,
+  ) {}
+
+  encode(text: string, affixes?: Affixes): Uint32Array | Skipped | Promise<Uint32Array | Skipped> {
+    if (text.length > MAX_PROMPT_CHARS) return { skipped: "too_long" };
+    const cache = this.#cache;
+    const { encodeNow, encodeLater } = this.backend;
+
+    const chunks = this.chunker.cut(text).map((chunk) => {
+      const key = cache.keyOf(chunk);
+      return { chunk, key, ids: cache.get(key) };
+    });
+    const unseen = chunks.filter(({ ids }) => !ids);
+    const joined = (): Uint32Array => join(chunks, affixes);
+
+    const unseenChars = unseen.reduce((sum, { chunk }) => sum + chunk.length, 0);
+    if (unseen.length === 0) return joined();
+    if (encodeNow && unseenChars <= INLINE_CHARS) {
+      for (const entry of unseen) entry.ids = cache.set(entry.key, encodeNow(entry.chunk));
+      return joined();
+    }
+    if (unseen.some(({ chunk }) => chunk.length > MAX_CHUNK_CHARS)) return { skipped: "too_long" };
+
+    // Other requests write to the cache while this one waits.
+    for (const entry of chunks) entry.ids = entry.ids?.slice();
+    return encodeLater(unseen.map(({ chunk }) => chunk)).then((answer) => {
+      if ("skipped" in answer) return answer;
+      for (const [index, entry] of unseen.entries()) {
+        entry.ids = answer[index] as Uint32Array;
+        cache.set(entry.key, entry.ids);
+      }
+      return joined();
+    });
+  }
+}
+
+function join(chunks: readonly { ids: Uint32Array | undefined }[], affixes?: Affixes): Uint32Array {
+  const parts = [affixes?.before ?? [], ...chunks.map(({ ids }) => ids ?? []), affixes?.after ?? []];
+  const whole = new Uint32Array(parts.reduce((sum, { length }) => sum + length, 0));
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole;
+}

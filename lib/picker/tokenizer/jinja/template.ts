@@ -1,0 +1,52 @@
+// A chat template as a tree of closures over plain JSON values. The parser is @huggingface/jinja's. Its
+// interpreter is not used: it wraps every value on every render, and it prints a mapping and strips
+// characters differently from Python, which changes the ids of any chat that has tools.
+import type { JsonObject } from "../../../core/json.ts";
+import { strftime } from "./print.ts";
+import { compileCapture, JinjaNamespace } from "./statements.ts";
+import { parseTemplate } from "./syntax.ts";
+import { asNumber, asText, type Callable, fail, range } from "./values.ts";
+
+/** A template runs on the picker's main thread, so one that loops and loops is stopped. */
+const MAX_STEPS = 250_000;
+
+export type Render = (variables: JsonObject) => string;
+
+const CONSTANTS: JsonObject = { true: true, false: false, none: null, True: true, False: false, None: null };
+
+const dict: Callable = ([initial], keywords) => ({
+  ...(Array.isArray(initial) ? Object.fromEntries(initial) : (initial ?? {})),
+  ...keywords,
+});
+
+const FUNCTIONS: Record<string, Callable> = {
+  dict,
+  namespace: (args, keywords) => Object.assign(new JinjaNamespace(), dict(args, keywords)),
+  range(args) {
+    const [first = 0, second, step = 1] = args.map(asNumber);
+    return second === undefined ? range(0, first, 1) : range(first, second, step);
+  },
+  raise_exception: () => fail("the template refused the conversation"),
+  strftime_now: ([format]) => strftime(asText(format), new Date()),
+};
+
+export function compileTemplate(source: string): Render {
+  const slots = new Map<string, number>();
+  let steps = 0;
+  const run = compileCapture(parseTemplate(source), {
+    slotOf: (name) => slots.getOrInsert(name, slots.size),
+    step: () => ++steps > MAX_STEPS && fail("the template runs too long"),
+  });
+
+  const builtIn = new Map(Object.entries({ ...FUNCTIONS, ...CONSTANTS }));
+  const initial = [...slots.keys()].map((name) => builtIn.get(name));
+  return (variables) => {
+    steps = 0;
+    const scope = initial.slice();
+    for (const name in variables) {
+      const slot = slots.get(name);
+      if (slot !== undefined && !builtIn.has(name)) scope[slot] = variables[name];
+    }
+    return run(scope);
+  };
+}

@@ -1,0 +1,85 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { forAll } from "../../../test/harness/property.ts";
+import { PrefixIndex } from "../../picker/cache/prefix-index.ts";
+import { Engine, SMALL_MODEL } from "./engine.ts";
+import { seeded, words } from "./text.ts";
+import { idsOf } from "./tokenizer.ts";
+
+const prompt = (seed, length) => idsOf(words(seeded(seed), length));
+
+/** Runs the prompts together, in virtual time. Gives each one's cached tokens and time to first token. */
+function run(engine, ...prompts) {
+  let now = 0;
+  const results = prompts.map((tokens) => {
+    const result = {};
+    const onToken = (index, cached) => index === 0 && Object.assign(result, { cached, ttft: now });
+    engine.submit({ prompt: tokens, reply: idsOf(["a", "b"]), onToken });
+    return result;
+  });
+  for (let step = engine.step(); step; step = engine.step()) {
+    now += step.durationMs;
+    step.finish();
+  }
+  return results;
+}
+
+test("a cached prefix is counted in whole blocks, and saves its prefill time", () => {
+  const engine = new Engine(SMALL_MODEL);
+  const [cold] = run(engine, prompt("a", 1210));
+  const [warm] = run(engine, prompt("a", 1210));
+  expect([cold.cached, warm.cached]).toEqual([0, 1200]);
+  expect(cold.ttft - warm.ttft).toBeCloseTo((1000 * 1200) / SMALL_MODEL.prefillTokensPerSecond);
+});
+
+test("a full cache evicts the oldest prompt, from its end", () => {
+  const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 256 });
+  run(engine, prompt("a", 161));
+  run(engine, prompt("b", 161));
+  expect(run(engine, prompt("a", 161))[0].cached).toBe(96);
+});
+
+test("a request waits while the running ones leave no room for it", () => {
+  const [first, second] = run(
+    new Engine({ ...SMALL_MODEL, cacheTokens: 256 }),
+    prompt("a", 200),
+    prompt("b", 200),
+  );
+  expect(second.ttft).toBeGreaterThan(2 * first.ttft);
+  const together = run(new Engine(SMALL_MODEL), prompt("a", 200), prompt("b", 200));
+  expect(together[0].ttft).toBe(together[1].ttft);
+});
+
+test("reports its load, and frees what a cancelled request held", () => {
+  const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 400, maxRunning: 1 });
+  const jobs = ["a", "b"].map((seed) => ({ prompt: prompt(seed, 99), reply: idsOf(["a"]), onToken() {} }));
+  for (const job of jobs) engine.submit(job);
+  engine.step();
+  expect(engine.load).toEqual({ waiting: 1, running: 1, kvUsage: 0.25 });
+  for (const job of jobs) engine.remove(job);
+  expect(engine.load).toEqual({ waiting: 0, running: 0, kvUsage: 0 });
+});
+
+test("an index that hears its events predicts every hit, through evictions", () => {
+  const turns = fc.array(fc.tuple(fc.constantFrom("a", "b", "c"), fc.integer({ min: 1, max: 9 })), {
+    size: "medium",
+  });
+  forAll(
+    [turns],
+    (turns) => {
+      const index = new PrefixIndex();
+      const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 256 }, (events) => {
+        expect(index.apply(engine, events, 0)).toEqual([]);
+      });
+      index.setEndpoints([engine]);
+      for (const [seed, blocks] of turns) {
+        const tokens = prompt(seed, 16 * blocks + 1);
+        const predicted = index
+          .lookup({ at: 0, model: "", cacheSalt: "", parts: [], tokens })
+          .cachedTokens(engine);
+        expect(run(engine, tokens)[0].cached).toBe(predicted);
+      }
+    },
+    50,
+  );
+});
