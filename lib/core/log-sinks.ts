@@ -3,13 +3,13 @@ import { closeSync, fstatSync, ftruncateSync, openSync, renameSync, writeSync } 
 import { CannotRun } from "./failure.ts";
 
 /** Takes a whole line, or returns false and takes none of it. */
-export type Sink = (line: string) => boolean;
+type Sink = (line: string) => boolean;
 
 const BACKLOG_LIMIT = 2 ** 20;
 const FILE_LIMIT = 8 * 2 ** 20;
 
 export function streamSink(stream: NodeJS.WritableStream, limit = BACKLOG_LIMIT): Sink {
-  // Counted here because Bun's stderr reports a writableLength of 0, however much it holds.
+  // The backlog is counted here, because Bun's stderr always reports a writableLength of 0.
   let backlog = 0;
   return (line) => {
     if (backlog > limit) return false;

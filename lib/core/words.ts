@@ -2,7 +2,7 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
-/** The first few, and how many more there are. */
+/** Lists the first few names, and counts the rest. */
 export function some(names: readonly string[], limit = 3): string {
   const rest = names.length - limit;
   return names.slice(0, limit).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
@@ -17,7 +17,7 @@ export function excerpt(text: string, limit = 300): string {
   return line.length > limit ? `${line.slice(0, limit)}…` : line;
 }
 
-/** A dash if it is not known. */
+/** Formats a share from 0 to 1, or a dash if it is unknown. */
 export function percent(share: number | undefined): string {
   return share === undefined ? "-" : `${Math.round(100 * share)}%`;
 }

@@ -18,7 +18,7 @@ export interface InferenceObjective extends Attachment {
   spec?: Attachment["spec"] & { priority?: number };
 }
 
-export interface RewriteRule {
+interface RewriteRule {
   /** Any one of them selects the rule. With none, it takes every model. */
   matches?: { model?: { type?: string; value?: string } }[];
   targets?: { modelRewrite: string; weight?: number }[];
@@ -47,7 +47,7 @@ export const INFERENCE_MODEL_REWRITE: Kind<InferenceModelRewrite> = {
 
 export const ATTACHMENT_KINDS: readonly Kind<Attachment>[] = [INFERENCE_OBJECTIVE, INFERENCE_MODEL_REWRITE];
 
-export interface Acceptance {
+interface Acceptance {
   reason: "Accepted" | "PoolNotFound" | "InvalidPoolRef" | "InvalidRules";
   message: string;
 }

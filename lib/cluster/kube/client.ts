@@ -19,7 +19,7 @@ export interface ListScope {
   fieldSelector?: string;
 }
 
-export interface WatchEvent<T> {
+interface WatchEvent<T> {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   object: T;
 }
@@ -28,10 +28,9 @@ export interface WriteOptions {
   dryRun?: boolean;
 }
 
-export interface LogOptions {
+interface LogOptions {
   container?: string;
   tailLines?: number;
-  sinceSeconds?: number;
   /** The log of the container's previous run. */
   previous?: boolean;
   timestamps?: boolean;
@@ -58,7 +57,7 @@ export class KubeClient {
     return this.#connection.context;
   }
 
-  /** The same client, giving up on a request sooner. */
+  /** A copy of this client with a shorter timeout. */
   withTimeout(timeoutMs: number): KubeClient {
     return new KubeClient(this.#connection, this.#manager, Math.min(timeoutMs, this.#timeoutMs || timeoutMs));
   }

@@ -6,7 +6,7 @@ import { type Cluster, pathIn, type User } from "./kubeconfig-file.ts";
 /** Files are rotated well before their contents expire, and a 401 has them read again at once. */
 const REREAD_MS = 30_000;
 
-/** What a plugin or an identity provider gives. */
+/** Credentials from an exec plugin or an OIDC provider. */
 export interface Grant {
   token?: string;
   cert?: string;
@@ -41,7 +41,7 @@ export class CredentialCache {
     return this.#renewing;
   }
 
-  /** Says whether a renewal could give anything else. */
+  /** Discards credentials after a 401. Returns whether renewing could give different ones. */
   reject(credentials: Credentials): boolean {
     if (this.#current === credentials) this.#current = undefined;
     return Boolean(this.#user.tokenFile ?? this.#user.exec ?? this.#user["client-certificate"]);

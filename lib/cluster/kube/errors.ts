@@ -8,7 +8,7 @@ export interface ApiStatus {
   details?: { name?: string; kind?: string; causes?: { reason?: string }[] };
 }
 
-/** The API server answered, and said no. */
+/** An error status from the API server. */
 export class ApiError extends Failure {
   readonly code: number;
   /** The server does not know the kind at all, as opposed to one object of it. */
@@ -49,7 +49,7 @@ function withNextStep(code: number, message: string): string {
   return code >= 500 ? `the API server failed: ${message}; try again` : message;
 }
 
-/** No answer came. */
+/** The error for a request that got no response: a timeout, or a proxy, TLS or connection failure. */
 export function unreachable(server: string, error: NodeJS.ErrnoException): CannotRun {
   const code = String(error.code ?? error.name);
   const at = `the cluster at ${new URL(server).origin}`;

@@ -63,9 +63,9 @@ export class Informer<T extends KubeObject> {
     return [...this.#objects.values()];
   }
 
-  /** Takes in the result of the caller's own write, so that it need not wait for the watch to repeat it. */
+  /** Caches the result of the caller's own write, without waiting for the watch to deliver it. */
   wrote(object: T): void {
-    if (isLater(object.metadata.resourceVersion, this.#resourceVersion) && this.#isNews(object))
+    if (isLater(object.metadata.resourceVersion, this.#resourceVersion) && this.#isNewer(object))
       this.#objects.set(keyOf(object.metadata), this.#trim(object));
   }
 
@@ -101,7 +101,7 @@ export class Informer<T extends KubeObject> {
       if (unavailable === "forbidden" && this.#unavailable !== unavailable)
         logger.warn({ resource: this.#kind.plural, error: error.message }, "cannot list; going on without");
       this.#unavailable = unavailable;
-      // Losing a right says nothing about the objects, so the last ones seen stand.
+      // Losing permission to list says nothing about the objects, so the cached ones are kept.
       return { items: unavailable === "absent" ? [] : this.list() };
     }
   }
@@ -131,7 +131,7 @@ export class Informer<T extends KubeObject> {
     const events = this.#client.watch(this.#kind, this.#scope, this.#resourceVersion, signal, onOpen);
     for await (const { type, object } of events) {
       this.#resourceVersion = object.metadata.resourceVersion;
-      if (type === "BOOKMARK" || !this.#isNews(object)) continue;
+      if (type === "BOOKMARK" || !this.#isNewer(object)) continue;
       const kept = this.#trim(object);
       if (type === "DELETED") this.#objects.delete(keyOf(kept.metadata));
       else this.#objects.set(keyOf(kept.metadata), kept);
@@ -146,7 +146,7 @@ export class Informer<T extends KubeObject> {
   }
 
   /** False if the cache is already at or past this version, as it is after `wrote`. */
-  #isNews({ metadata }: T): boolean {
+  #isNewer({ metadata }: T): boolean {
     const cached = this.get(metadata);
     return !cached || isLater(metadata.resourceVersion, cached.metadata.resourceVersion);
   }

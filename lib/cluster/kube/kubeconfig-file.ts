@@ -83,7 +83,7 @@ interface Origin {
 export type Cluster = z.output<typeof cluster> & Origin;
 export type User = z.output<typeof user> & Origin;
 
-export interface Kubeconfig {
+interface Kubeconfig {
   currentContext: string | undefined;
   clusters: Cluster[];
   users: User[];

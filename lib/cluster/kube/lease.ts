@@ -34,7 +34,7 @@ export class Election {
   #seen: { lease: Lease; at: number } | undefined;
   #leader: string | undefined;
   #trustedUntil = 0;
-  #distrust: Timer | undefined;
+  #expiryTimer: Timer | undefined;
 
   constructor(client: KubeClient, options: ElectionOptions) {
     this.#leaseMs = (options.leaseSeconds ?? DEFAULT_LEASE_SECONDS) * 1000;
@@ -60,7 +60,7 @@ export class Election {
   async stop(): Promise<void> {
     this.#stop.abort();
     await this.#campaign;
-    this.#announce(undefined, 0);
+    this.#setLeader(undefined, 0);
     const lease = this.#seen?.lease;
     if (lease?.spec.holderIdentity !== this.#options.identity) return;
     await this.#client
@@ -72,7 +72,7 @@ export class Election {
     const { signal } = this.#stop;
     for (let reported: string | undefined; !signal.aborted; ) {
       try {
-        await this.#round();
+        await this.#tryAcquireOrRenew();
         reported = undefined;
       } catch (error) {
         // A conflict means that another candidate wrote first; the next round finds out which.
@@ -86,7 +86,7 @@ export class Election {
     }
   }
 
-  async #round(): Promise<void> {
+  async #tryAcquireOrRenew(): Promise<void> {
     const { lease: ref, identity } = this.#options;
     const startedAt = performance.now();
     const lease = await this.#client.find(LEASE, ref);
@@ -96,12 +96,12 @@ export class Election {
     // Deleting the Lease does not end its holder's term, so the last one seen still counts.
     const { holderIdentity: holder, leaseDurationSeconds = 0 } = this.#seen?.lease.spec ?? {};
     const expiresAt = (this.#seen?.at ?? 0) + leaseDurationSeconds * 1000;
-    if (holder && holder !== identity && startedAt < expiresAt) return this.#announce(holder, expiresAt);
+    if (holder && holder !== identity && startedAt < expiresAt) return this.#setLeader(holder, expiresAt);
 
     const claim = this.#claim(lease);
     const written = await (lease ? this.#client.replace(LEASE, claim) : this.#client.create(LEASE, claim));
     this.#seen = { lease: written, at: performance.now() };
-    this.#announce(identity, startedAt + (this.#leaseMs * 2) / 3);
+    this.#setLeader(identity, startedAt + (this.#leaseMs * 2) / 3);
   }
 
   #claim(lease: Lease | undefined): Lease {
@@ -119,10 +119,11 @@ export class Election {
     };
   }
 
-  #announce(leader: string | undefined, until: number): void {
-    clearTimeout(this.#distrust);
+  #setLeader(leader: string | undefined, until: number): void {
+    clearTimeout(this.#expiryTimer);
     this.#trustedUntil = until;
-    if (leader) this.#distrust = setTimeout(() => this.#announce(undefined, 0), until - performance.now());
+    if (leader)
+      this.#expiryTimer = setTimeout(() => this.#setLeader(undefined, 0), until - performance.now());
     if (leader === this.#leader) return;
     this.#leader = leader;
     this.#options.onChange(leader);

@@ -11,7 +11,7 @@ import type {
 
 export type { V1Container as Container, V1PodTemplateSpec as PodTemplate } from "@kubernetes/client-node";
 
-export interface ManagedFields {
+interface ManagedFields {
   manager?: string;
   operation?: string;
   subresource?: string;

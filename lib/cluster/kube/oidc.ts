@@ -48,7 +48,7 @@ async function refresh(settings: Settings): Promise<Settings> {
     `${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`,
   );
   const form = { grant_type: "refresh_token", refresh_token: refreshToken, client_id: clientId };
-  // Every provider takes a secret this way. A public client has none.
+  // Every provider accepts the client secret as basic auth. A public client has no secret.
   const basic = secret && btoa(`${encodeURIComponent(clientId)}:${encodeURIComponent(secret)}`);
   const headers = basic ? { authorization: `Basic ${basic}` } : undefined;
   const answer = await ask(endpoint, {

@@ -6,7 +6,7 @@ import { CannotRun } from "../../core/failure.ts";
 
 const SOCKS_PORT = 1080;
 
-/** As `fetch` takes it. */
+/** The `proxy` option of `fetch`. */
 export type ProxyChoice = { url: string; respectNoProxy: boolean } | false;
 
 /** As in kubectl: `proxy-url` always applies; the environment applies unless the server is local or in NO_PROXY. */

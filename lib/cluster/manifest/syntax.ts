@@ -9,7 +9,7 @@ const PASTED: readonly [pattern: RegExp, cause: string][] = [
   [/^```/, "a Markdown code fence; remove the ``` lines"],
 ];
 
-export interface SyntaxProblem {
+interface SyntaxProblem {
   offset: number;
   cause: string;
 }

@@ -18,7 +18,7 @@ export function invalid(problems: Problem[]): Checked<never> {
   return { ok: false, problems };
 }
 
-/** The same problems, as seen from an enclosing document. */
+/** Prefixes each problem's path, for a value that is nested in a larger document. */
 export function under(prefix: Path, problems: readonly Problem[]): Problem[] {
   return problems.map(({ path, message }) => ({ path: [...prefix, ...path], message }));
 }

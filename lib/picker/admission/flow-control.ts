@@ -19,7 +19,7 @@ export interface FlowPolicy extends Limits {
   bandFor(priority: number): BandPolicy;
 }
 
-export interface Ticket {
+interface Ticket {
   priority: number;
   flow: string;
   bytes: number;
@@ -83,7 +83,7 @@ export class FlowControl {
     return this.#usage.requests;
   }
 
-  /** Gives a promise only to a request that has to wait. */
+  /** Admits, refuses or queues a request. Only a queued request gets a promise. */
   enter(ticket: Ticket): Release | Promise<Release> {
     if (this.#isClosed || ticket.signal?.aborted) return "cancelled";
     if (ticket.priority > this.#topPriority() && ticket.hasRoom()) return "dispatched";
@@ -95,13 +95,13 @@ export class FlowControl {
     };
     if (!this.#usage.fits(ticket, this.#policy) || !band.usage.fits(ticket, band.policy)) return "full";
     const released = new Promise<Release>((resolve) => this.#enqueue(ticket, band, resolve));
-    // One at a time, so that each pick is counted before the next is judged. Arrivals keep up the pace.
+    // Requests are released singly, so that each pick counts toward saturation before the next.
     this.#ticker ??= setInterval(() => this.#releaseOne(), 1);
     this.#releaseOne();
     return released;
   }
 
-  /** Sends away every request that waits, and any that comes later. */
+  /** Cancels every queued request, and any that arrives later. */
   close(): void {
     this.#isClosed = true;
     for (let item = this.#first()?.items[0]; item; item = this.#first()?.items[0]) item.leave("cancelled");

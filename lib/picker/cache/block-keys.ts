@@ -9,9 +9,9 @@ export interface CacheNamespace {
 }
 
 export interface Hashing {
-  /** Call until it returns undefined, and then call `contents` at once. */
+  /** Loads the namespace's hasher. Await it until it returns undefined, then call `contents` at once. */
   prepare?(namespace: CacheNamespace): Promise<void> | undefined;
-  /** One for each full block. */
+  /** The content hash of each full block. */
   contents(tokens: Uint32Array, blockSize: number, namespace: CacheNamespace): Float64Array;
   /** The key that a prompt's first block chains to. */
   root(namespace: CacheNamespace): number;
@@ -75,7 +75,7 @@ const own: Hashing = {
 
 /** Bun's own XXH3 cuts its seed to 32 bits. The library's takes all 64, but has to be made for each seed. */
 const seededHashers = new Map<bigint, IHasher>();
-/** Each takes 128 KiB, and clients choose their salts. */
+/** Bounds memory: a hasher takes 128 KiB, and clients choose the salts that select one. */
 const MAX_HASHERS = 128;
 
 function dynamoSeed({ lora, cacheSalt }: CacheNamespace): bigint {

@@ -4,10 +4,10 @@ import { SlotTable } from "./slot-table.ts";
 // A block's state: a count of its copies on the GPU, and two flags. Zero is a hole.
 const COPIES = 0x3f;
 const OFFLOADED = 0x40;
-/** Never announced, but known to be there because its child was. */
+/** The block was never announced, but must be cached because its child was. */
 const IMPLIED = 0x80;
-/** Blocks that share a key share a bucket. Further ones get keys of their own, which no prompt matches. */
-const MAX_LOOKALIKES = 16;
+/** Bounds a hash chain. Beyond this many blocks with one key, new ones get keys that no prompt matches. */
+const MAX_KEY_COLLISIONS = 16;
 
 /**
  * The blocks that one engine has announced, at about 42 bytes each. A removed block stays, as a hole,
@@ -25,7 +25,7 @@ export class BlockTree {
   #children = new Uint32Array(1);
   #states = new Uint8Array(1);
 
-  /** Holes included. */
+  /** The number of blocks, holes included. */
   get size(): number {
     return this.#size;
   }
@@ -38,7 +38,7 @@ export class BlockTree {
     return this.#states.length - 1;
   }
 
-  /** 0 if there is none. */
+  /** The slot of the block with this engine hash, or 0. */
   slotOf(handle: number): number {
     return this.#handles.find(handle);
   }
@@ -84,7 +84,7 @@ export class BlockTree {
     if (slot === 0) {
       slot = this.#keys.find(key);
       // An announced block of this key differs in something that events do not show, so it stays.
-      const isCrowded = slot !== 0 && this.#keys.count(key) >= MAX_LOOKALIKES;
+      const isCrowded = slot !== 0 && this.#keys.count(key) >= MAX_KEY_COLLISIONS;
       if (this.#states[slot] !== IMPLIED) slot = this.#insert(parent, isCrowded ? chain(key, handle) : key);
       this.#name(slot, handle);
     }
@@ -109,7 +109,7 @@ export class BlockTree {
     return slot;
   }
 
-  /** Takes a copy away. Returns whether that was the last. */
+  /** Removes a copy of a block. Returns whether it was the last. */
   remove(slot: number, offloaded = false, everyCopy = false): boolean {
     const state = this.#states[slot] as number;
     const copies = state & COPIES;
@@ -146,7 +146,7 @@ export class BlockTree {
     return slot;
   }
 
-  /** Frees a block, and then each ancestor, while nothing vouches for it. */
+  /** Frees a block, and then each ancestor, while it is childless and has no announced copy. */
   #prune(from: number): void {
     for (let slot = from; slot !== 0 && this.#children[slot] === 0; ) {
       if ((this.#states[slot] as number) & ~IMPLIED) return;

@@ -21,7 +21,9 @@ interface Stream {
   orphan?: number;
 }
 
-const SETTLE_EVERY_MS = 100;
+/** How often pending picks are checked against events. More often costs CPU on every batch. */
+const REVIEW_EVERY_MS = 100;
+/** Unannounced prompts, and the wait, before an endpoint is silent. Lower warns sooner, and more often wrongly. */
 const SILENT_PICKS = 5;
 const SILENT_MS = 5000;
 
@@ -34,21 +36,21 @@ const MAX_MISS_RATE = { whole: 0.25, joinedLate: 0.5 };
  * that the engine renders differently is therefore followed as well as it would be without events.
  */
 export class EndpointCache {
-  /** Stamped 1 where the request had no tokens. */
+  /** Prompts as text blocks. The stamp is 1 if the request was not tokenized. */
   readonly sentText: SentBlocks = new SentBlocks();
   readonly #sentTokens = new SentBlocks();
-  readonly #rules: CacheSettings;
+  readonly #cacheSettings: CacheSettings;
   readonly #streams = new Map<number, Stream>();
   readonly #pending = new PendingPicks();
-  #heardAt = Number.NEGATIVE_INFINITY;
-  #settledAt = Number.NEGATIVE_INFINITY;
+  #lastEventAt = Number.NEGATIVE_INFINITY;
+  #reviewedAt = Number.NEGATIVE_INFINITY;
   #placedAny = false;
   #isUnconfirmed = false;
   /** When the first few picks with new blocks were answered, since the latest event. */
   readonly #unanswered: number[] = [];
 
   constructor(rules: CacheSettings) {
-    this.#rules = rules;
+    this.#cacheSettings = rules;
   }
 
   /** Events flow, but often do not name what was sent: the engine's tokens are not ours. */
@@ -60,12 +62,12 @@ export class EndpointCache {
     return this.#pending.missRate;
   }
 
-  /** Whether it has had time to announce several new prompts, and has said nothing at all. */
+  /** Whether the endpoint has published no event despite several new prompts. */
   isSilent(at: number): boolean {
     return this.#unanswered.length === SILENT_PICKS && at - (this.#unanswered.at(-1) as number) > SILENT_MS;
   }
 
-  /** Whether its events are of use. */
+  /** Whether the endpoint's events can be relied on. */
   get followed(): boolean {
     return this.#placedAny && !this.#isUnconfirmed;
   }
@@ -77,7 +79,7 @@ export class EndpointCache {
 
   /** How many leading blocks are held. */
   matched(keys: Float64Array, at: number): number {
-    const since = this.followed ? at - this.#rules.speculativeMs : Number.NEGATIVE_INFINITY;
+    const since = this.followed ? at - this.#cacheSettings.speculativeMs : Number.NEGATIVE_INFINITY;
     return this.#sentTokens.matched(keys, this.#announced(keys), since);
   }
 
@@ -99,7 +101,7 @@ export class EndpointCache {
       keep: (at) => {
         prompt.keep(at);
         this.#pending.answered(pick, at);
-        if (isNew && this.#heardAt < sentAt && this.#unanswered.length < SILENT_PICKS)
+        if (isNew && this.#lastEventAt < sentAt && this.#unanswered.length < SILENT_PICKS)
           this.#unanswered.push(at);
       },
       withdraw: () => {
@@ -114,7 +116,7 @@ export class EndpointCache {
     this.sentText.clear();
   }
 
-  /** It goes on as a picker that has just joined. */
+  /** Discards the announced blocks, as if the picker had only just subscribed. */
   forgetAnnounced(): void {
     for (const stream of this.#streams.values())
       Object.assign(stream, { tree: new BlockTree(), whole: false });
@@ -141,21 +143,21 @@ export class EndpointCache {
         if (event.type === "cleared" && this.#streams.size === 1) this.forgetSent();
       }
     }
-    this.#heardAt = at;
+    this.#lastEventAt = at;
     this.#unanswered.length = 0;
-    if (at - this.#settledAt >= SETTLE_EVERY_MS) {
-      this.#settledAt = at;
+    if (at - this.#reviewedAt >= REVIEW_EVERY_MS) {
+      this.#reviewedAt = at;
       this.#pending.review((keys) => this.#announced(keys), at);
       const limit = MAX_MISS_RATE[stream.whole ? "whole" : "joinedLate"];
-      // It takes a lower rate to end the doubt than to start it, or a rate near the limit would flap.
+      // Hysteresis: the flag clears at half the rate that sets it, so that it does not flap.
       this.#isUnconfirmed = this.missRate >= (this.#isUnconfirmed ? limit / 2 : limit);
     }
     return dropped;
   }
 
-  /** Frees what is far over the limit. The slack keeps a pool that grows by one pod from forgetting all. */
+  /** Frees structures over twice the limit. The slack keeps one added pod from clearing every cache. */
   fit(): void {
-    const { maxBlocks } = this.#rules;
+    const { maxBlocks } = this.#cacheSettings;
     for (const stream of this.#streams.values()) {
       if (stream.tree.capacity <= 2 * this.#rankLimit) continue;
       stream.tree = new BlockTree();
@@ -166,7 +168,7 @@ export class EndpointCache {
   }
 
   get #rankLimit(): number {
-    return Math.floor(this.#rules.maxBlocks / this.#streams.size);
+    return Math.floor(this.#cacheSettings.maxBlocks / this.#streams.size);
   }
 
   #announced(keys: Float64Array): number {
@@ -176,7 +178,7 @@ export class EndpointCache {
   }
 
   #store(stream: Stream, event: Stored): DropReason | undefined {
-    const { blockSize, hashing } = this.#rules;
+    const { blockSize, hashing } = this.#cacheSettings;
     const { tree } = stream;
     const { handles, tokens, offloaded, opaqueFrom = handles.length } = event;
     if (handles.length === 0) return undefined;

@@ -5,7 +5,7 @@ import type { CacheEvent, DropReason, EventsError, StreamMark } from "./events.t
 import type { Decoded } from "./fields.ts";
 import type { PrefixIndex } from "./prefix-index.ts";
 
-/** Known by its identity, as in the index. */
+/** An endpoint whose events are followed. It is compared by object identity, as in the index. */
 export interface FeedEndpoint {
   readonly name: string;
   readonly address: string;
@@ -15,7 +15,7 @@ export interface FeedEndpoint {
   readonly podName?: string;
   /** Which of its pod's engines this is, where each has a port. */
   readonly rank?: number;
-  /** Where it publishes, if not on the pool's ports. */
+  /** Its cache events port, if that differs from the pool's. */
   readonly eventsPort?: number;
 }
 
@@ -23,28 +23,28 @@ export interface FeedEndpoint {
 export interface EventTransport {
   /** Called when the pool changes, and now and then, since metrics can reveal ranks and worker ids. */
   follow(sources: readonly EndpointEvents[]): void;
-  /** What is wrong for all endpoints. */
+  /** An error that affects all endpoints. */
   readonly trouble: EventsError | undefined;
   close(): void;
 }
 
-/** Counts of events. */
+/** Received and dropped events, for one endpoint or the pool. */
 export class EventCounts {
   received = 0;
   readonly dropped: Partial<Record<DropReason, number>> = {};
-  heardAt: number | undefined;
+  lastEventAt: number | undefined;
 
   drop(reason: DropReason, count = 1): void {
     this.dropped[reason] = (this.dropped[reason] ?? 0) + count;
   }
 
   get figures(): Pick<EventsHealth, "ageMs" | "received" | "dropped"> {
-    const ageMs = this.heardAt === undefined ? undefined : performance.now() - this.heardAt;
+    const ageMs = this.lastEventAt === undefined ? undefined : performance.now() - this.lastEventAt;
     return { ageMs, received: this.received, dropped: { ...this.dropped } };
   }
 }
 
-/** What an engine announced is trusted for this long without a connection to it. */
+/** Announced blocks outlive a lost connection by this long. Longer survives more outages, but goes stale. */
 const MAX_OUTAGE_MS = 30_000;
 
 const DROP_ADVICE: Partial<Record<DropReason, string>> = {
@@ -61,12 +61,12 @@ export class EndpointEvents {
   /** The id under which Dynamo published for this pod. */
   workerId: string | undefined;
   readonly #index: PrefixIndex;
-  readonly #tally = new EventCounts();
+  readonly #counts = new EventCounts();
   readonly #total: EventCounts;
   readonly #logger: Logger;
   /** By rank. */
   readonly #links = new Map<number, { up: boolean; trouble?: EventsError; downAt?: number }>();
-  readonly #ranksHeard = new Set<number>();
+  readonly #ranksSeen = new Set<number>();
   #dropError: EventsError | undefined;
   #logged: string | undefined;
 
@@ -86,7 +86,7 @@ export class EndpointEvents {
     this.#links.set(rank, { up: false, trouble, downAt: link?.up ? performance.now() : link?.downAt });
   }
 
-  /** There is no such rank after all. */
+  /** Forgets the connection of a rank that turned out not to exist. */
   unlink(rank: number): void {
     this.#links.delete(rank);
   }
@@ -97,9 +97,9 @@ export class EndpointEvents {
   }
 
   take(decoded: readonly Decoded[], rank: number): void {
-    for (const tally of [this.#tally, this.#total]) {
-      tally.received += decoded.length;
-      tally.heardAt = performance.now();
+    for (const counts of [this.#counts, this.#total]) {
+      counts.received += decoded.length;
+      counts.lastEventAt = performance.now();
     }
     const events = decoded.filter((event) => typeof event !== "string");
     const reasons = [...decoded.filter((event) => typeof event === "string"), ...this.#apply(events, rank)];
@@ -111,25 +111,25 @@ export class EndpointEvents {
   }
 
   drop(reason: DropReason, count = 1): void {
-    this.#tally.drop(reason, count);
+    this.#counts.drop(reason, count);
     this.#total.drop(reason, count);
     const message = DROP_ADVICE[reason];
     if (message) this.#dropError = { reason, message };
   }
 
   get health(): EventsHealth {
-    const state = this.#isLinked ? (this.#tally.received > 0 ? "receiving" : "connected") : "connecting";
-    return { state, trouble: this.#trouble(), ...this.#tally.figures };
+    const state = this.#isLinked ? (this.#counts.received > 0 ? "receiving" : "connected") : "connecting";
+    return { state, trouble: this.#currentError(), ...this.#counts.figures };
   }
 
-  /** Call now and then: logs a change for better or worse, and forgets what has gone stale. */
+  /** Call periodically. Logs changes of health, and drops the blocks of a long-disconnected rank. */
   review(): void {
     for (const link of this.#links.values()) {
       if (link.downAt === undefined || performance.now() - link.downAt < MAX_OUTAGE_MS) continue;
       link.downAt = undefined;
-      for (const rank of this.#ranksHeard) if (!this.#links.get(rank)?.up) this.mark("gap", rank);
+      for (const rank of this.#ranksSeen) if (!this.#links.get(rank)?.up) this.mark("gap", rank);
     }
-    const trouble = this.#trouble();
+    const trouble = this.#currentError();
     if (trouble?.reason === this.#logged) return;
     this.#logged = trouble?.reason;
     const endpoint = this.endpoint.name;
@@ -143,11 +143,11 @@ export class EndpointEvents {
 
   #apply(events: readonly CacheEvent[], rank: number): DropReason[] {
     if (events.length === 0) return [];
-    this.#ranksHeard.add(rank);
+    this.#ranksSeen.add(rank);
     return this.#index.apply(this.endpoint, events, performance.now(), rank);
   }
 
-  #trouble(): EventsError | undefined {
+  #currentError(): EventsError | undefined {
     const trouble = this.#links.values().find((link) => link.trouble)?.trouble ?? this.#dropError;
     if (trouble) return trouble;
     // Dynamo's events do not say their block size, so only the metrics can.
@@ -156,7 +156,7 @@ export class EndpointEvents {
     if (wrongSize) return wrongSize;
     const reason = this.#isLinked ? this.#index.doubtOf(this.endpoint, performance.now()) : undefined;
     // Dynamo's decode workers publish nothing, and leave that to its prefill workers.
-    if (isDynamo && this.#tally.received === 0 && this.#total.received > 0) return undefined;
+    if (isDynamo && this.#counts.received === 0 && this.#total.received > 0) return undefined;
     if (reason !== "unconfirmed") return reason && { reason, message: SILENT_ADVICE };
     const percent = Math.round(100 * this.#index.missRateOf(this.endpoint));
     const message = `its events do not name ${percent}% of the new prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's`;

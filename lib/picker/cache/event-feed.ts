@@ -42,7 +42,7 @@ export class EventFeed {
     this.#transport.follow([...this.#sources.values()]);
   }
 
-  /** Of one endpoint, or of the pool. The pool's counts include endpoints that have left. */
+  /** Event health of one endpoint, or of the pool. The pool's counts include endpoints that have left. */
   health(endpoint?: FeedEndpoint): PickerReport["events"] {
     if (endpoint) return this.#sources.get(endpoint)?.health ?? { state: "off", received: 0, dropped: {} };
     const each = Array.from(this.#sources.values(), ({ health }) => health);

@@ -13,9 +13,9 @@ export type StreamMark = "started" | "cleared" | "gap";
 export interface Stored {
   type: "stored";
   handles: readonly number[];
-  /** Of the block before the first. Undefined at the start of a prompt. */
+  /** The handle of the preceding block. Undefined at the start of a prompt. */
   parent: number | undefined;
-  /** Of all the blocks. A copy to host memory may come with none. */
+  /** The tokens of all the blocks. A copy to host memory may come with none. */
   tokens?: Uint32Array;
   blockSize?: number;
   /** What Dynamo sends in place of tokens: a hash of each block's. */
@@ -36,7 +36,7 @@ export interface Removed {
   everyCopy?: boolean;
 }
 
-/** Each becomes a metric label. */
+/** Each reason becomes a metric label. */
 export type DropReason =
   | "block-size"
   | "unknown-parent"
@@ -63,7 +63,7 @@ export interface EventsError {
   message: string;
 }
 
-/** F5's, then vLLM's and SGLang's own. */
+/** F5's default port, then the default of vLLM and SGLang. */
 export const DEFAULT_EVENT_PORTS = [20080, 5557] as const;
 
 export const MAX_MESSAGE_MIB = 16;

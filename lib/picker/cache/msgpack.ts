@@ -19,8 +19,9 @@ const FIXED_BYTES = [0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8,
  */
 function checkCounts(bytes: Buffer): void {
   let containers = 0;
-  for (let at = 0, owed = 1; owed > 0; owed--) {
-    if (owed > bytes.length - at || containers > MAX_CONTAINERS) throw new RangeError("too many values");
+  for (let at = 0, pendingValues = 1; pendingValues > 0; pendingValues--) {
+    if (pendingValues > bytes.length - at || containers > MAX_CONTAINERS)
+      throw new RangeError("too many values");
     const first = bytes[at++] as number;
     if (first < 0x80 || first >= 0xe0) continue;
     let length = first & (first < 0xa0 ? 0x0f : 0x1f);
@@ -32,7 +33,7 @@ function checkCounts(bytes: Buffer): void {
     if (first >= 0xa0 && first < 0xdc) {
       at += length;
     } else {
-      owed += first < 0x90 || first >= 0xde ? 2 * length : length;
+      pendingValues += first < 0x90 || first >= 0xde ? 2 * length : length;
       containers++;
     }
   }

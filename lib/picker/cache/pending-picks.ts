@@ -4,12 +4,12 @@ export interface TokenBlocks {
   keys: Float64Array;
 }
 
-export interface PendingPick extends TokenBlocks {
+interface PendingPick extends TokenBlocks {
   /** How many of its blocks were announced before it was sent. */
   known: number;
   /** When its response ended well. Only from then on is an event overdue. */
   answeredAt?: number;
-  /** Its events may be among some that were lost, or there may have been nothing new to announce. */
+  /** A missing event is not counted: it may have been lost, or the prompt had no new blocks. */
   excused: boolean;
 }
 
@@ -17,7 +17,7 @@ export interface PendingPick extends TokenBlocks {
 const MAX_PICKS = 64;
 /** Events travel apart from the response, and may come this much later. */
 const EVENT_DELAY_MS = 1000;
-/** A longer window rides out more accidents, and takes longer to notice a fix. */
+/** Picks in the miss rate. More gives fewer false alarms, and notices a fix later. */
 const WINDOW = 32;
 const MIN_MISSES = 6;
 

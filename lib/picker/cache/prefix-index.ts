@@ -13,17 +13,17 @@ import type { TokenBlocks } from "./pending-picks.ts";
 import type { SentPrompt } from "./sent-blocks.ts";
 
 export interface IndexSettings {
-  /** The engine's, in tokens. */
+  /** The engine's block size, in tokens. */
   blockSize?: number;
   /** How finely a prompt with no tokens is matched. */
   textBlockTokens?: number;
-  /** Of one prompt. The rest is neither matched nor remembered. */
+  /** Blocks per prompt. The rest is neither matched nor remembered. */
   maxPrefixBlocks?: number;
   /** Whether an endpoint's metrics may replace `blocksPerEndpoint`. */
   autoTune?: boolean;
   /** How much of what it was sent an endpoint is taken to keep. */
   blocksPerEndpoint?: number;
-  /** For the whole pool, shared equally. */
+  /** Blocks for the whole pool, shared equally between endpoints. */
   maxBlocks?: number;
   /** How long a prompt in flight counts before events announce it. */
   speculativeMs?: number;
@@ -31,8 +31,8 @@ export interface IndexSettings {
   hashing?: keyof typeof HASHINGS;
 }
 
-/** Known by its identity. */
-export interface IndexedEndpoint {
+/** An endpoint in the index, compared by object identity. */
+interface IndexedEndpoint {
   readonly load?: { cacheTokens?: number };
 }
 
@@ -51,7 +51,7 @@ export interface PrefixMatch {
   level: PrefixLevel;
   /** An estimate, at the bytes level. */
   promptTokens: number;
-  /** As many of them as `maxPrefixBlocks` lets be matched. */
+  /** The prompt's tokens, up to `maxPrefixBlocks`. */
   comparedTokens: number;
   cachedTokens(endpoint: IndexedEndpoint): number;
   /** The data-parallel rank that announced the most of the prompt, if any did. */
@@ -67,10 +67,10 @@ const MAX_ADAPTER_NAME = 512;
 /** Says how much of a prompt each endpoint holds. It does no I/O and reads no clock. */
 export class PrefixIndex {
   readonly settings: Readonly<Required<IndexSettings>>;
-  readonly #rules: CacheSettings;
+  readonly #cacheSettings: CacheSettings;
   #caches = new Map<IndexedEndpoint, EndpointCache>();
   readonly #adapters = new Set<string>();
-  /** The latest that each endpoint reported, since its metrics may lapse. */
+  /** Each endpoint's last reported cache size, kept in case its metrics lapse. */
   readonly #cacheTokens = new WeakMap<IndexedEndpoint, number>();
 
   constructor({
@@ -93,14 +93,17 @@ export class PrefixIndex {
       speculativeMs,
       hashing,
     };
-    this.#rules = { blockSize, speculativeMs, maxBlocks, hashing: HASHINGS[hashing] };
+    this.#cacheSettings = { blockSize, speculativeMs, maxBlocks, hashing: HASHINGS[hashing] };
   }
 
   /** Replaces the pool. Any other endpoint holds nothing. */
   setEndpoints(endpoints: readonly IndexedEndpoint[]): void {
-    this.#rules.maxBlocks = Math.ceil(this.settings.maxBlocks / Math.max(1, endpoints.length));
+    this.#cacheSettings.maxBlocks = Math.ceil(this.settings.maxBlocks / Math.max(1, endpoints.length));
     this.#caches = new Map(
-      endpoints.map((endpoint) => [endpoint, this.#caches.get(endpoint) ?? new EndpointCache(this.#rules)]),
+      endpoints.map((endpoint) => [
+        endpoint,
+        this.#caches.get(endpoint) ?? new EndpointCache(this.#cacheSettings),
+      ]),
     );
     for (const cache of this.#caches.values()) cache.fit();
   }
@@ -136,19 +139,19 @@ export class PrefixIndex {
     return this.#caches.values().some((cache) => cache.followed && !cache.isSilent(at));
   }
 
-  /** For an engine that has lost its cache. Its events, if it has any, say so themselves. */
+  /** Forgets the prompts sent to an engine that lost its cache. Its events report that loss separately. */
   forgetSent(endpoint: IndexedEndpoint): void {
     this.#caches.get(endpoint)?.forgetSent();
   }
 
-  /** For an engine that holds less than its events say. */
+  /** Forgets the announced blocks of an engine that holds less than its events say. */
   forgetAnnounced(endpoint: IndexedEndpoint): void {
     this.#caches.get(endpoint)?.forgetAnnounced();
   }
 
   /** Call until it returns undefined, and then call `lookup` at once. */
   prepare(query: Pick<PrefixQuery, "model" | "lora" | "cacheSalt">): Promise<void> | undefined {
-    return this.#rules.hashing.prepare?.(this.#namespaceOf(query));
+    return this.#cacheSettings.hashing.prepare?.(this.#namespaceOf(query));
   }
 
   /** Undefined if there is no prompt. */
@@ -163,7 +166,7 @@ export class PrefixIndex {
 
     const byText = ({ sentText }: EndpointCache): number => {
       const matched = sentText.matched(text.keys);
-      // Tokens know better, except of what was sent while there were none.
+      // Token matches are more exact, so text counts only for prompts that were sent untokenized.
       if (matched === 0 || (blocks && sentText.stampAt(text.keys, matched - 1) === 0)) return 0;
       return Math.round((promptTokens * (text.ends[matched - 1] as number)) / text.bytes);
     };
@@ -172,7 +175,7 @@ export class PrefixIndex {
       const cache = this.#caches.get(endpoint);
       return cache ? Math.max(blocks ? blockSize * cache.matched(blocks.keys, at) : 0, byText(cache)) : 0;
     };
-    // Several scorers ask about each endpoint.
+    // Memoized, because several scorers ask about each endpoint.
     const answers = new Map<IndexedEndpoint, number>();
 
     return {
@@ -188,7 +191,7 @@ export class PrefixIndex {
           text.keys.length > 0
             ? cache?.sentText.add(text.keys, at, this.#capacity(endpoint, textBlockTokens), blocks ? 0 : 1)
             : undefined;
-        return bothOf(asTokens, asText);
+        return combine(asTokens, asText);
       },
     };
   }
@@ -204,7 +207,7 @@ export class PrefixIndex {
 
   #tokenBlocks(query: PrefixQuery, tokens: Uint32Array): TokenBlocks {
     const { blockSize, maxPrefixBlocks } = this.settings;
-    const { hashing } = this.#rules;
+    const { hashing } = this.#cacheSettings;
     const namespace = this.#namespaceOf(query);
     const contents = hashing.contents(tokens.subarray(0, maxPrefixBlocks * blockSize), blockSize, namespace);
     return { contents, keys: keysOf(hashing.root(namespace), contents) };
@@ -220,12 +223,12 @@ export class PrefixIndex {
     const { autoTune, blocksPerEndpoint, blockSize } = this.settings;
     if (autoTune && endpoint.load?.cacheTokens) this.#cacheTokens.set(endpoint, endpoint.load.cacheTokens);
     const tokens = this.#cacheTokens.get(endpoint) ?? blocksPerEndpoint * blockSize;
-    return Math.ceil(Math.min(tokens, this.#rules.maxBlocks * blockSize) / tokensPerBlock);
+    return Math.ceil(Math.min(tokens, this.#cacheSettings.maxBlocks * blockSize) / tokensPerBlock);
   }
 }
 
 /** Outside `lookup`, so that a long response does not keep the prompt's text and tokens in memory. */
-function bothOf(first: SentPrompt | undefined, second: SentPrompt | undefined): SentPrompt {
+function combine(first: SentPrompt | undefined, second: SentPrompt | undefined): SentPrompt {
   return {
     keep(at) {
       first?.keep(at);

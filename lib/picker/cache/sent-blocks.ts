@@ -5,7 +5,7 @@ import { SlotTable } from "./slot-table.ts";
 export interface SentPrompt {
   /** The endpoint computed it, so it is remembered. */
   keep(at: number): void;
-  /** It failed, so it leaves no trace. */
+  /** The request failed, so the prompt is forgotten. */
   withdraw(): void;
 }
 
@@ -38,7 +38,7 @@ export class SentBlocks {
     return end;
   }
 
-  /** What the prompt that last held `keys[index]` was added with. */
+  /** The stamp of the latest prompt that contained `keys[index]`. */
   stampAt(keys: Float64Array, index: number): number | undefined {
     const key = keys[index] as number;
     const inFlight = this.#inFlight.values().find((prompt) => prompt.keys[index] === key);
@@ -65,7 +65,7 @@ export class SentBlocks {
     this.#computed = undefined;
   }
 
-  /** Frees what is far over the limit. */
+  /** Shrinks the cache if its capacity is over twice the limit. */
   fit(limit: number): void {
     if (this.#computed && this.#computed.capacity > 2 * limit) this.#computed = this.#computed.resized(limit);
   }
@@ -109,7 +109,7 @@ export class BlockCache {
     return firstMissing(start, blocks.length, (i) => !Number.isNaN(this.stampOf(blocks[i] as number)));
   }
 
-  /** What the block was last added with. NaN if it is not held. */
+  /** The block's latest stamp, or NaN if it is not held. */
   stampOf(key: number): number {
     return this.#stamps[this.#keys.find(key)] as number;
   }
@@ -120,7 +120,7 @@ export class BlockCache {
       this.#touch(blocks[i] as number, stamp);
   }
 
-  /** Its slot is the next to be reused. */
+  /** Removes a block, and makes its slot the next to be reused. */
   delete(key: number): void {
     const slot = this.#keys.find(key);
     if (slot === 0) return;

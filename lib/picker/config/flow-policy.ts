@@ -75,13 +75,13 @@ function loadBand(declared: z.output<typeof band>, path: Path, plugins: PluginSe
   function policy<K extends "turn" | "urgency">(
     kind: "fairness" | "ordering",
     fallback: string,
-    ability: K,
+    hook: K,
   ): PluginWith<K> {
     const name = declared[`${kind}PolicyRef`] ?? fallback;
     const named =
       name === fallback
         ? undefined
-        : plugins.named(name, [...path, `${kind}PolicyRef`], `${kind} policy among the plugins`, ability);
+        : plugins.named(name, [...path, `${kind}PolicyRef`], `${kind} policy among the plugins`, hook);
     return named ?? (plugins.create(fallback) as PluginWith<K>);
   }
   return {

@@ -14,6 +14,7 @@ export interface PoolShape extends Pick<F5EPPSpec, "engine" | "mode" | "blockSiz
   textOnly?: boolean;
 }
 
+/** Time to first token weighs cache against load. The rest guard against its errors, and break ties. */
 const WEIGHTS: Record<string, number> = {
   "first-token-scorer": 0.6,
   "prefix-cache": 0.1,
@@ -22,7 +23,7 @@ const WEIGHTS: Record<string, number> = {
   "in-flight-scorer": 0.2,
 };
 
-/** How old a sample may get before it is distrusted: a few missed scrapes, and never less than a GC pause. */
+/** The age at which a metrics sample is stale: a few missed scrapes, and never less than a GC pause. */
 export function staleAfterMs(refreshMs: number): number {
   return Math.max(2000, 3 * refreshMs);
 }
@@ -47,7 +48,7 @@ export function generatePoolConfig(shape: PoolShape): PoolConfig {
         queueDepthThreshold: 16,
         kvCacheUtilThreshold: 0.99,
         metricsStalenessThreshold: `${staleness}s`,
-        // Turning a request away from a busy holder makes more work, just when the pool can least afford it.
+        // Diverting a request from the pod that caches it adds work just when the pool is busiest.
         headroom: 20,
       }),
       {

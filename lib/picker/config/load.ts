@@ -18,7 +18,7 @@ export interface RoutingConfig {
   settings: Partial<PluginSettings>;
 }
 
-/** The one judge of a pool.yaml: the picker runs what this returns, and the controller ships only what it accepts. */
+/** Validates a pool.yaml for both the picker, which runs the result, and the controller. */
 export function loadRouting(input: unknown, context: LoadContext): Checked<RoutingConfig> {
   const checked = validate(poolConfig, input);
   if (!checked.ok) return checked;

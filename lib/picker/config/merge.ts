@@ -14,7 +14,7 @@ type PluginOverride = NonNullable<ConfigOverride["plugins"]>[number];
 
 /** The generated pool.yaml with an override on top. Whether the result loads is checked separately. */
 export function mergeConfig(generated: PoolConfig, override: ConfigOverride): Checked<JsonObject> {
-  const { plugins = [], schedulingProfiles = [], ...replacedWhole } = inOurNames(override);
+  const { plugins = [], schedulingProfiles = [], ...replacedWhole } = withF5NamesTranslated(override);
   const problems = plugins.flatMap((plugin, index) => checkPlugin(plugin, ["plugins", index], generated));
   if (problems.length > 0) return invalid(problems);
 
@@ -43,7 +43,7 @@ export function mergeConfig(generated: PoolConfig, override: ConfigOverride): Ch
 }
 
 /** An override written for F5's generated plugins applies to their counterparts here. */
-function inOurNames(override: ConfigOverride): ConfigOverride {
+function withF5NamesTranslated(override: ConfigOverride): ConfigOverride {
   const { plugins, schedulingProfiles } = override;
   const ours = (name: string): string => F5_PLUGINS.get(name) ?? name;
   return {
@@ -62,7 +62,7 @@ function inOurNames(override: ConfigOverride): ConfigOverride {
 
 /** The path in the override that a path in the merged configuration came from, as far as it can be traced. */
 export function pathInOverride(path: Path, merged: JsonObject, override: ConfigOverride): Path {
-  let source: unknown = inOurNames(override);
+  let source: unknown = withF5NamesTranslated(override);
   let result: unknown = merged;
   const traced: (string | number)[] = [];
   for (const step of path) {

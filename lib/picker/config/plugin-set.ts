@@ -32,28 +32,28 @@ export class PluginSet {
     this.problems.push({ path, message });
   }
 
-  /** Those that can do any of these, with their names. */
-  able<K extends keyof Plugin>(...abilities: K[]): [name: string, plugin: PluginWith<K>][] {
+  /** The named plugins that implement any of these hooks. */
+  able<K extends keyof Plugin>(...hooks: K[]): [name: string, plugin: PluginWith<K>][] {
     return [...this.#plugins].filter((entry): entry is [string, PluginWith<K>] =>
-      abilities.some((ability) => entry[1][ability]),
+      hooks.some((hook) => entry[1][hook]),
     );
   }
 
-  /** Follows a reference. `noun` says what was wanted; with no abilities, any plugin will do. */
+  /** Follows a reference. `noun` says what was wanted; with no hooks, any plugin will do. */
   named<K extends keyof Plugin>(
     name: string,
     path: Path,
     noun: string,
-    ...abilities: K[]
+    ...hooks: K[]
   ): PluginWith<K> | undefined {
-    const fitting = new Map(abilities.length > 0 ? this.able(...abilities) : this.#plugins);
+    const fitting = new Map(hooks.length > 0 ? this.able(...hooks) : this.#plugins);
     const plugin = fitting.get(name) as PluginWith<K> | undefined;
     return plugin ?? this.refuse(path, `names no ${noun}; ${suggest(name, [...fitting.keys()])}`);
   }
 
-  /** The one plugin that can do this, if there is one. */
-  sole<K extends keyof Plugin>(ability: K, nouns: string): PluginWith<K> | undefined {
-    const [first, second] = this.able(ability);
+  /** The plugin that implements this hook, if any. Two are a problem. */
+  sole<K extends keyof Plugin>(hook: K, nouns: string): PluginWith<K> | undefined {
+    const [first, second] = this.able(hook);
     if (first && second)
       this.refuse(["plugins"], `"${first[0]}" and "${second[0]}" are two ${nouns}; keep one`);
     return first?.[1];

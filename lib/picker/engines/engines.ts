@@ -2,7 +2,7 @@ import type { EngineName } from "../../cluster/api/choices.ts";
 import type { EngineTotals, LoadSeries } from "./load.ts";
 import type { SeriesSelector } from "./metrics-page.ts";
 
-export interface EngineProfile {
+interface EngineProfile {
   metricsPort: number;
   series: LoadSeries;
 }

@@ -53,7 +53,8 @@ type Found = Partial<Record<Figure, MetricSample[]>>;
 
 /** A series that appears changes the page's length by more than this; digits come and go within it. */
 const STEADY_BYTES = 64;
-const READS_PER_SURVEY = 100;
+/** Reads between full scans. More saves CPU, and notices a new series later. */
+const READS_PER_FULL_SCAN = 100;
 const MAX_RANK = 255;
 
 export function readLoad(page: Buffer, series: LoadSeries): Load {
@@ -83,7 +84,7 @@ export class LoadReader {
   read(page: Buffer, series: LoadSeries): Load {
     const steady = series === this.#series && Math.abs(page.length - this.#length) <= STEADY_BYTES;
     const revisited = steady && this.#readsLeft-- > 0 && this.#revisit(page);
-    const found = revisited || this.#survey(page, series);
+    const found = revisited || this.#fullScan(page, series);
     const latest = this.#latest;
     this.#length = page.length;
     if (revisited && latest && this.#finders.every(([figure]) => found[figure] === latest.found[figure])) {
@@ -102,7 +103,7 @@ export class LoadReader {
     return found;
   }
 
-  #survey(page: Buffer, series: LoadSeries): Found {
+  #fullScan(page: Buffer, series: LoadSeries): Found {
     const found: Found = {};
     this.#finders = [];
     const { totals: _, ...figures } = series;
@@ -117,7 +118,7 @@ export class LoadReader {
       }
     }
     this.#series = series;
-    this.#readsLeft = this.#finders.length > 0 ? READS_PER_SURVEY : 0;
+    this.#readsLeft = this.#finders.length > 0 ? READS_PER_FULL_SCAN : 0;
     return found;
   }
 }

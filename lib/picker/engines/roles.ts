@@ -5,7 +5,7 @@ export const ROLE_LABELS = [
   "nvidia.com/dynamo-component-type",
 ] as const;
 
-export interface ServingRole {
+interface ServingRole {
   /** The value of the pod's role label, if it has one. */
   label?: string;
   prefill: boolean;

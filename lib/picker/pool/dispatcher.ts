@@ -31,7 +31,7 @@ export interface DispatcherOptions extends OutlierEvents {
   visibleAfterMs: number;
 }
 
-/** Schedules requests, and learns from how they end. It has no clock, so a replay can run it in virtual time. */
+/** Schedules requests and records their outcomes. It has no clock, so a replay can run it in virtual time. */
 export class Dispatcher {
   readonly #options: DispatcherOptions;
   readonly #feedback: Feedback;
@@ -86,7 +86,7 @@ export class Dispatcher {
     else if (hangs.observed(endpoint, before, load, at)) outliers.responsive(endpoint, at);
   }
 
-  /** Call several times a second. It acts on what has failed to happen. */
+  /** Call several times a second. It times out hung requests, trials and unobserved requests. */
   review(at: number): void {
     const { outliers, hangs, unobserved } = this.#feedback;
     hangs.review(at);

@@ -14,6 +14,7 @@ import { Scraper, type ScraperOptions } from "./scraper.ts";
 const MAX_ADAPTERS = 10_000;
 const MAX_ADAPTER_NAME = 512;
 const REVIEW_MS = 50;
+/** Audits run once a second: sooner costs CPU for figures that move slowly. */
 const REVIEWS_PER_AUDIT = 20;
 
 interface EndpointPoolOptions
@@ -31,7 +32,7 @@ export class EndpointPool {
   readonly index: PrefixIndex;
   readonly events: EventFeed | undefined;
   readonly dispatcher: Dispatcher;
-  /** The tokenizer's prompts are so unlike the engines' that their text is the better guide. */
+  /** Set when the tokenizer disagrees badly with the engines, so prefixes are matched as text. */
   distrustsTokens = false;
   readonly #scraper: Scraper;
   readonly #modelLists: ModelLists | undefined;
@@ -82,7 +83,7 @@ export class EndpointPool {
     void this.#modelLists?.update(this.#endpoints, performance.now());
   }
 
-  /** All of them, or those at an IP address that a gateway's hint allows. */
+  /** All endpoints, or those at an IP address that the gateway's subset hint allows. */
   within(subset: readonly string[] | undefined): readonly TrackedEndpoint[] {
     if (!subset) return this.#endpoints;
     const ips = new Set(subset.map((address) => splitAddress(address)?.ip ?? address));
@@ -124,9 +125,9 @@ export class EndpointPool {
     if (++this.#reviews % REVIEWS_PER_AUDIT !== 0) return;
     void this.#modelLists?.update(this.#endpoints, now);
     for (const endpoint of this.#endpoints) this.#audit(endpoint);
-    const doubters = this.#endpoints.filter(({ audit }) => audit.distrustsTokens).length;
+    const miscounting = this.#endpoints.filter(({ audit }) => audit.distrustsTokens).length;
     const audited = this.#endpoints.filter(({ audit }) => audit.hasCounts).length;
-    this.distrustsTokens = doubters > audited / 2 && !this.index.followsEvents(now);
+    this.distrustsTokens = miscounting > audited / 2 && !this.index.followsEvents(now);
   }
 
   #audit(endpoint: TrackedEndpoint): void {

@@ -56,7 +56,7 @@ export class TrackedEndpoint implements Endpoint {
   models: ReadonlyMap<string, { parent?: string }> | undefined;
   /** The latest sample, however old. Only for what does not go stale, and to see what has changed. */
   lastLoad: Load | undefined;
-  /** The latest scrape found the port closed that it serves on. */
+  /** The latest scrape of its serving port was refused. */
   refusesConnections = false;
   load: Load | undefined;
   loadAt = Number.NEGATIVE_INFINITY;
@@ -84,7 +84,7 @@ export class TrackedEndpoint implements Endpoint {
     return this.lastLoad?.model;
   }
 
-  /** Whether it says that it serves the model. */
+  /** Whether the endpoint lists the model in `/v1/models` or, failing that, in its metrics. */
   declares(model: string): boolean {
     return this.models ? this.models.has(model) : model === this.modelName;
   }

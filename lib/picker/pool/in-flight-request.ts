@@ -23,7 +23,7 @@ export interface Feedback {
 }
 
 /** The request's part at one endpoint: the destination, or one that prefills or encodes. */
-interface Leg {
+interface StageRequest {
   endpoint: TrackedEndpoint;
   /** Undefined if the request says nothing about the endpoint's health. */
   attempt: Attempt | undefined;
@@ -46,9 +46,9 @@ export class InFlightRequest {
   readonly #bodyHash: bigint | undefined;
   readonly #route: ModelRoute | undefined;
   readonly #computing: TrackedEndpoint;
-  /** Those that are still open, the destination first. */
-  readonly #legs: Leg[];
-  #place: QueuedPrompt | undefined;
+  /** The stages that are still open, the destination first. */
+  readonly #stages: StageRequest[];
+  #queued: QueuedPrompt | undefined;
   #firstByteAt: number | undefined;
 
   constructor(
@@ -68,13 +68,13 @@ export class InFlightRequest {
     this.#bodyHash = request.bodyHash;
     this.#route = request.route;
     this.#computing = computing;
-    this.#place = computing.prefill.join(this.#tokens - this.cachedTokens, at, isStreamed);
+    this.#queued = computing.prefill.join(this.#tokens - this.cachedTokens, at, isStreamed);
     computing.hits.promptTokens += this.#tokens;
     computing.hits.cachedTokens += this.cachedTokens;
 
     const endpoints = [destination, ...Object.values(scheduled.stages).map(({ winner }) => winner)];
     const attempts = request.isUninformative ? [] : feedback.outliers.start(endpoints, trial, at);
-    this.#legs = [];
+    this.#stages = [];
     // The destination comes last, because its watch waits for that of the stage before it.
     for (const [index, endpoint] of [...endpoints.entries()].reverse()) {
       const attempt = attempts[index];
@@ -86,7 +86,7 @@ export class InFlightRequest {
         countedTokens,
       };
       const watch = attempt && this.#watch(attempt, isStreamed);
-      this.#legs.unshift({ endpoint, attempt, watch, prediction, prompt: held?.sentTo(endpoint) });
+      this.#stages.unshift({ endpoint, attempt, watch, prediction, prompt: held?.sentTo(endpoint) });
       endpoint.picked(this.#tokens, at);
     }
   }
@@ -94,15 +94,15 @@ export class InFlightRequest {
   /** The prompt has been computed, so prefill and encode endpoints stop counting the request. */
   firstByte(at: number): void {
     this.#firstByteAt = at;
-    if (this.#place) this.#computing.prefill.finish(this.#place, at);
-    this.#place = undefined;
-    for (const leg of this.#legs) this.#answered(leg, at);
-    for (const leg of this.#legs.splice(1)) this.#close(leg, "ok", {}, at);
+    if (this.#queued) this.#computing.prefill.finish(this.#queued, at);
+    this.#queued = undefined;
+    for (const stage of this.#stages) this.#answered(stage, at);
+    for (const stage of this.#stages.splice(1)) this.#close(stage, "ok", {}, at);
   }
 
   finish(outcome: Outcome, at: number): OutcomeReport {
     const { status, usage, servedBy } = outcome;
-    const [{ endpoint, watch }] = this.#legs as [Leg];
+    const [{ endpoint, watch }] = this.#stages as [StageRequest];
     const isFallback = servedBy !== undefined && servedBy !== endpoint.address;
     const reported = resultOf(outcome);
     const result = reported === "cancelled" && watch?.state === "overdue" ? "no-response" : reported;
@@ -123,15 +123,15 @@ export class InFlightRequest {
 
   /** Ends the request once the engine's own counts stand in for it, or should have. */
   reviewUnobserved(at: number, visibleAfterMs: number): void {
-    const [{ watch }] = this.#legs as [Leg];
-    const isWaiting = watch && this.#feedback.hangs.mayJudge(watch, at);
+    const [{ watch }] = this.#stages as [StageRequest];
+    const isWaiting = watch && this.#feedback.hangs.awaitsVerdict(watch, at);
     if (isWaiting || at - this.#at < visibleAfterMs) return;
     this.#feedback.unobserved.delete(this);
     this.#end(watch?.state === "overdue" ? "no-response" : "unobserved", {}, at);
   }
 
   #followByMetrics(): void {
-    for (const { watch } of this.#legs) if (watch) watch.isStreamed = false;
+    for (const { watch } of this.#stages) if (watch) watch.isStreamed = false;
     this.#feedback.unobserved.add(this);
   }
 
@@ -142,7 +142,7 @@ export class InFlightRequest {
       at: this.#at,
       prefillMs: prefill.tokensAt(this.#at) / prefill.tokensPerMs,
       isStreamed,
-      after: this.#legs[0]?.watch,
+      after: this.#stages[0]?.watch,
       state: "waiting",
       onOverdue: (at) => {
         // With no response to go by, a request that the engine rejected looks just like one that it hangs on.
@@ -154,7 +154,7 @@ export class InFlightRequest {
     return watch;
   }
 
-  #answered({ endpoint, watch }: Leg, at: number): void {
+  #answered({ endpoint, watch }: StageRequest, at: number): void {
     if (!watch) return;
     this.#feedback.hangs.answered(watch, at);
     this.#feedback.outliers.responsive(endpoint, at);
@@ -162,10 +162,10 @@ export class InFlightRequest {
 
   #end(result: RequestResult, outcome: Outcome, at: number): void {
     const { models, failedBodies } = this.#feedback;
-    const [{ endpoint, attempt }] = this.#legs as [Leg];
-    if (this.#place) this.#computing.prefill.leave(this.#place, at);
+    const [{ endpoint, attempt }] = this.#stages as [StageRequest];
+    if (this.#queued) this.#computing.prefill.leave(this.#queued, at);
     if (result === "ok" && this.#firstByteAt === undefined)
-      for (const leg of this.#legs) this.#answered(leg, at);
+      for (const stage of this.#stages) this.#answered(stage, at);
 
     const route = attempt && this.#route;
     if (result === "ok" && route) models.served(route, endpoint);
@@ -173,45 +173,45 @@ export class InFlightRequest {
     const verdict = result === "not-found" && !isOwnFault ? "rejected" : result;
 
     let isRepeat = false;
-    // Someone who stops an answer and asks for it again wants the same cache.
+    // A client that cancels and asks again should reach the same cache.
     const isRetriedHere = verdict === "unobserved" || (verdict === "cancelled" && !endpoint.health.probation);
     if (this.#bodyHash !== undefined && !isRetriedHere) {
-      const endpoints = this.#legs.map((leg) => leg.endpoint);
+      const endpoints = this.#stages.map((stage) => stage.endpoint);
       if (verdict === "ok") failedBodies.succeeded(this.#bodyHash);
       else isRepeat = failedBodies.failed(this.#bodyHash, endpoints, at);
     }
     // The destination's usage may be its own or the prefill endpoint's, so it says nothing sure about either.
     const own = this.#computing === endpoint ? outcome : { ...outcome, usage: undefined };
-    for (const leg of this.#legs.splice(0).reverse()) {
-      const { probation } = leg.endpoint.health;
-      this.#close(leg, verdict, own, at, isRepeat);
+    for (const stage of this.#stages.splice(0).reverse()) {
+      const { probation } = stage.endpoint.health;
+      this.#close(stage, verdict, own, at, isRepeat);
       // The destination is judged last, and not at all if this failure has made a suspect of another stage.
-      isRepeat ||= !probation && leg.endpoint.health.probation !== undefined;
+      isRepeat ||= !probation && stage.endpoint.health.probation !== undefined;
     }
   }
 
-  #close(leg: Leg, result: RequestResult, outcome: Outcome, at: number, isRepeat = false): void {
-    const { endpoint, attempt, watch, prompt, prediction } = leg;
+  #close(stage: StageRequest, result: RequestResult, outcome: Outcome, at: number, isRepeat = false): void {
+    const { endpoint, attempt, watch, prompt, prediction } = stage;
     const { outliers, hangs } = this.#feedback;
     endpoint.released(this.#tokens);
 
-    const isLeft = result === "cancelled" && !endpoint.health.probation;
-    if (result === "ok" || result === "unobserved" || isLeft) {
+    const clientCancelled = result === "cancelled" && !endpoint.health.probation;
+    if (result === "ok" || result === "unobserved" || clientCancelled) {
       prompt?.keep(at);
-      if (prediction && !(isLeft && this.#firstByteAt === undefined))
+      if (prediction && !(clientCancelled && this.#firstByteAt === undefined))
         endpoint.audit.add(prediction, outcome.usage);
     } else prompt?.withdraw();
 
     if (!attempt || !watch) return;
     // A pod that breaks off before its headers shows as a 503, so only a client ends a request this early.
-    const isLeftEarly =
+    const cancelledEarly =
       result === "cancelled" &&
       !outcome.status &&
       (watch.state === "answered" || at - this.#at < MIN_WAIT_MS);
     endpoint.responses.add(result, this.#timesOf(outcome, at));
     if (result === "ok" || (result === "unobserved" && watch.state === "answered"))
       outliers.succeeded(attempt, at);
-    else if (result === "unobserved" || isLeftEarly || watch.state === "overdue")
+    else if (result === "unobserved" || cancelledEarly || watch.state === "overdue")
       outliers.abandoned(attempt, at);
     else outliers.failed(attempt, result, at, { isRepeat });
     hangs.drop(watch);

@@ -1,4 +1,4 @@
-// Two thousand pages a second cost nearly three times the CPU through `fetch`, so each pod has a socket instead.
+// Each pod is scraped over its own socket: at 2,000 pages a second, `fetch` costs nearly three times the CPU.
 import { HTTPParser } from "http-parser-js";
 import { joinAddress } from "../../core/address.ts";
 
@@ -78,13 +78,13 @@ export class MetricsConnection implements MetricsSource {
       open: (opened) => {
         if (this.#link !== link) return opened.terminate();
         link.socket = opened;
-        // It must not keep an embedder's process alive.
+        // The socket must not keep an embedder's process alive.
         opened.unref();
         opened.write(this.#request);
       },
       data(_, bytes) {
         fail(parser.execute(bytes));
-        // Frees it now. Left to the collector, a hundred megabytes a second would keep that busy.
+        // Frees the buffer now, sparing the garbage collector a hundred megabytes a second.
         (bytes.buffer as ArrayBuffer).transfer(0);
       },
       error: (_, error) => fail(error),
@@ -100,7 +100,7 @@ export class MetricsConnection implements MetricsSource {
     Bun.connect({ hostname, port, tls, socket }).catch(fail);
   }
 
-  /** Its errors come back from `execute`. */
+  /** The parser returns its errors from `execute`, and does not throw them. */
   #parserFor(link: Link): InstanceType<typeof HTTPParser> {
     const parser = new HTTPParser(HTTPParser.RESPONSE);
     let page = Buffer.alloc(0);

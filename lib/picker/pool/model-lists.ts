@@ -2,9 +2,9 @@ import { z } from "zod";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import { type MetricsAddress, MetricsConnection, ScrapeError } from "./metrics-connection.ts";
 
-/** Adapters come and go while an engine runs. Until a list is read again, 404s stand in for it. */
+/** Shorter notices new adapters sooner, at more requests. Between reads, 404s reveal removed ones. */
 const PERIOD_MS = 10_000;
-/** For an engine that wants an API key, or has no such route. Each refusal is a line in its log. */
+/** The period after a 4xx, as from an engine that needs an API key. Each refusal is a line in its log. */
 const REFUSED_PERIOD_MS = 600_000;
 const TIMEOUT_MS = 5000;
 
@@ -37,7 +37,7 @@ export class ModelLists {
     await Promise.all(this.#reading.values().map(({ done }) => done));
   }
 
-  /** For an engine that has started anew, perhaps with another model. */
+  /** Discards the list of an engine that restarted, perhaps with another model. */
   forget(endpoint: TrackedEndpoint): void {
     endpoint.models = undefined;
     this.#dueAt.delete(endpoint);

@@ -9,7 +9,7 @@ import type { TrackedEndpoint } from "./endpoint.ts";
 import { MetricsConnection, type MetricsSource, ScrapeError } from "./metrics-connection.ts";
 
 const TIMEOUT_MS = 5000;
-/** A pick that arrives during a round of scrapes waits for about this many. */
+/** Scrapes per timer tick. More needs fewer ticks, and delays a pick that arrives during one. */
 const ENDPOINTS_PER_TURN = 20;
 /** The counters are spread over the whole page, so they are read less often than the load. */
 const TOTALS_PERIOD_MS = 1000;
@@ -93,7 +93,7 @@ export class Scraper {
     const url = `${scheme}://${joinAddress(ip, port)}${path}`;
     const tls = scheme === "https" && { rejectUnauthorized: !insecureSkipVerify };
     const page = readMetrics
-      ? suppliedPage(url, readMetrics)
+      ? customSource(url, readMetrics)
       : new MetricsConnection({ ip, port, path, tls });
     return {
       endpoint,
@@ -140,18 +140,18 @@ export class Scraper {
       endpoint.scrapeError = undefined;
     } catch (error) {
       if (!this.#targets.has(endpoint)) return;
-      const trouble = {
+      const failure = {
         reason: error instanceof ScrapeError ? error.reason : "unreachable",
         message: messageOf(error),
       };
-      onFailure(trouble.reason);
+      onFailure(failure.reason);
       endpoint.refusesConnections =
         endpoint.metricsPort === endpoint.port && (error as { code?: unknown })?.code === "ECONNREFUSED";
-      if (endpoint.scrapeError?.reason !== trouble.reason) {
-        const fields = { endpoint: endpoint.name, url, reason: trouble.reason, error: trouble.message };
+      if (endpoint.scrapeError?.reason !== failure.reason) {
+        const fields = { endpoint: endpoint.name, url, reason: failure.reason, error: failure.message };
         logger.warn(fields, "cannot read metrics, so this endpoint's load is unknown");
       }
-      endpoint.scrapeError = trouble;
+      endpoint.scrapeError = failure;
     } finally {
       target.running = undefined;
     }
@@ -166,7 +166,7 @@ export class Scraper {
   }
 }
 
-function suppliedPage(url: string, readMetrics: ReadMetrics): MetricsSource {
+function customSource(url: string, readMetrics: ReadMetrics): MetricsSource {
   let abort = new AbortController();
   return {
     async read() {

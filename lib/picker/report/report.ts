@@ -124,7 +124,7 @@ export const pickerReport = z.object({
     requestsByLevel: counts,
   }),
   tokenizer: tokenizerHealth,
-  /** All endpoints together, with the trouble of the transport itself. */
+  /** All endpoints together, with any error of the transport itself. */
   events: eventsHealth.extend({ transport: z.enum(["zmq", "nats"]).optional() }),
   scorers: z.array(
     z.object({ profile: z.string(), name: z.string(), weight: z.number(), abstained: counts }),

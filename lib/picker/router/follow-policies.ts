@@ -18,7 +18,7 @@ export function followPolicies(picker: Picker, access: PoolAccess): () => boolea
   function follow<T extends Attachment>(kind: Kind<T>, use: (accepted: T[]) => void): Informer<T> {
     let complaints = new Set<string>();
     function onUpdate(): void {
-      // They are judged here, not by their status, which may lag or have no controller to write it.
+      // Objects are validated here, because their status may lag or have no controller to write it.
       const logged = complaints;
       complaints = new Set();
       const accepted = informer.list().filter((object) => {

@@ -10,15 +10,15 @@ export interface WorkerTarget {
   rank: number | undefined;
 }
 
-export type Targets = { destination: WorkerTarget } & Partial<Record<Stage, WorkerTarget>>;
+type Targets = { destination: WorkerTarget } & Partial<Record<Stage, WorkerTarget>>;
 
-export interface Instructions {
+interface Instructions {
   headers: Record<string, string>;
   /** Top-level fields of the body, as JSON text. */
   fields: Record<string, string>;
 }
 
-/** By these a client could choose its own worker. */
+/** Fields of `nvext` that are stripped, because a client could choose its own worker with them. */
 const NVEXT_ROUTING = [
   "backend_instance_id",
   "decode_worker_id",

@@ -79,7 +79,7 @@ export function limitPassed(json: Buffer, limits: JsonLimits): keyof JsonLimits 
 
 /** Where the closing quote is, or the end of the text. */
 function endOfString(json: Buffer, start: number): number {
-  // One search crosses an image. A search for each escaped quote would cost more than walking does.
+  // `indexOf` skips a base64 image at once. With escaped quotes, a byte loop is cheaper than repeated searches.
   const quote = json.indexOf(QUOTE, start + 1);
   if (quote < 0) return json.length;
   if (json[quote - 1] !== BACKSLASH) return quote;

@@ -11,7 +11,7 @@ import { track } from "../pool/endpoint.ts";
 import { guardScorer } from "./guard-scorer.ts";
 import type { PickerOptions } from "./picker.ts";
 
-export interface ResolvedOptions extends PoolShape {
+interface ResolvedOptions extends PoolShape {
   routing: RoutingConfig;
   index: Partial<IndexSettings>;
   events: FeedSettings | undefined;

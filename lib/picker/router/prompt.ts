@@ -7,10 +7,10 @@ const MAX_NESTING = 128;
  * seconds. Numbers are cheap, and a prompt may be a million token ids.
  */
 const LIMITS: JsonLimits = { structures: 250_000, values: 2_000_000 };
-/** Of a longer list of messages or prompts, the rest is not compared. */
+/** Messages or prompts beyond this many are not compared. */
 const MAX_TURNS = 20_000;
 
-/** Python's clients write these, and the engines' parsers take them. */
+/** NaN and Infinity are not JSON, but Python's clients write them and the engines accept them. */
 const NON_FINITE = /(?:NaN|Infinity)(?=\s*[,\]}])/g;
 
 export interface Prompt {
@@ -72,7 +72,7 @@ export function readPrompt(
   };
 }
 
-/** The parser's own message would quote the prompt. */
+/** Swallows the parser's error, whose message would quote the prompt. */
 function parse(text: string): unknown {
   try {
     return JSON.parse(text);

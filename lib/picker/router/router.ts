@@ -8,7 +8,6 @@ import { REFUSALS, type Refusal } from "../pick.ts";
 import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
 import type { EndpointPool } from "../pool/endpoint-pool.ts";
 import type { InFlightRequest } from "../pool/in-flight-request.ts";
-import type { Prefix } from "../scheduler/plugin.ts";
 import type { TokenizerService } from "../tokenizer/service.ts";
 import { type DecisionEntry, DecisionLog } from "./decision-log.ts";
 import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
@@ -17,7 +16,7 @@ import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
 
 /** Clients choose request ids and model names, and the decision log keeps them. */
-const MAX_KEPT_LENGTH = 256;
+const MAX_LOGGED_LENGTH = 256;
 
 interface RouterOptions {
   engine: EngineName;
@@ -61,10 +60,10 @@ export class Router {
     const { json, hasMedia } = job.prompt;
     const encoding =
       json && !hasMedia ? this.#options.tokenizer?.encode(json, job.headers[":path"]) : undefined;
-    // Most requests wait for neither step, and awaiting a plain value would still cost each a turn.
+    // Most requests wait for neither step, and awaiting a plain value would still cost a microtask.
     const encoded = encoding instanceof Promise ? await encoding : encoding;
-    const turn = this.#enqueue(job);
-    const release = turn instanceof Promise ? await turn : turn;
+    const admission = this.#enqueue(job);
+    const release = admission instanceof Promise ? await admission : admission;
     if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
     const tokens = encoded && "ids" in encoded && !encoded.hasMedia ? encoded.ids : undefined;
     for (let busy = tokens && this.#prepare(job); busy; busy = this.#prepare(job)) await busy;
@@ -97,7 +96,7 @@ export class Router {
       const mayWait = pool.endpoints.length === 0 && Number.isFinite(routing.flowPolicy?.ttlMs);
       return mayWait ? undefined : this.#nothingEligible();
     }
-    if (asksNoWork(headers)) return undefined;
+    if (isReadOnly(headers)) return undefined;
     const isShed =
       (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
       routing.admitters.some((admits) => !admits(priority, candidates));
@@ -106,19 +105,19 @@ export class Router {
 
   #enqueue({ body, headers, subset, signal, priority, meter }: Job): Release | Promise<Release> {
     if (signal?.aborted) return "cancelled";
-    if (!this.queue || asksNoWork(headers)) return "dispatched";
+    if (!this.queue || isReadOnly(headers)) return "dispatched";
     const { pool, routing } = this.#options;
     const flow = headers["x-gateway-inference-fairness-id"] || "default-flow";
     const bytes = Buffer.byteLength(body ?? "");
     const hasRoom = (): boolean => {
       const candidates = inService(pool.within(subset));
-      // With nothing to wait for, it leaves the queue to be refused, and holds up no other.
+      // A request with no candidates leaves the queue to be refused, so that it blocks no other.
       if (candidates.length === 0) return pool.endpoints.length > 0 || routing.flowPolicy?.ttlMs === Infinity;
       return routing.saturation(performance.now(), candidates) < 1;
     };
-    const turn = this.queue.enter({ priority, flow, bytes, headers, signal, hasRoom });
-    meter.queued({ flow, priority, bytes }, turn);
-    return turn;
+    const admission = this.queue.enter({ priority, flow, bytes, headers, signal, hasRoom });
+    meter.queued({ flow, priority, bytes }, admission);
+    return admission;
   }
 
   #route(job: Job, tokens: Uint32Array | undefined): Picked | Refused {
@@ -147,21 +146,21 @@ export class Router {
       countedTokens: isStateful ? undefined : tokens?.length,
       bodyHash: body.length > 0 && !isStateful ? Bun.hash.wyhash(body) : undefined,
       route: model ? { model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
-      isUninformative: isStateful || asksNoWork(headers),
+      isUninformative: isStateful || isReadOnly(headers),
     };
     const inFlight = pool.dispatcher.dispatch(request, pool.within(job.subset));
     if (!inFlight) return this.#refuse(job, this.#nothingEligible());
 
     const { destination, stages, responseHeaders } = inFlight.scheduled;
-    const aim = (endpoint: TrackedEndpoint): WorkerTarget => ({
+    const targetOf = (endpoint: TrackedEndpoint): WorkerTarget => ({
       address: endpoint.address,
       workerId: engine === "dynamo" ? pool.workerId(endpoint) : "",
       rank: prefix?.rankAt(endpoint) ?? endpoint.rank,
     });
     const targets = {
-      destination: aim(destination.winner),
-      prefill: stages.prefill && aim(stages.prefill.winner),
-      encode: stages.encode && aim(stages.encode.winner),
+      destination: targetOf(destination.winner),
+      prefill: stages.prefill && targetOf(stages.prefill.winner),
+      encode: stages.encode && targetOf(stages.encode.winner),
     };
     const { fields, ...instructed } =
       engine === "dynamo" ? forDynamo(targets, prompt.json) : forSidecar(targets);
@@ -170,7 +169,11 @@ export class Router {
     meter.picked(inFlight, prefix, Buffer.byteLength(body));
     const entry = this.#record(job, {
       choices: [destination, ...Object.values(stages)],
-      prefix: summary(prefix, inFlight),
+      prefix: prefix && {
+        level: prefix.level,
+        promptTokens: prefix.promptTokens,
+        cachedTokens: inFlight.cachedTokens,
+      },
     });
     return {
       ok: true,
@@ -180,7 +183,7 @@ export class Router {
       body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
       decision: destination.decision,
-      ...follow(inFlight, meter, entry),
+      ...responseCallbacks(inFlight, meter, entry),
     };
   }
 
@@ -199,10 +202,10 @@ export class Router {
     result: Pick<DecisionEntry, "choices" | "prefix" | "refused">,
   ): DecisionEntry {
     const entry = {
-      id: kept(headers["x-request-id"] || crypto.randomUUID()),
+      id: truncated(headers["x-request-id"] || crypto.randomUUID()),
       time: Date.now(),
-      model: kept(prompt.model),
-      targetModel: kept(target),
+      model: truncated(prompt.model),
+      targetModel: truncated(target),
       priority,
       ...result,
     };
@@ -217,21 +220,17 @@ export class Router {
 }
 
 /** `GET /health` and `GET /v1/models` cost a saturated pool nothing, and must not fail because of it. */
-function asksNoWork({ ":method": method }: Job["headers"]): boolean {
+function isReadOnly({ ":method": method }: Job["headers"]): boolean {
   return method === "GET" || method === "HEAD" || method === "OPTIONS";
 }
 
-/** A slice would keep the whole of a long string alive. */
-function kept(text: string): string {
-  return text.length > MAX_KEPT_LENGTH ? Buffer.from(text.slice(0, MAX_KEPT_LENGTH)).toString() : text;
+/** Copies the prefix, because a slice keeps the original string in memory. */
+function truncated(text: string): string {
+  return text.length > MAX_LOGGED_LENGTH ? Buffer.from(text.slice(0, MAX_LOGGED_LENGTH)).toString() : text;
 }
 
-function summary(prefix: Prefix | undefined, { cachedTokens }: InFlightRequest): DecisionEntry["prefix"] {
-  return prefix && { level: prefix.level, promptTokens: prefix.promptTokens, cachedTokens };
-}
-
-/** Apart from the router, so that a long response keeps neither its body nor its prompt in memory. */
-function follow(
+/** These closures are made outside the router, so that a long response does not retain its body or prompt. */
+function responseCallbacks(
   inFlight: InFlightRequest,
   meter: Meter,
   entry: DecisionEntry,

@@ -13,7 +13,7 @@ import type { Router } from "./router.ts";
 const NO_TOKENIZER: TokenizerHealth = { state: "off", pinned: false, skipped: {} };
 const NO_EVENTS: EventsHealth = { state: "off", received: 0, dropped: {} };
 
-export interface ReportSources extends Pick<PickerReport, "engine" | "mode" | "blockSize"> {
+interface ReportSources extends Pick<PickerReport, "engine" | "mode" | "blockSize"> {
   poolName: string;
   startedAt: number;
   routing: RoutingConfig;

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import { z } from "zod";
 import type { EngineName } from "../../cluster/api/choices.ts";
 import type { IndexSettings } from "../cache/prefix-index.ts";
 import type { ZmqSettings } from "../cache/zmq/transport.ts";
@@ -22,7 +22,7 @@ export interface Endpoint {
   readonly prefill: Pick<PrefillQueue, "tokensAt">;
   /** Undefined before the first scrape, and again once scrapes have failed for too long. */
   readonly load: Load | undefined;
-  /** When `load` was read, on the clock of `Request.at`. */
+  /** When `load` was read, on the clock of `ScoredRequest.at`. */
   readonly loadAt: number;
 }
 
@@ -31,7 +31,7 @@ export interface Prefix {
   readonly level: PrefixLevel;
   /** An estimate at the level `bytes`. */
   readonly promptTokens: number;
-  /** As much of it as the index is configured to match. */
+  /** The prompt's tokens, up to what the index is configured to match. */
   readonly comparedTokens: number;
   cachedTokens(endpoint: Endpoint): number;
 }
@@ -77,7 +77,7 @@ export interface PluginSettings {
   scrape: { scheme: "http" | "https"; path: string; insecureSkipVerify: boolean };
 }
 
-/** A plugin is whichever of these it can do. None of them does I/O or waits. */
+/** A plugin implements any of these hooks. None of them does I/O or waits. */
 export interface Plugin {
   filter?<E extends Endpoint>(request: ScoredRequest, endpoints: readonly E[]): readonly E[];
   score?: Score;
@@ -105,7 +105,7 @@ export interface Plugin {
   defaults?: Partial<PluginSettings>;
 }
 
-/** A plugin that is known to do something. */
+/** A plugin that is known to implement the hooks `K`. */
 export type PluginWith<K extends keyof Plugin> = Plugin & Required<Pick<Plugin, K>>;
 
 export interface PluginContext {
@@ -124,6 +124,11 @@ export interface PluginType<S extends z.ZodType = z.ZodType> {
 /** Only there to infer the type of `create`'s parameters. */
 export function definePlugin<S extends z.ZodType>(plugin: PluginType<S>): PluginType<S> {
   return plugin;
+}
+
+/** A plugin type with no parameters and no state, so that every configuration can share one instance. */
+export function statelessPlugin(type: string, plugin: Plugin): PluginType {
+  return { type, parameters: z.strictObject({}), create: () => plugin };
 }
 
 export function abstain(reason: string): Abstention {

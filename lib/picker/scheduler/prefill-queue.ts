@@ -1,9 +1,9 @@
-/** Until an endpoint has shown its own speed: two seconds' worth of a mid-sized model on one GPU. */
+/** The prefill speed assumed until one is measured: two seconds of a mid-sized model on one GPU. */
 const PRIOR = { tokens: 30_000, ms: 2000 };
-/** How much work it takes for an earlier sample to lose most of its weight. */
+/** Decay time of the measured speed. Longer is steadier, and slower to follow a change. */
 const MEMORY_MS = 20_000;
 
-/** A prompt's place in the line. */
+/** A prompt in the prefill queue. */
 export interface QueuedPrompt {
   readonly tokens: number;
   /** Its first token will be seen, so until then nothing behind it can be taken for done. */
@@ -17,9 +17,9 @@ export interface QueuedPrompt {
  */
 export class PrefillQueue {
   /** The prompts that are not known or believed to be done, oldest first. */
-  readonly #line: QueuedPrompt[] = [];
+  readonly #queue: QueuedPrompt[] = [];
   #tokens = 0;
-  /** When the first of them began. */
+  /** When the prompt at the head began to be computed. */
   #startedAt = 0;
   /** How many at the end of the line the engine says it has not begun. */
   #waiting = 0;
@@ -31,52 +31,52 @@ export class PrefillQueue {
 
   tokensAt(at: number): number {
     this.#advance(at);
-    const first = this.#line[0];
-    if (!first || this.#waiting >= this.#line.length) return this.#tokens;
+    const first = this.#queue[0];
+    if (!first || this.#waiting >= this.#queue.length) return this.#tokens;
     return this.#tokens - Math.min(first.tokens, this.tokensPerMs * (at - this.#startedAt));
   }
 
   join(tokens: number, at: number, isWatched: boolean): QueuedPrompt {
     this.#advance(at);
-    if (this.#line.length === 0) this.#startedAt = at;
-    const place = { tokens, isWatched };
-    this.#line.push(place);
+    if (this.#queue.length === 0) this.#startedAt = at;
+    const prompt = { tokens, isWatched };
+    this.#queue.push(prompt);
     this.#tokens += tokens;
-    return place;
+    return prompt;
   }
 
-  /** Its first token has come, so it and all before it are done. */
-  finish(place: QueuedPrompt, at: number): void {
-    const index = this.#line.indexOf(place);
+  /** The prompt's first token has come, so it and all before it are done. */
+  finish(prompt: QueuedPrompt, at: number): void {
+    const index = this.#queue.indexOf(prompt);
     if (index < 0) return;
-    if (index === 0) this.#learn(place.tokens, at - this.#startedAt);
+    if (index === 0) this.#learn(prompt.tokens, at - this.#startedAt);
     this.#remove(0, index + 1, at);
   }
 
-  /** It ended with no first token seen. */
-  leave(place: QueuedPrompt, at: number): void {
-    const index = this.#line.indexOf(place);
+  /** Removes a prompt whose request ended with no first token seen. */
+  leave(prompt: QueuedPrompt, at: number): void {
+    const index = this.#queue.indexOf(prompt);
     if (index >= 0) this.#remove(index, 1, at);
   }
 
   /** The engine says that this many requests have not begun. */
   observe(waiting: number, at: number): void {
     this.#advance(at);
-    if (this.#waiting >= this.#line.length) this.#startedAt = at;
+    if (this.#waiting >= this.#queue.length) this.#startedAt = at;
     this.#waiting = waiting;
   }
 
-  /** Lets go of the unwatched prompts that have had their time. */
+  /** Removes the non-streamed prompts that should be computed by now. */
   #advance(at: number): void {
-    for (let first = this.#line[0]; first && !first.isWatched; first = this.#line[0]) {
+    for (let first = this.#queue[0]; first && !first.isWatched; first = this.#queue[0]) {
       const doneAt = this.#startedAt + first.tokens / this.tokensPerMs;
-      if (doneAt > at || this.#waiting >= this.#line.length) return;
+      if (doneAt > at || this.#waiting >= this.#queue.length) return;
       this.#remove(0, 1, doneAt);
     }
   }
 
   #remove(index: number, count: number, at: number): void {
-    for (const { tokens } of this.#line.splice(index, count)) this.#tokens -= tokens;
+    for (const { tokens } of this.#queue.splice(index, count)) this.#tokens -= tokens;
     if (index === 0) this.#startedAt = at;
   }
 

@@ -13,7 +13,7 @@ export interface Profiles {
   stages: readonly { stage: Stage; profile: Profile; splits: PluginWith<"splits">["splits"] }[];
 }
 
-/** One scorer's say: a score for each candidate, or why it gave none. */
+/** One scorer's result: a score for each candidate, or why it gave none. */
 export type Vote = { scorer: string; weight: number } & ({ scores: number[] } | { abstained: string });
 
 /** Why a request went where it did. */

@@ -3,6 +3,7 @@ import type { Chunker } from "./chunker.ts";
 import type { Affixes } from "./definition.ts";
 import type { Skipped } from "./skip.ts";
 
+/** 64 MiB of token ids. More keeps more conversations from being tokenized again. */
 const CACHED_IDS: number = 2 ** 24;
 const MAX_PROMPT_CHARS: number = 2 ** 23;
 const MAX_CHUNK_CHARS: number = 2 ** 20;
@@ -10,8 +11,8 @@ const MAX_CHUNK_CHARS: number = 2 ** 20;
 const INLINE_CHARS = 8192;
 
 /** The two ways to tokenize what the cache lacks. */
-export interface EncoderBackend {
-  /** Only the fast path can. */
+interface EncoderBackend {
+  /** Tokenizes on this thread. Only the built-in BPE encoder can. */
   encodeNow: ((chunk: string) => Uint32Array) | undefined;
   encodeLater(chunks: string[]): Promise<Uint32Array[] | Skipped>;
 }

@@ -11,7 +11,7 @@ export class ChunkCache {
   /** Counted in ids ever written, so that a slot whose ids are gone can tell. */
   readonly #starts: Float64Array;
   readonly #lengths: Uint32Array;
-  /** Secret, so that no client can make its chunk collide with another's. */
+  /** The hash seed is random, so that no client can make its chunk collide with another's. */
   readonly #seed: bigint = crypto.getRandomValues(new BigUint64Array(1))[0] ?? 0n;
   #written: number;
 
@@ -21,7 +21,7 @@ export class ChunkCache {
     this.#keys = new Float64Array(capacity / IDS_PER_SLOT);
     this.#starts = new Float64Array(this.#keys.length);
     this.#lengths = new Uint32Array(this.#keys.length);
-    // Two laps in, an unused slot reads as overwritten.
+    // Starting two laps into the ring makes an unused slot read as overwritten.
     this.#written = 2 * capacity;
   }
 

@@ -1,9 +1,9 @@
 import { AddedTokens } from "./added-tokens.ts";
 import type { AddedToken } from "./definition.ts";
 
-/** Shorter chunks would cost more to look up than they save. */
+/** Chunks shorter than this would cost more to look up than they save. */
 const MIN_CHARS = 128;
-/** Longer ones would make a prompt that grows at its end tokenize more of itself again. */
+/** Longer chunks mean fewer lookups, but more is tokenized again when a prompt grows at its end. */
 const TARGET_CHARS = 4096;
 /** A letter, then a character that no pattern in bpe/words.ts lets the same word continue with. */
 const WORD_END = /\p{L}(?=[ \n，。])/gu;

@@ -6,6 +6,7 @@ import type { TokenizerFiles } from "./files.ts";
 import { TOKENIZER_FILE } from "./hub.ts";
 import { LoadFailure } from "./load-failure.ts";
 
+const utf8 = new TextDecoder();
 const addedToken = z.object({
   id: z.int().nonnegative(),
   content: z.string(),
@@ -91,7 +92,7 @@ export function define(files: TokenizerFiles): Definition {
     default: files["chat_template.jinja"],
     tool_use: files["additional_chat_templates/tool_use.jinja"],
   };
-  for (const [name, bytes] of Object.entries(ownFiles)) if (bytes) templates[name] = text(bytes);
+  for (const [name, bytes] of Object.entries(ownFiles)) if (bytes) templates[name] = utf8.decode(bytes);
 
   return { json, affixes: affixesOf(json.post_processor), chat: { templates, specialTokens } };
 }
@@ -114,12 +115,8 @@ function affixesOf(processor: unknown): Affixes {
   return { before: ids.slice(0, textAt).flat(), after: ids.slice(textAt).flat() };
 }
 
-function text(bytes: Uint8Array): string {
-  return new TextDecoder().decode(bytes);
-}
-
 function parse<T>(files: TokenizerFiles, file: keyof TokenizerFiles, schema: z.ZodType<T>): T {
-  const content = files[file] ? text(files[file]) : "{}";
+  const content = files[file] ? utf8.decode(files[file]) : "{}";
   if (content.startsWith("version https://git-lfs")) {
     throw new LoadFailure(
       "invalid_files",

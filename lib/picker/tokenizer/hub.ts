@@ -123,7 +123,7 @@ export class HubRepository {
         if (response.ok || isHubAnswer) return { response, hubHeaders, url };
         throw unreachable(url, `it answered ${response.status}`);
       }
-      // That is all that a HEAD is after, and a CDN's address may be signed for GET alone.
+      // A HEAD needs only the commit, and a CDN's address may be signed for GET alone.
       if (method === "HEAD" && hubHeaders.has("x-repo-commit")) return { response, hubHeaders, url };
       const next = webAddress(location, url);
       if (!next) throw unreachable(url, "it redirects to something other than a web address");

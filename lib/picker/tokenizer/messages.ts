@@ -4,7 +4,7 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 const TEXT_PARTS = new Set<unknown>(["text", "input_text", "output_text", "refusal", "thinking"]);
 const MEDIA_PART = /^(?:input_)?(image|audio|video)(?:_url|_embeds)?$/;
 
-export interface Conversation {
+interface Conversation {
   messages: JsonObject[];
   hasMedia: boolean;
 }

@@ -10,7 +10,7 @@ export interface Chat {
   continuesFinalMessage: boolean;
 }
 
-export type TokenizerInput =
+type TokenizerInput =
   { ids: Uint32Array } | (({ text: string } | { chat: Chat }) & { addsSpecialTokens: boolean });
 
 /** Only a request to the Responses API has any of these beside `input`. */

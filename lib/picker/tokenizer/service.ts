@@ -19,13 +19,13 @@ const MAX_RETRY_MS = 30_000;
 const MAX_NAME_CHARS = 253;
 
 /** An F5EPP's `spec.tokenizer`. */
-export interface TokenizerSettings {
+interface TokenizerSettings {
   name?: string | undefined;
   source?: "huggingface" | "local" | undefined;
   path?: string | undefined;
 }
 
-export interface TokenizerOptions {
+interface TokenizerOptions {
   logger?: Logger;
   /** The only source of the Hub's address, token and cache folder. */
   env: Env;
@@ -37,7 +37,7 @@ export interface Tokens {
   hasMedia?: true;
 }
 
-export type Encoded = Tokens | Skipped;
+type Encoded = Tokens | Skipped;
 
 interface Ready {
   encoder: CachingEncoder;
@@ -54,7 +54,7 @@ export class TokenizerService {
   #name: string | undefined;
   #thread: TokenizerThread | undefined;
   #ready: Ready | undefined;
-  #trouble: ErrorInfo | undefined;
+  #error: ErrorInfo | undefined;
   #retry: Timer | undefined;
   #isClosed = false;
 
@@ -68,7 +68,7 @@ export class TokenizerService {
     else if (name) this.#load({ repository: name, env: this.#env });
   }
 
-  /** The pool's metrics name this model. A pod's word is only ever a repository's name, never a folder to read. */
+  /** Loads the model that the pool's metrics name. It is read only as a repository, never as a folder. */
   discovered(model: string): void {
     if (this.#pinned || this.#isClosed || model === "" || model === this.#name) return;
     this.#unload();
@@ -102,7 +102,7 @@ export class TokenizerService {
       name: this.#name?.slice(0, MAX_NAME_CHARS),
       pinned: this.#pinned,
       hasChatTemplate: this.#ready?.chat.hasTemplate,
-      trouble: this.#trouble,
+      trouble: this.#error,
       skipped: { ...this.#skipped },
     };
   }
@@ -116,7 +116,7 @@ export class TokenizerService {
     if (this.#isClosed) return "off";
     if (this.#name === undefined) return "waiting";
     if (this.#ready) return "ready";
-    return this.#trouble ? "failed" : "loading";
+    return this.#error ? "failed" : "loading";
   }
 
   #skip(skip: Skipped): Skipped {
@@ -128,7 +128,7 @@ export class TokenizerService {
     clearTimeout(this.#retry);
     this.#thread?.close();
     this.#ready = undefined;
-    this.#trouble = undefined;
+    this.#error = undefined;
   }
 
   #load(origin: TokenizerSource, failures = 0): void {
@@ -136,7 +136,7 @@ export class TokenizerService {
     const thread = new TokenizerThread(origin, {
       warn: (message) => this.#logger.warn({ tokenizer }, message),
       loaded: (loaded) => {
-        this.#trouble = undefined;
+        this.#error = undefined;
         this.#ready = this.#prepare(loaded, thread);
         const fields = {
           tokenizer,
@@ -146,12 +146,12 @@ export class TokenizerService {
         this.#logger.info(fields, "tokenizer loaded");
       },
       failed: ({ reason, message, retryAfterMs }: LoadFailure) => {
-        if (this.#trouble?.reason !== reason) {
+        if (this.#error?.reason !== reason) {
           const fields = { tokenizer, reason, error: message };
           this.#logger.error(fields, "tokenizer did not load; prefix affinity uses bytes until it does");
         }
         this.#ready = undefined;
-        this.#trouble = { reason, message };
+        this.#error = { reason, message };
         const waitMs = Math.max(retryAfterMs, backoffMs(failures + 2, MAX_RETRY_MS));
         this.#retry = setTimeout(() => this.#load(origin, failures + 1), waitMs);
       },
@@ -169,8 +169,8 @@ export class TokenizerService {
     } catch (error) {
       const cause = `the chat template cannot be read (${messageOf(error).slice(0, 200)})`;
       const message = `${cause}, so chats are routed by bytes; pin a copy of the tokenizer with a plainer template`;
-      this.#trouble = { reason: "bad_chat_template", message };
-      this.#logger.warn({ tokenizer: this.health().name, reason: this.#trouble.reason }, message);
+      this.#error = { reason: "bad_chat_template", message };
+      this.#logger.warn({ tokenizer: this.health().name, reason: this.#error.reason }, message);
       return { encoder, affixes, chat: new ChatRenderer({ ...chat, templates: {} }) };
     }
   }

@@ -21,7 +21,7 @@ interface Job {
   answer(answer: Answer): void;
 }
 
-export interface ThreadEvents {
+interface ThreadEvents {
   warn: Warn;
   loaded(loaded: LoadedTokenizer): void;
   /** The last event: loading failed, or the worker died. */

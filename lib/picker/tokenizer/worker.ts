@@ -24,7 +24,7 @@ export type FromWorker =
   /** The chunks' ids end to end, and where each chunk's stop. Absent if the tokenizer refused the text. */
   | { job: number; encoded?: { ids: Uint32Array; ends: number[] } };
 
-/** How much of a long job is done between looks at the inbox. */
+/** Characters tokenized between yields. Fewer lets short jobs in sooner, at more overhead. */
 const SLICE_CHARS = 16_384;
 
 declare const self: Worker;

@@ -11,7 +11,7 @@ import {
   throughPicker,
 } from "./traffic.ts";
 
-export interface DemoOptions {
+interface DemoOptions {
   /** How long new conversations keep starting. The last ones take a few seconds more. */
   durationMs: number;
   pods: number;

@@ -1,6 +1,6 @@
 import { tokenizerFiles } from "../simulator/tokenizer.ts";
 
-export interface DemoHub {
+interface DemoHub {
   url: string;
   /** While set, it answers as Hugging Face does to a token that has been revoked. */
   refusing: boolean;

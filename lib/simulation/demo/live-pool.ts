@@ -14,12 +14,12 @@ const NEW_CONVERSATION_MS = 2000;
 const MAX_CONVERSATIONS_PER_POD = 12;
 const LOG_LINES = 500;
 
-export interface NamedPod extends SimulatedPod {
+interface NamedPod extends SimulatedPod {
   name: string;
   eventsPort: number;
 }
 
-/** One life of the picker, as one pod would have it. */
+/** One run of the picker, from start to restart. */
 export interface PickerRun {
   number: number;
   startedAt: Date;

@@ -2,6 +2,7 @@
 import { f5eppCrd } from "../../cluster/api/crd.ts";
 import { F5EPP_KIND, INFERENCE_POOL, type StoredF5EPP } from "../../cluster/api/kinds.ts";
 import {
+  type Container,
   CRD,
   crdNameOf,
   DEPLOYMENT,
@@ -9,7 +10,6 @@ import {
   type KubeObject,
   POD,
   type Pod,
-  type PodTemplate,
   typeMeta,
 } from "../../cluster/kube/objects.ts";
 import { nextStatus } from "../../controller/reconcile/status.ts";
@@ -27,8 +27,6 @@ export const DEMO = {
   tokenizer: "demo/simulated",
   secret: "hf",
 } as const;
-
-type Container = NonNullable<PodTemplate["spec"]>["containers"][number];
 
 const { namespace } = DEMO;
 const KV_EVENTS = {

@@ -121,14 +121,14 @@ function fault(key: string, name: string, apply: (active: boolean) => unknown): 
   return self;
 }
 
-/** It strikes the busiest pod, where it will matter. */
+/** A fault that is injected into the busiest pod, where it is most visible. */
 function podFault(key: string, name: string, pool: LivePool, faults: Partial<Faults>): InjectableFault {
-  let mend = (): void => {};
+  let restore = (): void => {};
   return fault(key, name, (active) => {
-    if (!active) return mend();
+    if (!active) return restore();
     const pod = pool.busiestPod();
     const before = Object.entries(pod.faults).filter(([each]) => each in faults);
     Object.assign(pod.faults, faults);
-    mend = () => Object.assign(pod.faults, Object.fromEntries(before));
+    restore = () => Object.assign(pod.faults, Object.fromEntries(before));
   });
 }

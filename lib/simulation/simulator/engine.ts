@@ -45,8 +45,7 @@ interface Sequence {
 export class Engine {
   readonly model: EngineModel;
   readonly totals = { promptTokens: 0, cachedTokens: 0, generatedTokens: 0, finished: 0 };
-  readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
-  #cache: KvCache;
+  readonly #cache: KvCache;
   readonly #waiting = new Set<Job>();
   readonly #running = new Map<Job, Sequence>();
   #reservedTokens = 0;
@@ -54,8 +53,7 @@ export class Engine {
   /** `onEvents` is told of each change to the cache. */
   constructor(model: EngineModel, onEvents?: (events: CacheEvent[]) => void) {
     this.model = model;
-    this.#onEvents = onEvents;
-    this.#cache = this.#emptyCache();
+    this.#cache = new KvCache(Math.floor(model.cacheTokens / model.blockSize), model.blockSize, onEvents);
   }
 
   get load(): { waiting: number; running: number; kvUsage: number } {
@@ -74,12 +72,6 @@ export class Engine {
     this.#running.delete(job);
     this.#reservedTokens -= lengthOf(job);
     this.#cache.release(sequence.blocks);
-  }
-
-  clearCache(): void {
-    this.#cache = this.#emptyCache();
-    for (const sequence of this.#running.values()) sequence.blocks = [];
-    this.#onEvents?.([{ type: "cleared" }]);
   }
 
   /** The next batch, unless the engine is idle. Call `finish` once its duration has passed. */
@@ -139,11 +131,6 @@ export class Engine {
       this.totals.finished++;
       this.remove(job);
     }
-  }
-
-  #emptyCache(): KvCache {
-    const { cacheTokens, blockSize } = this.model;
-    return new KvCache(Math.floor(cacheTokens / blockSize), blockSize, this.#onEvents);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { CacheEvent } from "../../picker/cache/events.ts";
 
 export interface Block {
-  /** Of its tokens and all before them. */
+  /** The hash of the block's tokens and all before them. */
   readonly hash: number;
   /** How many running requests use it. */
   users: number;

@@ -15,7 +15,7 @@ export const POD_HEADER = "x-simulated-pod";
 
 const STALLED_POLL_MS = 50;
 
-export interface PodOptions {
+interface PodOptions {
   name: string;
   host?: string;
   port?: number;
@@ -27,7 +27,7 @@ export interface PodOptions {
   onEvents?(events: CacheEvent[]): void;
 }
 
-/** Each may be changed while the pod runs. */
+/** Injectable faults. Each may be changed while the pod runs. */
 export interface Faults {
   /** Steps take this many times longer. */
   slowdown: number;
@@ -40,9 +40,9 @@ export interface Faults {
   midStream: "error" | "reset" | undefined;
   /** It takes requests, and its engine makes no step. */
   hung: boolean;
-  /** The same, and its metrics say so. */
+  /** Like `hung`, and its metrics report that it sleeps. */
   asleep: boolean;
-  /** Words that its template puts first in a chat that this function picks, and that the picker cannot know. */
+  /** Words to prepend to a chat, as a template unknown to the picker would. */
   hiddenPreamble: ((messages: readonly { content: string }[]) => string | undefined) | undefined;
 }
 

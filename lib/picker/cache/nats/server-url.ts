@@ -1,7 +1,7 @@
 import { unescape as percentDecoded } from "node:querystring";
 
 export interface NatsServer {
-  /** With no credentials, so it can be printed. */
+  /** `HOST:PORT` without credentials, so it can be printed. */
   address: string;
   login: { user?: string; pass?: string; token?: string; tls?: object };
 }

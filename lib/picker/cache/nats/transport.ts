@@ -50,26 +50,26 @@ export class NatsTransport implements EventTransport {
   #connection: NatsConnection | undefined;
   #workers = new Map<EndpointEvents, Worker>();
   #byId = new Map<string, Worker[]>();
-  #linkTrouble: EventsError | undefined;
-  #strangerId: string | undefined;
+  #linkError: EventsError | undefined;
+  #unknownWorkerId: string | undefined;
 
   constructor({ url, topic }: NatsSettings, total: EventCounts) {
     this.#total = total;
     const server = parseNatsUrl(url);
     if (server) void this.#stayConnected(server, subjectsOf(topic));
     else
-      this.#linkTrouble = {
+      this.#linkError = {
         reason: "bad-url",
         message: "natsURL is not one server's URL; use nats://HOST:4222",
       };
   }
 
   get trouble(): EventsError | undefined {
-    // A server that other pools share carries their workers' events too, so strangers alone are no fault.
-    if (this.#linkTrouble || !this.#strangerId || this.#total.received > 0) return this.#linkTrouble;
+    // A shared NATS server carries other pools' events too, so unknown workers alone are no fault.
+    if (this.#linkError || !this.#unknownWorkerId || this.#total.received > 0) return this.#linkError;
     return {
       reason: "unknown-publisher",
-      message: `events come from worker ${this.#strangerId}, and none yet from a pod of this pool; workers need Kubernetes discovery, or a worker_id label on their metrics`,
+      message: `events come from worker ${this.#unknownWorkerId}, and none yet from a pod of this pool; workers need Kubernetes discovery, or a worker_id label on their metrics`,
     };
   }
 
@@ -119,7 +119,7 @@ export class NatsTransport implements EventTransport {
       }
       this.#connection = undefined;
       if (signal.aborted) return;
-      this.#linkTrouble = troubleOf(address, cause);
+      this.#linkError = errorOf(address, cause);
       for (const source of this.#workers.keys()) source.linkDown(undefined);
       await sleep(backoffMs(failures, MAX_RETRY_MS), undefined, { signal, ref: false }).catch(() => {});
     }
@@ -138,7 +138,7 @@ export class NatsTransport implements EventTransport {
       await connection.flush();
       if (refusal || this.#closed.signal.aborted) return refusal;
       this.#connection = connection;
-      this.#linkTrouble = undefined;
+      this.#linkError = undefined;
       for (const source of this.#workers.keys()) source.linkUp();
       return (await connection.closed()) ?? refusal;
     } catch (error) {
@@ -161,7 +161,7 @@ export class NatsTransport implements EventTransport {
       if (worker) {
         deliver(worker, event);
       } else {
-        this.#strangerId = event.workerId;
+        this.#unknownWorkerId = event.workerId;
         this.#total.drop("unknown-publisher");
       }
     }
@@ -180,7 +180,7 @@ function deliver({ source, latest }: Worker, { workerId, rank, id, publisher, ev
   source.take([event], rank);
 }
 
-function troubleOf(address: string, cause: unknown): EventsError {
+function errorOf(address: string, cause: unknown): EventsError {
   const said = cause ? messageOf(cause) : "it hung up";
   return /authoriz|authentic|permission/i.test(said)
     ? {

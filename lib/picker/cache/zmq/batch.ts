@@ -22,7 +22,7 @@ const EVENT_FIELDS = {
   BlockRemoved: ["type", "block_hashes", "medium", "group_idx"],
 } as const;
 
-/** Besides nil: llm-d's simulator sends 0, and some builds of SGLang this constant. */
+/** Parent hashes that mean "none": nil, 0 from llm-d's simulator, and a constant from some SGLang builds. */
 const NO_PARENT = new Set<unknown>([null, undefined, 0, 0n, -2039914840885289964n]);
 /** Other kinds, such as sliding windows, skip blocks. */
 const WHOLE_PREFIX_KINDS = new Set<unknown>(["full_attention", "mla_attention", "sink_full_attention"]);

@@ -44,7 +44,7 @@ export function runZmtpSession(
   };
   const deadline = setTimeout(() => fail(new Error("it did not answer in time")), HANDSHAKE_MS).unref();
 
-  function obey(command: string, body: Buffer): void {
+  function onCommand(command: string, body: Buffer): void {
     // A peer that pings and never reads must not fill our memory with answers.
     if (command === "PING" && !socket.writableNeedDrain)
       socket.write(encodeCommand("PONG", body.subarray(2, 18)));
@@ -61,7 +61,7 @@ export function runZmtpSession(
     try {
       for (const incoming of reader.read(chunk)) {
         if (socket.destroyed) return;
-        if ("command" in incoming) obey(incoming.command, incoming.body);
+        if ("command" in incoming) onCommand(incoming.command, incoming.body);
         else if (isReady) handlers.message(incoming.frames, send);
       }
     } catch (error) {

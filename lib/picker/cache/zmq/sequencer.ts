@@ -1,12 +1,13 @@
 import { MAX_MESSAGE_MIB, type StreamMark } from "../events.ts";
 import type { Batch, Replay } from "./replay.ts";
 
+/** Limits on live batches buffered during a replay: more memory, or a gap after a slow replay. */
 const MAX_HELD_BYTES = 2 * MAX_MESSAGE_MIB * 2 ** 20;
 const MAX_HELD_BATCHES = 10_000;
 /** An engine keeps 10,000 batches, and its socket may overflow after each 1,000. */
 const MAX_REPLAYS = 16;
 
-export interface OrderedSink {
+interface OrderedSink {
   batch(payload: Buffer): void;
   /** `lost` counts batches. */
   mark(mark: StreamMark, lost?: number): void;
@@ -33,14 +34,14 @@ export class Sequencer {
   connected(replay: Replay): void {
     this.#replay = replay;
     this.#floor = this.#next ?? 0;
-    // What the old connection left waiting would look like a step back.
+    // Batches buffered from the old connection would look like a restart.
     if (this.#held) this.#held.length = 0;
     else void this.#catchUp([]);
   }
 
   receive(batch: Batch): void {
     if (this.#held) {
-      // What does not fit shows later as a gap.
+      // A batch that overflows the buffer is dropped, and later detected as a gap.
       this.#heldBytes += batch.payload.length;
       if (this.#heldBytes <= MAX_HELD_BYTES && this.#held.length < MAX_HELD_BATCHES) this.#held.push(batch);
       return;

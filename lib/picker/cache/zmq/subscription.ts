@@ -73,7 +73,7 @@ export class Subscription {
         causes.push([ports.events, cause]);
       }
       if (!this.#live && !signal.aborted && causes.length > 0)
-        this.#source.linkDown(troubleOf(causes), this.#rank);
+        this.#source.linkDown(errorOf(causes), this.#rank);
       await sleep(backoffMs(failures, MAX_RETRY_MS), undefined, { signal, ref: false }).catch(() => {});
     }
   }
@@ -115,7 +115,7 @@ function describe(cause: Error | undefined): string {
   return cause ? ((cause as NodeJS.ErrnoException).code ?? cause.message) : "it hung up";
 }
 
-function troubleOf(causes: readonly [number, Error | undefined][]): EventsError {
+function errorOf(causes: readonly [number, Error | undefined][]): EventsError {
   const tried = causes.map(([port, cause]) => `port ${port} (${describe(cause)})`).join(" or ");
   return {
     reason:

@@ -8,9 +8,9 @@ import { type Ports, Subscription, subscribeFrame } from "./subscription.ts";
 
 export interface ZmqSettings {
   transport: "zmq";
-  /** Of rank 0, tried in turn. */
+  /** Rank 0's event ports, tried in turn. */
   ports?: readonly number[];
-  /** Of rank 0. Defaults to the port after the one that was dialed. */
+  /** Rank 0's replay port. Defaults to the port after the one that was dialed. */
   replayPort?: number;
   /** Only topics that start with this are sent. */
   topic?: string;
@@ -20,8 +20,8 @@ export interface ZmqSettings {
   listen?: { host?: string; port: number };
 }
 
-const MAX_STRANGERS = 256;
-const STRANGER_MS = 600_000;
+const MAX_UNKNOWN_PEERS = 256;
+const UNKNOWN_PEER_MS = 600_000;
 const MAX_CONNECTIONS_PER_POD = 64;
 
 /** One subscription for each rank of each endpoint. */
@@ -33,9 +33,9 @@ export class ZmqTransport implements EventTransport {
   #pods = new Map<string, EndpointEvents[]>();
   readonly #server: Server | undefined;
   /** Publishers that dialed in, with their addresses. */
-  readonly #callers = new Map<Socket, string>();
-  /** Those whose pods are not in the pool, with when they came. An engine dials before it is Ready. */
-  readonly #strangers = new Map<Socket, number>();
+  readonly #inbound = new Map<Socket, string>();
+  /** Inbound connections from outside the pool, with their arrival times. An engine dials before it is Ready. */
+  readonly #unknownPeers = new Map<Socket, number>();
 
   constructor(settings: ZmqSettings, total: EventCounts) {
     this.#settings = settings;
@@ -64,16 +64,16 @@ export class ZmqTransport implements EventTransport {
       siblings.sort((a, b) => portOf(a) - portOf(b));
       for (const source of siblings) this.#followRanks(source, ranksOf(source, siblings));
     }
-    for (const [socket, since] of this.#strangers) {
-      if (this.#pods.has(this.#callers.get(socket) ?? "")) this.#greet(socket);
-      else if (performance.now() - since > STRANGER_MS) this.#turnAway(socket);
+    for (const [socket, since] of this.#unknownPeers) {
+      if (this.#pods.has(this.#inbound.get(socket) ?? "")) this.#startSession(socket);
+      else if (performance.now() - since > UNKNOWN_PEER_MS) this.#reject(socket);
     }
   }
 
   close(): void {
     this.#server?.close();
-    for (const socket of this.#callers.keys()) socket.destroy();
-    this.#strangers.clear();
+    for (const socket of this.#inbound.keys()) socket.destroy();
+    this.#unknownPeers.clear();
     this.follow([]);
   }
 
@@ -108,31 +108,31 @@ export class ZmqTransport implements EventTransport {
   #accept(socket: Socket): void {
     const ip = canonical(socket.remoteAddress ?? "0.0.0.0");
     const crowded =
-      [...this.#callers.values()].filter((other) => other === ip).length >= MAX_CONNECTIONS_PER_POD;
-    this.#callers.set(socket, ip);
+      [...this.#inbound.values()].filter((other) => other === ip).length >= MAX_CONNECTIONS_PER_POD;
+    this.#inbound.set(socket, ip);
     socket.unref().on("error", () => socket.destroy());
     socket.on("close", () => {
-      this.#callers.delete(socket);
-      this.#strangers.delete(socket);
+      this.#inbound.delete(socket);
+      this.#unknownPeers.delete(socket);
     });
-    if (crowded) this.#turnAway(socket);
-    else if (this.#pods.has(ip)) this.#greet(socket);
-    else if (this.#strangers.set(socket, performance.now()).size > MAX_STRANGERS) {
-      this.#turnAway(this.#strangers.keys().next().value as Socket);
+    if (crowded) this.#reject(socket);
+    else if (this.#pods.has(ip)) this.#startSession(socket);
+    else if (this.#unknownPeers.set(socket, performance.now()).size > MAX_UNKNOWN_PEERS) {
+      this.#reject(this.#unknownPeers.keys().next().value as Socket);
     }
   }
 
-  #turnAway(socket: Socket): void {
+  #reject(socket: Socket): void {
     this.#total.drop("unknown-publisher");
-    this.#strangers.delete(socket);
+    this.#unknownPeers.delete(socket);
     socket.destroy();
   }
 
   /** The connection says which pod is calling. Its first batch says which of the pod's ranks. */
-  #greet(socket: Socket): void {
+  #startSession(socket: Socket): void {
     const { topic = "", replayPort } = this.#settings;
-    const ip = this.#callers.get(socket) ?? "";
-    this.#strangers.delete(socket);
+    const ip = this.#inbound.get(socket) ?? "";
+    this.#unknownPeers.delete(socket);
     let subscription: Subscription | undefined;
     void runZmtpSession(socket, "SUB", {
       ready: (send) => send([subscribeFrame(topic)]),

@@ -3,7 +3,7 @@ import { MAX_MESSAGE_MIB } from "../events.ts";
 
 export type SocketType = "PUB" | "SUB" | "DEALER" | "ROUTER";
 
-export type Incoming = { command: string; body: Buffer } | { frames: Buffer[] };
+type Incoming = { command: string; body: Buffer } | { frames: Buffer[] };
 
 export class ZmtpError extends Error {
   constructor(
@@ -90,7 +90,7 @@ export class ZmtpReader {
     this.#buffered = bytes.length;
   }
 
-  /** With its header; or the header's alone, while that is incomplete. */
+  /** The next frame's length with its header, or the header's length while that is incomplete. */
   #frameLength(bytes: Buffer): number {
     const flags = bytes[0] ?? 0;
     if (flags > (MORE | LONG | COMMAND)) throw new ZmtpError("not-zmq", "it sent a malformed frame");

@@ -17,9 +17,9 @@ export interface Probation {
   reason: EjectionReason;
   since: number;
   peersAtStart: PeerCounts;
-  /** It rests until the pool has made this many picks, and until this time. */
-  restUntilPick: number;
-  restUntil: number;
+  /** The cooldown lasts until the pool has made this many picks, and until this time. */
+  cooldownUntilPick: number;
+  cooldownUntil: number;
   failedTrials: number;
   /** The longest that one of its failures took to show. A trial that lasts well beyond that has passed. */
   failureMs: number;
@@ -27,7 +27,7 @@ export interface Probation {
   ejectedAt?: number;
 }
 
-/** Enough to convict an endpoint that fails one request in three. */
+/** Results kept per endpoint: enough to eject one that fails one request in three. */
 const HISTORY = 16;
 
 /** One endpoint's record with the outlier detector. */
@@ -37,7 +37,7 @@ export class EndpointHealth {
   /** How many times its ejection has doubled. */
   backoffs = 0;
   reinstatedAt = Number.NEGATIVE_INFINITY;
-  /** A closed port ejects it once. If a trial then passes, only the picker is kept out. */
+  /** A closed port ejects the endpoint once. If a trial then passes, the port is closed only to the picker. */
   wasRefusing = false;
   #history: (FailureReason | "ok")[] = [];
 

@@ -15,7 +15,7 @@ export class FailedBodies {
     return endpoints && { name: "retry", excludes: (endpoint) => endpoints.has(endpoint) };
   }
 
-  /** Returns whether it had failed before. */
+  /** Records a failure. Returns whether this body had failed before. */
   failed(body: bigint, endpoints: readonly TrackedEndpoint[], at: number): boolean {
     const earlier = this.#failedAt(body, at);
     this.#bodies.delete(body);

@@ -2,9 +2,9 @@ import type { Load } from "../../engines/load.ts";
 import type { Exclusion } from "../../scheduler/schedule.ts";
 import type { TrackedEndpoint } from "../endpoint.ts";
 
-/** Lower, and a pause of the engine would pass for a hang. Higher, and more requests go to one that is hung. */
+/** Margin before a hang. Lower mistakes engine pauses for hangs; higher sends more requests to a hung pod. */
 export const MIN_WAIT_MS = 1000;
-/** Long before that, an endpoint gets no more once this many wait, and the first is later than usual by this. */
+/** An endpoint is skipped early once this many requests wait and the oldest is this much later than usual. */
 const BACKLOG = { requests: 4, lateMs: 100 };
 
 /** A request whose endpoint has shown no sign of life since it was sent. */
@@ -13,9 +13,9 @@ export interface Watch {
   readonly at: number;
   /** How long the prompts up to this one should take to compute. */
   readonly prefillMs: number;
-  /** Its first token will be seen. */
+  /** Whether the picker will see the request's first token. */
   isStreamed: boolean;
-  /** The request cannot begin here until this has been answered. */
+  /** The previous stage, which must be answered before this one can begin. */
   readonly after: Watch | undefined;
   state: "waiting" | "answered" | "overdue" | "dropped";
   onOverdue(at: number): void;
@@ -43,10 +43,14 @@ class WaitEstimate {
  */
 export class HangDetector {
   readonly #waiting = new Map<TrackedEndpoint, Set<Watch>>();
-  readonly #usual = { streamed: new WaitEstimate(), whole: new WaitEstimate(), unaided: new WaitEstimate() };
-  /** Those whose latest overdue request was streamed. */
+  readonly #usual = {
+    streamed: new WaitEstimate(),
+    whole: new WaitEstimate(),
+    noMetrics: new WaitEstimate(),
+  };
+  /** Endpoints whose latest overdue request was streamed. */
   readonly #owesFirstToken = new WeakSet<TrackedEndpoint>();
-  #lastLifeAt = Number.NEGATIVE_INFINITY;
+  #lastActivityAt = Number.NEGATIVE_INFINITY;
 
   watch(watch: Watch): void {
     this.#waiting.getOrInsertComputed(watch.endpoint, () => new Set()).add(watch);
@@ -68,7 +72,7 @@ export class HangDetector {
   }
 
   /** For a request whose response will not be seen: whether the engine's metrics may yet give a verdict. */
-  mayJudge(watch: Watch, at: number): boolean {
+  awaitsVerdict(watch: Watch, at: number): boolean {
     const usualMs = this.#usualMs(watch);
     const limitMs = MIN_WAIT_MS + (Number.isFinite(usualMs) ? MIN_WAIT_MS + 2 * usualMs : 0);
     return watch.state === "waiting" && watch.endpoint.load !== undefined && at - watch.at <= limitMs;
@@ -84,8 +88,8 @@ export class HangDetector {
 
   /** The request has had its first token, or its whole reply. */
   answered(watch: Watch, at: number): void {
-    if (!watch.isStreamed) this.#usual.unaided.add(at - watch.at);
-    this.#alive(watch.endpoint, at, () => true);
+    if (!watch.isStreamed) this.#usual.noMetrics.add(at - watch.at);
+    this.#recordActivity(watch.endpoint, at, () => true);
   }
 
   /** Returns whether the work done between the two samples shows that the engine is not hung. */
@@ -93,11 +97,15 @@ export class HangDetector {
     const hasCounted =
       before !== undefined &&
       (load.generatedTokens !== before.generatedTokens || load.promptTokens !== before.promptTokens);
-    // SGLang counts tokens only when a request ends, so there it must do that a request is running.
+    // SGLang counts tokens only when a request ends, so a running or queued request is its sign of life.
     const seemsBusy = load.generatedTokens === undefined && (load.running ?? 0) + (load.waiting ?? 0) > 0;
     // Work on other requests excuses a missing first token only while the engine has a queue.
     if (hasCounted || seemsBusy)
-      this.#alive(endpoint, at, ({ isStreamed }) => !isStreamed || (hasCounted && Boolean(load.waiting)));
+      this.#recordActivity(
+        endpoint,
+        at,
+        ({ isStreamed }) => !isStreamed || (hasCounted && Boolean(load.waiting)),
+      );
     return hasCounted && (Boolean(load.waiting) || !this.#owesFirstToken.has(endpoint));
   }
 
@@ -114,18 +122,18 @@ export class HangDetector {
 
   #isLate(watch: Watch, at: number, marginMs: number): boolean {
     // If no peer has shown life since, the stall may be the picker's own, or the whole pool's.
-    const isAlone = this.#lastLifeAt > watch.at;
+    const peerWasActive = this.#lastActivityAt > watch.at;
     const hasBegun = !watch.after || watch.after.state === "answered";
-    return isAlone && hasBegun && at - watch.at > marginMs + this.#usualMs(watch);
+    return peerWasActive && hasBegun && at - watch.at > marginMs + this.#usualMs(watch);
   }
 
   #usualMs(watch: Watch): number {
-    const kind = watch.isStreamed ? "streamed" : watch.endpoint.load ? "whole" : "unaided";
+    const kind = watch.isStreamed ? "streamed" : watch.endpoint.load ? "whole" : "noMetrics";
     return 2 * watch.prefillMs + this.#usual[kind].limitMs;
   }
 
-  #alive(endpoint: TrackedEndpoint, at: number, isAnswered: (watch: Watch) => boolean): void {
-    this.#lastLifeAt = at;
+  #recordActivity(endpoint: TrackedEndpoint, at: number, isAnswered: (watch: Watch) => boolean): void {
+    this.#lastActivityAt = at;
     for (const watch of this.#waiting.get(endpoint) ?? []) {
       if (!isAnswered(watch)) continue;
       this.#usual[watch.isStreamed ? "streamed" : "whole"].add(at - watch.at);

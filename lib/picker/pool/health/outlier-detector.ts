@@ -4,8 +4,8 @@
 //
 //   healthy --unlikely failures--> probation --two failed trials, while its peers do well--> ejected
 //
-// On probation a pod rests for some picks, and then gets one trial: the next request, whichever that is.
-// An ejected pod rests for seconds. One success ends either.
+// On probation a pod cools down for some picks, and then gets one trial: the next request, whichever that is.
+// An ejected pod cools down for seconds. One success ends either.
 import type { Exclusion } from "../../scheduler/schedule.ts";
 import type { TrackedEndpoint } from "../endpoint.ts";
 import type { EjectionReason, PeerCounts, Probation } from "./endpoint-health.ts";
@@ -17,18 +17,18 @@ const PROBATION_CHANCE = 0.005;
 const EJECTION_CHANCE = 1e-6;
 /** The likelier that the client is at fault, the more failures it takes. */
 const MIN_FAILURES: Record<FailureClass, number> = { error: 2, cancelled: 3, rejected: 4 };
-/** The pool's failure rate follows about this many requests. */
+/** Requests in the pool's failure rate. More is steadier, and slower to follow a change. */
 const RATE_WINDOW = 100;
-/** Added to that rate, to forgive a stray failure. */
+/** Added to the pool's failure rate. Higher forgives more stray failures, and detects real ones later. */
 const RATE_FLOOR = 0.01;
-/** Above this, mostly bad pods would look normal. Clients, though, may well leave or err nearly every time. */
+/** Caps the baseline, or a mostly bad pool would look normal. Clients may really cancel or err that often. */
 const MAX_RATE: Record<FailureClass, number> = { error: 0.5, cancelled: 0.9, rejected: 0.9 };
-/** The first rest, in picks, if the pool has fewer endpoints. The peers' record is made in it. */
-const MIN_REST_PICKS = 8;
+/** The shortest cooldown, in picks. Longer gathers more evidence from peers, and delays the trial. */
+const MIN_COOLDOWN_PICKS = 8;
 /** The cap trades failed trials against how soon a healed pod has its share again. */
 const EJECTION_MS = { first: 3000, max: 15_000 };
 const BACKOFF_MEMORY_MS = 60_000;
-/** Silence of an ejected pod is trusted less than that of a suspect. */
+/** How long a trial must outlast earlier failures to pass. An ejected pod must last longer. */
 const TRIAL_MARGIN_MS = { probation: 100, ejected: 2000 };
 /** This many requests that go unanswered, with no sign of life between them, need no trial. */
 const HUNG_REQUESTS = 4;
@@ -64,7 +64,7 @@ interface Candidate {
 export class OutlierDetector {
   readonly #events: OutlierEvents;
   #endpoints: readonly TrackedEndpoint[] = [];
-  readonly #suspects = new Map<TrackedEndpoint, Probation>();
+  readonly #onProbation = new Map<TrackedEndpoint, Probation>();
   readonly #trials = new Map<TrackedEndpoint, Attempt>();
   readonly #peers: PeerCounts = { sent: 0, error: 0, cancelled: 0, rejected: 0 };
   readonly #rates: Record<FailureClass, number> = { error: 0, cancelled: 0, rejected: 0 };
@@ -76,8 +76,8 @@ export class OutlierDetector {
 
   setEndpoints(endpoints: readonly TrackedEndpoint[]): void {
     this.#endpoints = endpoints;
-    for (const endpoint of new Set(this.#suspects.keys()).difference(new Set(endpoints))) {
-      this.#suspects.delete(endpoint);
+    for (const endpoint of new Set(this.#onProbation.keys()).difference(new Set(endpoints))) {
+      this.#onProbation.delete(endpoint);
       this.#trials.delete(endpoint);
     }
   }
@@ -87,20 +87,20 @@ export class OutlierDetector {
     at: number,
     { mayBeTrial, skipsStage, holdsMost, isAwaited }: Candidate,
   ): { exclusions: Exclusion<TrackedEndpoint>[]; trial?: TrackedEndpoint } {
-    if (this.#suspects.size === 0) return { exclusions: [] };
-    const isRested = ({ restUntil, restUntilPick }: Probation): boolean =>
-      at >= restUntil && this.#picks >= restUntilPick;
-    const due = [...this.#suspects].flatMap(([endpoint, probation]) => {
+    if (this.#onProbation.size === 0) return { exclusions: [] };
+    const hasCooledDown = ({ cooldownUntil, cooldownUntilPick }: Probation): boolean =>
+      at >= cooldownUntil && this.#picks >= cooldownUntilPick;
+    const due = [...this.#onProbation].flatMap(([endpoint, probation]) => {
       const needsTrial = probation.reason !== "rejected" && !this.#trials.has(endpoint);
-      return needsTrial && isRested(probation) && !isAwaited(endpoint) ? [endpoint] : [];
+      return needsTrial && hasCooledDown(probation) && !isAwaited(endpoint) ? [endpoint] : [];
     });
-    // They take turns, because a filter or a subset may keep one of them from most requests.
+    // Due endpoints take turns, because a filter or a subset may keep one of them from most requests.
     const trial = mayBeTrial ? due[this.#picks % due.length] : undefined;
-    const isResting = (endpoint: TrackedEndpoint): boolean => {
+    const isCoolingDown = (endpoint: TrackedEndpoint): boolean => {
       const { probation } = endpoint.health;
       if (!probation || endpoint === trial) return false;
       // Where the client is probably at fault, conversations stay with their cache.
-      if (probation.reason === "rejected") return !isRested(probation) && !holdsMost(endpoint);
+      if (probation.reason === "rejected") return !hasCooledDown(probation) && !holdsMost(endpoint);
       return probation.reason !== "cancelled" || probation.failedTrials > 0 || !holdsMost(endpoint);
     };
     const exclusions = [
@@ -110,7 +110,7 @@ export class OutlierDetector {
         skipsStage,
         excludes: (each: TrackedEndpoint) => each.health.isEjected && each !== trial,
       },
-      { name: "probation", skipsStage, excludes: isResting },
+      { name: "probation", skipsStage, excludes: isCoolingDown },
     ];
     return { exclusions, trial };
   }
@@ -139,7 +139,7 @@ export class OutlierDetector {
     if (attempt.isPeer) this.#updateRates(undefined);
     endpoint.health.record("ok");
     const { probation } = endpoint.health;
-    // A request from before the trouble began says nothing about the pod now.
+    // A request sent before the probation began says nothing about the pod now.
     if (probation && probation.reason !== "asleep" && attempt.at >= probation.since)
       this.#clear(endpoint, at);
   }
@@ -159,7 +159,7 @@ export class OutlierDetector {
     if (attempt.isPeer) this.#peers[failureClass]++;
     if (!attempt.isExcused && !isRepeat) {
       endpoint.health.record(reason);
-      this.#judge(attempt, reason, at);
+      this.#evaluateFailure(attempt, reason, at);
       const { probation, isEjected } = endpoint.health;
       if (isSure && probation && !isEjected && endpoint.health.endsWith(HUNG_REQUESTS, "no-response"))
         this.#eject(endpoint, reason, at);
@@ -172,7 +172,7 @@ export class OutlierDetector {
   abandoned(attempt: Attempt, at: number): void {
     if (this.#trials.get(attempt.endpoint) !== attempt) return;
     this.#trials.delete(attempt.endpoint);
-    this.#rest(attempt.endpoint, at);
+    this.#startCooldown(attempt.endpoint, at);
   }
 
   /** The endpoint has shown that it works on requests, so it was slow and not hung. */
@@ -186,7 +186,7 @@ export class OutlierDetector {
   restarted({ health }: TrackedEndpoint): void {
     health.backoffs = 0;
     if (health.probation?.reason !== "asleep")
-      Object.assign(health.probation ?? {}, { restUntil: 0, restUntilPick: 0 });
+      Object.assign(health.probation ?? {}, { cooldownUntil: 0, cooldownUntilPick: 0 });
   }
 
   /** Call often. Acts on what the endpoints' metrics say, and passes the trials that have lasted. */
@@ -214,7 +214,7 @@ export class OutlierDetector {
     } else if (reason === "asleep") this.#eject(endpoint, "connection-refused", at);
   }
 
-  #judge(attempt: Attempt, reason: FailureReason, at: number): void {
+  #evaluateFailure(attempt: Attempt, reason: FailureReason, at: number): void {
     const { endpoint } = attempt;
     const { health } = endpoint;
     const failureClass = classOf(reason);
@@ -223,12 +223,13 @@ export class OutlierDetector {
     const isTrial = this.#trials.get(endpoint) === attempt;
 
     // An error outranks a probation for something that may be the client's doing.
-    const isNews = !health.probation || (failureClass === "error" && !this.#isFor(health.probation, "error"));
-    if (isNews && !health.isEjected) {
+    const startsProbation =
+      !health.probation || (failureClass === "error" && !this.#isFor(health.probation, "error"));
+    if (startsProbation && !health.isEjected) {
       const rate = Math.min(MAX_RATE[failureClass], RATE_FLOOR + this.#rates[failureClass]);
       if (chanceAt(rate) >= PROBATION_CHANCE || !this.#endpoints.includes(endpoint)) return;
-      this.#suspect(endpoint, reason, at).failureMs = at - attempt.at;
-      this.#rest(endpoint, at);
+      this.#startProbation(endpoint, reason, at).failureMs = at - attempt.at;
+      this.#startCooldown(endpoint, at);
       this.#blameRequestsIfWidespread(failureClass, at);
       return;
     }
@@ -238,19 +239,19 @@ export class OutlierDetector {
     if (probation.reason !== "connection-refused") probation.reason = reason;
     probation.failureMs = Math.max(isTrial ? 0 : probation.failureMs, at - attempt.at);
     if (isTrial) probation.failedTrials++;
-    if (reason === "rejected") this.#rest(endpoint, at);
+    if (reason === "rejected") this.#startCooldown(endpoint, at);
     if (health.isEjected) return;
 
     const sent = attempt.peersSent - probation.peersAtStart.sent;
     const failed = this.#peers[failureClass] - probation.peersAtStart[failureClass];
     // As if ten earlier requests had failed at 5%, so that a short clean record is not taken for a rate of 0.
     const peerRate = Math.min(1, Math.max((failed + 0.5) / (sent + 10), this.#rates[failureClass]));
-    const isConvicted =
+    const shouldEject =
       isTrial &&
       probation.failedTrials >= 2 &&
-      sent >= MIN_REST_PICKS &&
+      sent >= MIN_COOLDOWN_PICKS &&
       chanceAt(peerRate) < EJECTION_CHANCE;
-    if (isConvicted) this.#eject(endpoint, reason, at);
+    if (shouldEject) this.#eject(endpoint, reason, at);
   }
 
   #isFor({ reason }: Probation, failureClass: FailureClass): boolean {
@@ -259,7 +260,7 @@ export class OutlierDetector {
     );
   }
 
-  /** If every pod fails alike, or most are left by their clients, the requests are the cause. */
+  /** If every pod fails alike, or most see cancellations, the requests are the cause. */
   #blameRequestsIfWidespread(failureClass: FailureClass, at: number): void {
     const inService = this.#endpoints.filter(({ health }) => !health.isEjected);
     const suspects = inService.filter(
@@ -274,44 +275,44 @@ export class OutlierDetector {
     }
   }
 
-  #suspect(endpoint: TrackedEndpoint, reason: EjectionReason, at: number): Probation {
+  #startProbation(endpoint: TrackedEndpoint, reason: EjectionReason, at: number): Probation {
     const probation: Probation = {
       reason,
       since: at,
       peersAtStart: { ...this.#peers },
-      restUntil: at,
-      restUntilPick: 0,
+      cooldownUntil: at,
+      cooldownUntilPick: 0,
       failedTrials: 0,
       failureMs: 0,
     };
     endpoint.health.probation = probation;
-    this.#suspects.set(endpoint, probation);
+    this.#onProbation.set(endpoint, probation);
     return probation;
   }
 
   #eject(endpoint: TrackedEndpoint, reason: EjectionReason, at: number): void {
     const { health } = endpoint;
-    const probation = health.probation ?? this.#suspect(endpoint, reason, at);
+    const probation = health.probation ?? this.#startProbation(endpoint, reason, at);
     if (!health.isEjected) health.ejections++;
     if (at - health.reinstatedAt > BACKOFF_MEMORY_MS) health.backoffs = 0;
     probation.reason = reason;
     probation.since = at;
     probation.ejectedAt ??= at;
     this.#trials.delete(endpoint);
-    this.#rest(endpoint, at);
+    this.#startCooldown(endpoint, at);
     this.#events.onEjected(endpoint, reason);
   }
 
-  /** Rests are counted in picks as well as time, or under light traffic every request would be a trial. */
-  #rest({ health }: TrackedEndpoint, at: number): void {
+  /** Cooldowns are counted in picks as well as time, or under light traffic every request would be a trial. */
+  #startCooldown({ health }: TrackedEndpoint, at: number): void {
     const probation = health.probation as Probation;
     if (health.isEjected) {
-      const restMs = Math.min(EJECTION_MS.max, EJECTION_MS.first * 2 ** health.backoffs++);
-      probation.restUntil = probation.reason === "asleep" ? Number.POSITIVE_INFINITY : at + restMs;
-      probation.restUntilPick = this.#picks + 3 * MIN_REST_PICKS;
+      const cooldownMs = Math.min(EJECTION_MS.max, EJECTION_MS.first * 2 ** health.backoffs++);
+      probation.cooldownUntil = probation.reason === "asleep" ? Number.POSITIVE_INFINITY : at + cooldownMs;
+      probation.cooldownUntilPick = this.#picks + 3 * MIN_COOLDOWN_PICKS;
     } else if (probation.reason !== "cancelled" || probation.failedTrials > 0) {
-      const round = Math.max(MIN_REST_PICKS, this.#endpoints.length);
-      probation.restUntilPick = this.#picks + round * 2 ** Math.min(2, probation.failedTrials);
+      const round = Math.max(MIN_COOLDOWN_PICKS, this.#endpoints.length);
+      probation.cooldownUntilPick = this.#picks + round * 2 ** Math.min(2, probation.failedTrials);
     }
   }
 
@@ -319,7 +320,7 @@ export class OutlierDetector {
     const { health } = endpoint;
     const wasEjected = health.isEjected;
     health.probation = undefined;
-    this.#suspects.delete(endpoint);
+    this.#onProbation.delete(endpoint);
     this.#trials.delete(endpoint);
     if (!wasEjected) return;
     health.reinstatedAt = at;

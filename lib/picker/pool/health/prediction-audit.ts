@@ -4,7 +4,7 @@ import type { Outcome } from "../../pick.ts";
 import type { EndpointReport, ErrorInfo, PrefixLevel } from "../../report/report.ts";
 import { RecentRatio } from "./recent-ratio.ts";
 
-/** A longer window makes fewer false alarms, and takes longer to show a fix. */
+/** Requests compared. More gives fewer false alarms, and shows a fix later. */
 const WINDOW = 100;
 const MIN_REQUESTS = 16;
 /** Eviction races and cached replies explain smaller gaps between the hit rates. */
@@ -21,7 +21,7 @@ export interface Prediction {
   countedTokens: number | undefined;
 }
 
-/** Holds what the picker predicted for one endpoint against what its engine then reported. */
+/** Compares the picker's cache predictions for one endpoint with what its engine reported. */
 export class PredictionAudit {
   trouble: ErrorInfo | undefined;
   readonly #predicted = new RecentRatio(WINDOW);
@@ -61,7 +61,7 @@ export class PredictionAudit {
     this.#grossMiscounts.age().add(Number(factor > GROSS_MISCOUNT));
   }
 
-  /** Takes how much the engine's counters have risen. */
+  /** Adds the increase in the engine's counters since the previous read. */
   addTotals({ cacheHitTokens = 0, cacheQueryTokens = 0 }: EngineTotals): void {
     this.#counters.add(cacheHitTokens, cacheQueryTokens);
   }

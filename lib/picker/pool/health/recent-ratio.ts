@@ -18,12 +18,12 @@ export class RecentRatio {
     return this.#whole;
   }
 
-  /** How many requests it rests on. */
+  /** The decayed number of requests in the ratio. */
   get count(): number {
     return this.#count;
   }
 
-  /** Makes room for requests that may or may not be added, so that several ratios cover the same ones. */
+  /** Decays the sums. It is separate from `add` so that several ratios can cover the same requests. */
   age(requests = 1): this {
     const kept = this.#kept ** requests;
     this.#part *= kept;

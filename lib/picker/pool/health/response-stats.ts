@@ -35,7 +35,7 @@ export class ResponseStats {
     if (interTokenMs !== undefined) interToken.add(interTokenMs);
   }
 
-  /** Takes how much the engine's counters have risen. */
+  /** Adds the increase in the engine's counters since the previous read. */
   addTotals({
     firstTokens = 0,
     firstTokenSeconds = 0,

@@ -1,6 +1,6 @@
 import type { Outcome } from "../../pick.ts";
 
-/** Each becomes a metric label. */
+/** Each reason becomes a metric label. */
 export const FAILURES = {
   "server-error": "it answers with a 5xx",
   unavailable: "it refuses or resets connections, or answers 502, 503 or 504",

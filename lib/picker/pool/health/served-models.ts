@@ -1,9 +1,9 @@
 import type { Exclusion } from "../../scheduler/schedule.ts";
 import type { TrackedEndpoint } from "../endpoint.ts";
 
-/** Each endpoint that answered 404 costs one more failure in this time, and one that is fixed waits this long. */
+/** How long a 404 excludes an endpoint. Shorter repeats the failure more often; longer delays a fixed pod. */
 const MISSING_MS = 15_000;
-/** Clients choose both the model and the path. */
+/** Bounds memory, because clients choose both the model and the path. */
 const MAX_ROUTES = 1024;
 const MAX_NAME_LENGTH = 512;
 
@@ -13,7 +13,7 @@ export interface ModelRoute {
   path: string;
 }
 
-interface Answers {
+interface RouteRecord {
   model: string;
   isServed: boolean;
   servedBy: WeakSet<TrackedEndpoint>;
@@ -25,7 +25,7 @@ interface Answers {
 /** Which endpoints serve which model: by their `/v1/models`, else their metrics, and by their 404s. */
 export class ServedModels {
   /** The most recently used is last. */
-  readonly #routes = new Map<string, Answers>();
+  readonly #routes = new Map<string, RouteRecord>();
 
   /** `declared` rests on what the endpoints say of themselves. A name that none of them knows excludes none. */
   exclusions(
@@ -55,7 +55,7 @@ export class ServedModels {
   }
 
   served(route: ModelRoute, endpoint: TrackedEndpoint): void {
-    const answers = this.#answersFor(route);
+    const answers = this.#recordFor(route);
     answers.isServed = true;
     answers.servedBy.add(endpoint);
     answers.missingAt.delete(endpoint);
@@ -63,7 +63,7 @@ export class ServedModels {
 
   /** Returns whether the 404 is a fault of the endpoint, and not just a model or a path that it does not have. */
   notFound(route: ModelRoute, endpoint: TrackedEndpoint, at: number): boolean {
-    const answers = this.#answersFor(route);
+    const answers = this.#recordFor(route);
     const isUnknownEverywhere = !answers.isServed && (answers.lastMissing ?? endpoint) !== endpoint;
     answers.servedBy.delete(endpoint);
     if (!isUnknownEverywhere) answers.lastMissing = endpoint;
@@ -80,7 +80,7 @@ export class ServedModels {
     ];
   }
 
-  #answersFor(route: ModelRoute): Answers {
+  #recordFor(route: ModelRoute): RouteRecord {
     const key = keyOf(route);
     const answers = this.#routes.get(key) ?? {
       model: route.model,
@@ -99,6 +99,6 @@ function keyOf({ model, path }: ModelRoute): string {
   return `${path} ${model}`;
 }
 
-function isMissing({ missingAt }: Answers, endpoint: TrackedEndpoint, at: number): boolean {
+function isMissing({ missingAt }: RouteRecord, endpoint: TrackedEndpoint, at: number): boolean {
   return at - (missingAt.get(endpoint) ?? Number.NEGATIVE_INFINITY) < MISSING_MS;
 }

@@ -26,7 +26,7 @@ const QUEUE_OUTCOMES: Record<Release, string> = {
   cancelled: "EvictedContextCancelled",
 };
 
-/** One request's way into the metrics, in the order of its life. */
+/** Records one request's metrics. The methods are in the order that they are called. */
 export interface Meter {
   rewritten(rewrite: string): void;
   queued(ticket: { flow: string; priority: number; bytes: number }, turn: Release | Promise<Release>): void;

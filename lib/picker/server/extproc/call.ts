@@ -41,16 +41,16 @@ export class WriteBatcher {
 
 export class StreamCall implements ServerCall {
   readonly #stream: ServerHttp2Stream;
-  readonly #outbox: WriteBatcher;
+  readonly #batcher: WriteBatcher;
   readonly #holdUnread: (bytes: number) => boolean;
   #unsent: Buffer[] | undefined;
   #trailers: Record<string, string | number> | undefined;
   #responded = false;
   #ended = false;
 
-  constructor(stream: ServerHttp2Stream, outbox: WriteBatcher, budget: Budget) {
+  constructor(stream: ServerHttp2Stream, batcher: WriteBatcher, budget: Budget) {
     this.#stream = stream;
-    this.#outbox = outbox;
+    this.#batcher = batcher;
     this.#holdUnread = budget.share();
   }
 
@@ -103,7 +103,7 @@ export class StreamCall implements ServerCall {
   #queue(): Buffer[] {
     if (!this.#unsent) {
       this.#unsent = [];
-      this.#outbox.add(this);
+      this.#batcher.add(this);
     }
     return this.#unsent;
   }

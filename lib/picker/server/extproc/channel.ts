@@ -8,7 +8,7 @@ import { CONNECTION_WINDOW, STREAM_WINDOW } from "./grpc.ts";
 
 const CONNECT_MS = 5000;
 
-export interface ChannelOptions {
+interface ChannelOptions {
   /** `HOST:PORT`. */
   address: string;
   /** Undefined is plaintext. */
@@ -16,16 +16,16 @@ export interface ChannelOptions {
   maxMessageBytes: number;
 }
 
-export interface ReplyHandler {
+interface ReplyHandler {
   /** Throwing fails the call. */
   message(bytes: Buffer): void;
   /** Called once, with the cause unless the server ended the call with OK. */
   ended(failure: string | undefined): void;
 }
 
-export interface ClientCall {
+interface ClientCall {
   send(...messages: Uint8Array[]): void;
-  /** Sends these, and then nothing more. */
+  /** Sends these messages and half-closes the stream. */
   finish(...messages: Uint8Array[]): void;
   cancel(): void;
 }
@@ -33,7 +33,7 @@ export interface ClientCall {
 /** Calls to one server over one connection, which is dialled again when it has gone. */
 export class Channel {
   readonly #options: ChannelOptions;
-  /** With those that take no new calls, but still carry some. */
+  /** All open sessions, including those that take no new calls and still carry some. */
   readonly #sessions = new Set<ClientHttp2Session>();
   #current: ClientHttp2Session | undefined;
 
@@ -116,7 +116,7 @@ export class Channel {
     this.#sessions.add(session);
     session.once("connect", () => session.destroyed || session.setLocalWindowSize(CONNECTION_WINDOW));
     session.once("remoteSettings", () => clearTimeout(deadline));
-    // Each call gets the error too.
+    // Ignored here, because each open call also gets the session's error.
     session.on("error", () => {});
     session.on("close", () => {
       clearTimeout(deadline);

@@ -12,7 +12,7 @@ const BODY_MUTATION = delimited(3);
 const STREAMED_RESPONSE = delimited(3);
 const BODY = delimited(1);
 const END_OF_STREAM = Uint8Array.of(varint(2), 1);
-/** In the gateway's message. */
+/** The field's tag in a ProcessingRequest. */
 const RESPONSE_BODY = delimited(5);
 
 /** The framed replies that hand `body` back. An empty body takes one. */

@@ -17,7 +17,7 @@ import { type TlsSniffingOptions, tlsSniffingServer } from "./tls-sniffing.ts";
 export interface CallHandler {
   /** Throwing ends the call with INVALID_ARGUMENT. */
   message(bytes: Buffer): void;
-  /** Is offered each read that begins with a message's prefix. True means that it has dealt with all of it. */
+  /** Called for each read that begins at a message boundary. Returns whether it handled the whole read. */
   tryFastPath?(framed: Buffer): boolean;
   /** The client has sent its last message. */
   halfClosed?(): void;
@@ -28,7 +28,7 @@ export interface CallHandler {
 
 export type Methods = Readonly<Record<string, (call: ServerCall) => CallHandler>>;
 
-export interface GrpcOptions extends TlsSniffingOptions {
+interface GrpcOptions extends TlsSniffingOptions {
   host: string | undefined;
   port: number;
   methods: Methods;
@@ -45,10 +45,11 @@ export interface GrpcServer {
 }
 
 const MAX_STREAMS_PER_CONNECTION = 20_000;
+/** HTTP/2 windows. Larger ones move a big body in fewer round trips, and let a client fill more memory. */
 export const STREAM_WINDOW = 2 ** 20;
 export const CONNECTION_WINDOW = 2 ** 24;
 const UNLIMITED = 2 ** 31 - 1;
-const LAST_CALL_MS = 1000;
+const GOAWAY_GRACE_MS = 1000;
 
 const SESSION_OPTIONS = {
   settings: { maxConcurrentStreams: MAX_STREAMS_PER_CONNECTION, initialWindowSize: STREAM_WINDOW },
@@ -61,7 +62,7 @@ const SESSION_OPTIONS = {
 
 export async function listenGrpc(options: GrpcOptions): Promise<GrpcServer> {
   const sessions = new Set<ServerHttp2Session>();
-  const outbox = new WriteBatcher();
+  const batcher = new WriteBatcher();
   let openStreams = 0;
 
   const server = tlsSniffingServer(options, (socket) => {
@@ -75,7 +76,7 @@ export async function listenGrpc(options: GrpcOptions): Promise<GrpcServer> {
     );
     session.on("stream", (stream: ServerHttp2Stream, headers: IncomingHttpHeaders) => {
       openStreams++;
-      const call = new StreamCall(stream, outbox, options.budget);
+      const call = new StreamCall(stream, batcher, options.budget);
       // A reset also closes the stream, and closing is where it is cleaned up.
       stream.on("error", ignore).on("close", () => {
         openStreams--;
@@ -113,7 +114,7 @@ function retire(session: ServerHttp2Session): Promise<void> {
     const close = (): void => session.close();
     session.goaway(0, UNLIMITED);
     session.ping(close);
-    setTimeout(close, LAST_CALL_MS).unref();
+    setTimeout(close, GOAWAY_GRACE_MS).unref();
   });
 }
 

@@ -15,11 +15,11 @@ import {
 export const PROCESS_METHOD = "/envoy.service.ext_proc.v3.ExternalProcessor/Process";
 
 export const DESTINATION = "x-gateway-destination-endpoint";
-export const SUBSET = `${DESTINATION}-subset`;
-export const SERVED = `${DESTINATION}-served`;
+const SUBSET = `${DESTINATION}-subset`;
+const SERVED = `${DESTINATION}-served`;
 
-export const LB_NAMESPACE = "envoy.lb";
-export const SUBSET_NAMESPACE = "envoy.lb.subset_hint";
+const LB_NAMESPACE = "envoy.lb";
+const SUBSET_NAMESPACE = "envoy.lb.subset_hint";
 
 /** Gateways and sidecars obey these, so a client's own copies must not get past the picker. */
 export const ROUTING_HEADERS: readonly string[] = [
@@ -145,7 +145,7 @@ function readModes(reader: ProtoReader): ProcessingRequest["modes"] {
 }
 
 function readMetadata(metadata: Uint8Array, message: ProcessingRequest): void {
-  // Gateways repeat it with every chunk of a response, where it says nothing new.
+  // Gateways repeat the metadata with every chunk of a response, where it says nothing new.
   if (metadata.length === 0 || message.phase === "responseBody") return;
   const [list] = fieldsOf(valueAt(metadata, SUBSET_NAMESPACE, SUBSET), LIST_VALUE);
   message.subset = list && fieldsOf(list, 1).map((item) => textOf(item, STRING_VALUE));
@@ -179,7 +179,7 @@ const BODY_MUTATION = 3;
 const CLEAR_ROUTE_CACHE = 5;
 const OVERWRITE_OR_ADD = 2;
 
-export interface RouteMutation {
+interface RouteMutation {
   /** One address, or several with commas between. */
   destination: string;
   set: Readonly<Record<string, string>>;

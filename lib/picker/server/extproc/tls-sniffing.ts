@@ -18,7 +18,7 @@ export interface TlsSniffingOptions {
 
 /** The first byte of a TLS connection. Plaintext HTTP/2 begins with "PRI". */
 const TLS_HANDSHAKE = 0x16;
-const GREETING_MS = 10_000;
+const HANDSHAKE_MS = 10_000;
 const MAX_CONNECTIONS = 10_000;
 
 /**
@@ -31,7 +31,7 @@ export function tlsSniffingServer(options: TlsSniffingOptions, admit: (socket: S
   async function admitSecurely(socket: Socket): Promise<void> {
     const pair = await options.keyPair();
     const tlsServer = tlsServers.getOrInsertComputed(pair, () =>
-      createTlsServer({ ...pair, ALPNProtocols: ["h2"], handshakeTimeout: GREETING_MS }, admit).on(
+      createTlsServer({ ...pair, ALPNProtocols: ["h2"], handshakeTimeout: HANDSHAKE_MS }, admit).on(
         "tlsClientError",
         (error, secured) => {
           options.onRejected("handshake", secured.remoteAddress, error.message);
@@ -43,7 +43,7 @@ export function tlsSniffingServer(options: TlsSniffingOptions, admit: (socket: S
   }
 
   const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 }, (socket) => {
-    const silence = setTimeout(() => socket.destroy(), GREETING_MS).unref();
+    const silence = setTimeout(() => socket.destroy(), HANDSHAKE_MS).unref();
     const reject = (reason: Rejection, detail?: string): void => {
       options.onRejected(reason, socket.remoteAddress, detail);
       socket.destroy();

@@ -31,7 +31,7 @@ const answer = z.discriminatedUnion("ok", [
   z.object({ ok: z.literal(false), status: count, code: z.string(), message: z.string() }),
 ]);
 
-/** Without an outcome, it marks the first byte. */
+/** A standby's update. One without an outcome marks the response's first byte. */
 const progress = z.object({
   outcome: z
     .object({

@@ -5,9 +5,10 @@ import { Channel } from "../extproc/channel.ts";
 import { MAX_MESSAGE_BYTES } from "../limits.ts";
 import { forwardToLeader } from "./handover.ts";
 
-const BEAT_MS = 250;
-/** Beats are counted, not timed, so that a stall of this process is not blamed on the leader. */
-const SILENT_BEATS = 4;
+/** A shorter interval detects a lost leader sooner, at more pings and more false alarms. */
+const HEARTBEAT_MS = 250;
+/** Heartbeats are counted, not timed, so that a stall of this process is not blamed on the leader. */
+const MAX_MISSED_HEARTBEATS = 4;
 
 /**
  * A standby's connection to the leader. A pick may rightly wait in the leader's queue for long, so a leader
@@ -17,7 +18,7 @@ export class LeaderLink {
   readonly #channel: Channel;
   readonly #address: string;
   readonly #logger: Logger;
-  readonly #heartbeat = setInterval(() => this.#beat(), BEAT_MS);
+  readonly #heartbeat = setInterval(() => this.#beat(), HEARTBEAT_MS);
   #state: "new" | "up" | "down" = "new";
   #ping: { beats: number } | undefined;
   #waiting = 0;
@@ -54,9 +55,9 @@ export class LeaderLink {
       clearInterval(this.#heartbeat);
       this.#channel.retire();
     } else if (!this.#ping) void this.#sendPing();
-    else if (++this.#ping.beats >= SILENT_BEATS) {
+    else if (++this.#ping.beats >= MAX_MISSED_HEARTBEATS) {
       this.#ping = undefined;
-      this.#lost(`silent for ${SILENT_BEATS * BEAT_MS} ms`);
+      this.#lost(`silent for ${MAX_MISSED_HEARTBEATS * HEARTBEAT_MS} ms`);
       this.#channel.reset();
     }
   }

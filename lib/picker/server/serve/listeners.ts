@@ -22,7 +22,7 @@ const REJECTIONS: Record<Rejection, string> = {
     "a TLS handshake failed; a gateway that verifies needs a certificate that it trusts in --cert-path",
 };
 
-export interface ListenOptions {
+interface ListenOptions {
   /** Undefined listens on every address, IPv4 and IPv6. */
   host: string | undefined;
   ports: Record<"extProc" | "health" | "metrics", number>;

@@ -4,11 +4,11 @@ import { decodeReply, encodeRequest, type PickerReply } from "./messages.ts";
 
 /** The picker gave no usable answer. */
 export class NoAnswer extends Error {
-  readonly timedOut: boolean;
-
-  constructor(message: string, timedOut = false) {
+  constructor(
+    message: string,
+    readonly timedOut = false,
+  ) {
     super(message);
-    this.timedOut = timedOut;
   }
 }
 

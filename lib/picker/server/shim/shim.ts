@@ -16,7 +16,7 @@ const MAX_PICKERS = 256;
 const HOST_HEADER = "x-epp-host";
 const PORT_HEADER = "x-epp-port";
 
-export interface ShimOptions {
+interface ShimOptions {
   /** `HOST:PORT`. Without it, each request names its picker. */
   target: string | undefined;
   /** Undefined is plaintext. */
@@ -37,7 +37,7 @@ export class Shim {
     this.#warn = rateLimitedWarn(options.logger);
   }
 
-  /** `onRead` is called once the body is in. From then on the caller's silence is no sign of trouble. */
+  /** `onRead` is called once the body is read, after which the caller's connection may stay idle. */
   async answer(request: Request, onRead: () => void): Promise<Response> {
     const { headers, signal } = request;
     const picker =
@@ -50,8 +50,8 @@ export class Shim {
       const body = await readBody(request, hold);
       if (body instanceof Response) return body;
       onRead();
-      const question = { headers: forwardedHeaders(request), body, signal };
-      return responseFor(await ask(this.#channel(picker), question, this.#options.timeoutMs), headers);
+      const pickRequest = { headers: forwardedHeaders(request), body, signal };
+      return responseFor(await ask(this.#channel(picker), pickRequest, this.#options.timeoutMs), headers);
     } catch (error) {
       const timedOut = error instanceof NoAnswer && error.timedOut;
       const cause = messageOf(error) + (timedOut ? "" : this.#advice(messageOf(error)));
@@ -112,13 +112,13 @@ function forwardedHeaders({ method, url, headers }: Request): [string, string][]
 
 function responseFor({ set, immediate }: PickerReply, sent: Headers): Response {
   // Some pickers set every header of the request again, and the proxy has no use for those.
-  const isNews = ([name, value]: [string, string]): boolean =>
+  const isChanged = ([name, value]: [string, string]): boolean =>
     name === DESTINATION || !(name.startsWith(":") || name === "content-length" || sent.get(name) === value);
   if (immediate) {
     const headers = immediate.headers.filter(([name]) => !name.startsWith(":") && name !== "content-length");
     return new Response(immediate.body, { status: immediate.status, headers });
   }
-  const headers = new Headers(set.filter(isNews));
+  const headers = new Headers(set.filter(isChanged));
   // A proxy that needs a shim takes one address, and no list of fallbacks.
   headers.set(DESTINATION, headers.get(DESTINATION)?.split(",")[0] ?? "");
   return new Response(null, { headers });

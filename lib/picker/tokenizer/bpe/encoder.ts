@@ -6,8 +6,8 @@ import { WordCache } from "./word-cache.ts";
 
 /** A code unit is at most three bytes of UTF-8, and a byte at most one token. */
 const IDS_PER_UNIT = 3;
-/** The buffers that are kept hold this much. A longer text or word gets its own. */
-const KEPT: number = 2 ** 16;
+/** The size of the reused buffers. A longer text or word allocates its own. */
+const BUFFER_SIZE: number = 2 ** 16;
 
 const utf8 = new TextEncoder();
 
@@ -19,9 +19,9 @@ export class BytePairEncoder {
   readonly #rawTokens: AddedTokens;
   readonly #normalizedTokens: AddedTokens;
   readonly #cache = new WordCache();
-  readonly #wordBytes = new Uint8Array(KEPT);
-  readonly #wordIds = new Int32Array(KEPT);
-  #output = new Uint32Array(KEPT);
+  readonly #wordBytes = new Uint8Array(BUFFER_SIZE);
+  readonly #wordIds = new Int32Array(BUFFER_SIZE);
+  #output = new Uint32Array(BUFFER_SIZE);
   #count = 0;
 
   constructor(model: BytePairModel) {
@@ -71,8 +71,8 @@ export class BytePairEncoder {
   #mergeWord(text: string, start: number, end: number): number {
     const { byteIds, merges, wholeWords } = this.#model;
     const room = IDS_PER_UNIT * (end - start);
-    const bytes = room > KEPT ? new Uint8Array(room) : this.#wordBytes;
-    const ids = room > KEPT ? new Int32Array(room) : this.#wordIds;
+    const bytes = room > BUFFER_SIZE ? new Uint8Array(room) : this.#wordBytes;
+    const ids = room > BUFFER_SIZE ? new Int32Array(room) : this.#wordIds;
     const length = writeUtf8(text, start, end, bytes);
 
     let count = 1;

@@ -9,7 +9,7 @@ import { asDict, asList, asNumber, fail, isTruthy, sliceOf } from "./values.ts";
 export type VariableScope = unknown[];
 /** Where in a scope a name is kept. */
 export type SlotOf = (name: string) => number;
-export type Evaluate = (scope: VariableScope) => unknown;
+type Evaluate = (scope: VariableScope) => unknown;
 
 const NO_KEYWORDS: JsonObject = {};
 

@@ -4,7 +4,7 @@ import { OPERATORS, testNamed } from "./operators.ts";
 import { str, toJson } from "./print.ts";
 import { asDict, asList, asNumber, asSequence, asText, compare, fail, isTruthy, sliceOf } from "./values.ts";
 
-export type Filter = (value: unknown, args: unknown[], keywords: JsonObject) => unknown;
+type Filter = (value: unknown, args: unknown[], keywords: JsonObject) => unknown;
 
 /** A filter whose arguments may come by position or by these names. */
 function taking(names: string[], apply: (value: unknown, ...args: unknown[]) => unknown): Filter {

@@ -43,7 +43,7 @@ function numberText(value: number): string {
   return isTiny ? value.toExponential().replace(/e-(\d)$/, "e-0$1") : String(value);
 }
 
-export interface JsonStyle {
+interface JsonStyle {
   isAscii: boolean;
   indent: string | undefined;
   comma: string;

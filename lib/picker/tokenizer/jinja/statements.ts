@@ -16,9 +16,9 @@ export interface Output {
 }
 
 /** Writes to the output, and says if it stopped at a loop control. */
-export type CompiledStatement = (scope: VariableScope, output: Output) => "Break" | "Continue" | undefined;
+type CompiledStatement = (scope: VariableScope, output: Output) => "Break" | "Continue" | undefined;
 
-export interface Context {
+interface Context {
   slotOf: SlotOf;
   /** Called for each pass of a loop and each call of a macro. It throws once there have been too many. */
   step(): void;

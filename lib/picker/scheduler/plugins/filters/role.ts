@@ -1,14 +1,11 @@
-import { z } from "zod";
 import type { Labels } from "../../../../core/labels.ts";
 import { roleOf } from "../../../engines/roles.ts";
-import { definePlugin, type PluginType } from "../../plugin.ts";
+import { type PluginType, statelessPlugin } from "../../plugin.ts";
 
 /** Keeps the endpoints whose labels say that they do this part of a request. */
 function roleFilter(role: "decode" | "prefill" | "encode"): PluginType {
-  return definePlugin({
-    type: `${role}-filter`,
-    parameters: z.strictObject({}),
-    create: () => ({ filter: (_, endpoints) => endpoints.filter(({ labels }) => serves(role, labels)) }),
+  return statelessPlugin(`${role}-filter`, {
+    filter: (_, endpoints) => endpoints.filter(({ labels }) => serves(role, labels)),
   });
 }
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { abstain, definePlugin } from "../../plugin.ts";
 
-/** What any request costs, so that a few tokens' difference between idle endpoints decides nothing. */
+/** A fixed cost per request. Higher keeps small differences from deciding; lower follows short cached prefixes. */
 const OVERHEAD_TOKENS = 1000;
-/** This many requests in flight take about half of an endpoint's time from prefill. */
+/** The in-flight count taken to halve prefill speed. Lower spreads load more; higher favours the cache. */
 const HALF_SPEED_REQUESTS = 48;
 
 /**

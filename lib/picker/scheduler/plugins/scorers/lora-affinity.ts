@@ -1,19 +1,14 @@
-import { z } from "zod";
-import { abstain, definePlugin, type Endpoint } from "../../plugin.ts";
+import { abstain, type Endpoint, statelessPlugin } from "../../plugin.ts";
 import { withEstimates } from "../../ranking.ts";
 
 /** Prefers an endpoint that runs the adapter, then one with a free slot for it, then one that has it queued. */
-export const loraAffinityScorer = definePlugin({
-  type: "lora-affinity-scorer",
-  parameters: z.strictObject({}),
-  create: () => ({
-    score({ model }, endpoints) {
-      const costs = withEstimates(endpoints, (endpoint) => endpoint.load && -affinity(model, endpoint));
-      return costs && endpoints.some(({ load }) => load?.lora)
-        ? costs.map((cost) => -cost)
-        : abstain("no-adapters");
-    },
-  }),
+export const loraAffinityScorer = statelessPlugin("lora-affinity-scorer", {
+  score({ model }, endpoints) {
+    const costs = withEstimates(endpoints, (endpoint) => endpoint.load && -affinity(model, endpoint));
+    return costs && endpoints.some(({ load }) => load?.lora)
+      ? costs.map((cost) => -cost)
+      : abstain("no-adapters");
+  },
 });
 
 function affinity(adapter: string, { load }: Endpoint): number {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { definePlugin } from "../../plugin.ts";
+import { definePlugin, statelessPlugin } from "../../plugin.ts";
 
 /** Prefill goes elsewhere when the destination lacks this much of the prompt. As in llm-d, 0 means never. */
 export const prefixBasedDecider = definePlugin({
@@ -13,14 +13,8 @@ export const prefixBasedDecider = definePlugin({
   }),
 });
 
-export const alwaysDecider = definePlugin({
-  type: "always-disagg-pd-decider",
-  parameters: z.strictObject({}),
-  create: () => ({ splits: () => true }),
-});
+export const alwaysDecider = statelessPlugin("always-disagg-pd-decider", { splits: () => true });
 
-export const multimodalDecider = definePlugin({
-  type: "always-disagg-multimodal-decider",
-  parameters: z.strictObject({}),
-  create: () => ({ splits: ({ hasMedia }) => hasMedia }),
+export const multimodalDecider = statelessPlugin("always-disagg-multimodal-decider", {
+  splits: ({ hasMedia }) => hasMedia,
 });
