@@ -16,7 +16,7 @@ export function scopeFor(client: KubeClient, { allNamespaces }: { allNamespaces:
 }
 
 /** With --namespaces, -n only says where the Lease is. */
-export function reachFor(
+export function namespaceScopeFor(
   client: KubeClient,
   flags: ClusterFlags & { allNamespaces: boolean; namespaces?: string[] },
 ): NamespaceScope {

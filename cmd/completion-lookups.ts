@@ -10,7 +10,7 @@ import { recentRequests, runningPickerPods } from "../lib/diagnostics/explain/as
 import type { Candidate, Lookup, Wanted } from "../lib/ui/completion/command-line.ts";
 import { clientFor } from "./cluster.ts";
 
-/** Someone is waiting at a prompt. */
+/** Short, because the shell blocks meanwhile. A slower cluster gives no completions. */
 const TIMEOUT_MS = 3000;
 
 export async function lookUp(

@@ -11,8 +11,8 @@ export async function demoTui({ pods }: { pods: number }): Promise<void> {
   if (!hasTerminal()) throw new CannotRun("--tui needs a terminal; leave it out for a report in plain text");
   const pool = await LivePool.start(pods);
   try {
-    const board = new ViewStore(new DemoSource(pool), DEMO.namespace);
-    await runTui(board, { page: "pods", picker: keyOf(DEMO) });
+    const store = new ViewStore(new DemoSource(pool), DEMO.namespace);
+    await runTui(store, { page: "pods", picker: keyOf(DEMO) });
   } finally {
     await pool.stop();
   }

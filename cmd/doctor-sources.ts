@@ -29,7 +29,7 @@ interface Examined {
   pickers: PickerSnapshot[];
 }
 
-/** The flags that aim a fix at this cluster. It runs with the user's own rights, so --as is left out. */
+/** The flags that aim a fix at this cluster. A fix runs with the user's own permissions, so --as is left out. */
 export function connectionOf({ kubeconfig, context }: ClusterFlags): string[] {
   return [...(kubeconfig ? ["--kubeconfig", kubeconfig] : []), ...(context ? ["--context", context] : [])];
 }
@@ -96,7 +96,7 @@ async function readEvidence(
   if (saved) return saved;
 
   const documents = await readManifests(paths, recursive);
-  // Or a pipeline whose first command failed would pass.
+  // Empty input is an error, or a pipeline whose first command failed would pass.
   if (documents.length === 0) {
     const advice = paths.includes("-")
       ? "check the command that feeds it"

@@ -1,5 +1,4 @@
 import { controllerOf, keyOf } from "../lib/cluster/kube/objects.ts";
-import { toYaml } from "../lib/cluster/manifest/yaml.ts";
 import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
 import { poolOf } from "../lib/controller/reconcile/snapshot.ts";
 import { CannotRun, Invalid } from "../lib/core/failure.ts";
@@ -14,6 +13,7 @@ import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
 import { clusterSnapshotOf } from "../lib/diagnostics/snapshot/survey.ts";
 import { doctorLines } from "../lib/ui/print/doctor.ts";
 import { toSarif } from "../lib/ui/print/doctor-sarif.ts";
+import { serialize } from "../lib/ui/print/objects.ts";
 import { clientFor, describeScope } from "./cluster.ts";
 import { connectionOf, examineCluster, examineFiles, type SourceFlags } from "./doctor-sources.ts";
 import { note, outputWidth, print, printStyled } from "./output.ts";
@@ -43,8 +43,8 @@ export async function doctor(argument: string | undefined, flags: DoctorFlags): 
     note(`Saved ${flags.bundle}. It holds no Secret's value, but it does hold names, addresses and logs.`);
   }
   const pools = evidence.chosen && new Set(pickers.map(({ epp }) => keyOf(poolOf(epp))));
-  const survey = clusterSnapshotOf(assembler, evidence.inventory.rejected, pools);
-  conclude(diagnoseAll(survey, pickers, connectionOf(flags)), pickers, flags);
+  const cluster = clusterSnapshotOf(assembler, evidence.inventory.rejected, pools);
+  conclude(diagnoseAll(cluster, pickers, connectionOf(flags)), pickers, flags);
 }
 
 async function examineSets(name: string | undefined, flags: DoctorFlags): Promise<Diagnosis> {
@@ -72,8 +72,7 @@ function conclude(whole: Diagnosis, pickers: readonly PickerSnapshot[], flags: D
 
   const report = { pickers: pickers.map(({ epp }) => keyOf(epp.metadata)), ...diagnosis, ignored };
   if (!output) printStyled(doctorLines(diagnosis, pickers, { width: outputWidth(), verbose, ignored }));
-  else if (output === "yaml") print(toYaml(report).trimEnd());
-  else print(JSON.stringify(output === "sarif" ? toSarif(diagnosis) : report, null, 2));
+  else print(output === "sarif" ? serialize(toSarif(diagnosis), "json") : serialize(report, output));
 
   const failing = failOn === "never" ? [] : SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1);
   const failures = diagnosis.findings.filter(({ severity }) => failing.includes(severity));

@@ -75,9 +75,9 @@ async function ask(
   const pods = await runningPickerPods(client, poolOf(epp));
   if (pods.length === 0)
     throw new Invalid(`no picker pod is running; "kubectl epp explain ${name} -n ${namespace}" says why`);
-  const recalled = await question(pods);
-  const failures = recalled.unanswered.map(({ pod, reason }) => `cannot ask the picker ${pod}: ${reason}`);
+  const recent = await question(pods);
+  const failures = recent.unanswered.map(({ pod, reason }) => `cannot ask the picker ${pod}: ${reason}`);
   if (failures.length === pods.length) throw new CannotRun(failures.join("\n"));
   for (const failure of failures) note(`warning: ${failure}`);
-  return recalled;
+  return recent;
 }

@@ -15,7 +15,7 @@ export interface ExplainFlags extends ClusterFlags {
   output?: "json" | "yaml";
 }
 
-/** One value, and that same value as text. */
+/** What `explain` prints: `value` for -o, and `lines` for the terminal. */
 export interface Answer {
   value: object;
   lines(width: number): Line[];

@@ -88,6 +88,9 @@ export function duration(text: string): number {
   return ms;
 }
 
+export const durationOption = <U extends string>(usage: U, help: string, byDefault: string) =>
+  new Option(usage, help).argParser(duration).default(duration(byDefault), byDefault);
+
 export function image(text: string): string {
   if (IMAGE_PATTERN.test(text)) return text;
   throw new InvalidArgumentError("Use an image reference, such as registry.example.com/name:tag.");

@@ -18,7 +18,7 @@ import { namespaceName } from "../lib/core/schema/fields.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
-import { note, print } from "./output.ts";
+import { note, print, warn } from "./output.ts";
 
 interface CommonFlags extends ClusterFlags {
   dryRun: "none" | "client" | "server";
@@ -35,8 +35,6 @@ interface InstallFlags extends CommonFlags, RenderFlags {
   logLevel: string;
   takeOver: boolean;
 }
-
-const warn = (message: string): void => note(`warning: ${message}`);
 
 export async function install(flags: InstallFlags): Promise<void> {
   const { controllers } = flags;
@@ -90,7 +88,7 @@ function installationFrom(flags: InstallFlags): Installation {
   };
 }
 
-/** Not the context's namespace, or the controller would land wherever its installer last worked. */
+/** Ignores the kubeconfig's namespace, so the controller's place does not depend on who installs it. */
 function controllerNamespace({ namespace = DEFAULT_CONTROLLER_NAMESPACE }: ClusterFlags): string {
   const problem = namespaceName.safeParse(namespace).error?.issues[0];
   if (problem) throw new CannotRun(`--namespace: ${problem.message}`);

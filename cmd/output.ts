@@ -22,6 +22,8 @@ export function note(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+export const warn = (message: string): void => note(`warning: ${message}`);
+
 /** Whether a full-screen view can be drawn, and can read keys. */
 export function hasTerminal(): boolean {
   return Boolean(process.stdin.isTTY && process.stdout.isTTY) && process.env.TERM !== "dumb";

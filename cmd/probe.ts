@@ -24,7 +24,8 @@ import { valuesOf } from "../lib/diagnostics/snapshot/secret-facts.ts";
 import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
 import { note } from "./output.ts";
 
-const AT_ONCE = 8;
+/** More finishes sooner, but bursts against the Hub's rate limit. */
+const CONCURRENCY = 8;
 
 /** By each picker's `namespace/name`. `hub` is the one that the operator chose, if any. */
 export async function runProbes(
@@ -33,15 +34,15 @@ export async function runProbes(
   hub: string | undefined,
 ): Promise<Record<string, Probes>> {
   note("Probing from this machine. The pods' own network may differ.");
-  const entries = await pLimit(AT_ONCE).map(pickers, async (snapshot) => {
+  const entries = await pLimit(CONCURRENCY).map(pickers, async (snapshot) => {
     const key = keyOf(snapshot.epp.metadata);
     const say = (what: string): void => note(`${key}: ${what}`);
     const notChecked = (error: unknown) => ({ state: "not-checked", reason: messageOf(error) }) as const;
-    const [asked, shaken] = await Promise.all([
+    const [hubResult, fluentdResult] = await Promise.all([
       hubProbe(client, snapshot, hub, say).catch(notChecked),
       fluentdProbe(client, snapshot, say).catch(notChecked),
     ]);
-    return [key, { hub: asked, fluentd: shaken }];
+    return [key, { hub: hubResult, fluentd: fluentdResult }];
   });
   return Object.fromEntries(entries);
 }

@@ -17,9 +17,9 @@ import { namespacesToRead, outOfScopeReason } from "../lib/controller/reconcile/
 import { leftAlone, ObjectWriter, type Task } from "../lib/controller/reconcile/task.ts";
 import { CannotRun, Failure, Invalid } from "../lib/core/failure.ts";
 import { formatDiff, withoutManagedFields } from "../lib/ui/print/objects.ts";
-import { type ClusterFlags, clientFor, describeScope, reachFor, scopeFor } from "./cluster.ts";
+import { type ClusterFlags, clientFor, describeScope, namespaceScopeFor, scopeFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
-import { note, print } from "./output.ts";
+import { note, print, warn } from "./output.ts";
 import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
 
 interface ReconcileFlags extends ClusterFlags, SelectFlags, RenderFlags {
@@ -30,8 +30,6 @@ interface ReconcileFlags extends ClusterFlags, SelectFlags, RenderFlags {
 
 /** The tasks of one unit run in order, and units run side by side. */
 type Unit = Task[];
-
-const warn = (message: string): void => note(`warning: ${message}`);
 
 export async function reconcileOnce(argument: string | undefined, flags: ReconcileFlags): Promise<void> {
   const { kind, name } = targetOf(argument);
@@ -76,7 +74,9 @@ async function poolUnits(
 ): Promise<Unit[]> {
   const options = { render: renderOptionsFrom(flags, warn), takeOver: flags.takeOver };
   const instances = await listInstances(client, warn);
-  const allNamespaces = name ? flags.allNamespaces : !namespacesToRead(reachFor(client, flags), instances);
+  const allNamespaces = name
+    ? flags.allNamespaces
+    : !namespacesToRead(namespaceScopeFor(client, flags), instances);
   const { objects, scope } = await selectObjects(client, F5EPP_KIND, name, { ...flags, allNamespaces });
   const { namespace } = scope;
   const isPartial = Boolean(name || flags.selector);

@@ -3,7 +3,7 @@ import { renderManifests } from "../lib/controller/reconcile/manifests.ts";
 import { Invalid } from "../lib/core/failure.ts";
 import { formatManifests, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
-import { note, print } from "./output.ts";
+import { print, warn } from "./output.ts";
 
 interface Flags extends RenderFlags {
   filename: string[];
@@ -14,7 +14,6 @@ interface Flags extends RenderFlags {
 
 export async function render(flags: Flags): Promise<void> {
   const { filename, recursive, namespace, output } = flags;
-  const warn = (message: string): void => note(`warning: ${message}`);
   const options = { ...renderOptionsFrom(flags, warn), namespace };
   const documents = await readManifests(filename, recursive);
   const { rendered, errors, warnings } = renderManifests(documents, options);

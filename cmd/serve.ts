@@ -81,7 +81,7 @@ async function campaign(
     identity,
     logger,
     onChange(leader) {
-      // While the API server is away, the last leader is as good as any.
+      // No leader is known, as while the API server is unreachable, so the current role is kept.
       if (leader === undefined) return;
       logger.info({ leader }, leader === identity ? "leading" : "standing by");
       if (leader === identity) replica.lead();

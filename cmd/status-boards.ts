@@ -12,23 +12,24 @@ import { messageOf } from "../lib/core/failure.ts";
 import { API_PATHS, pickerReport } from "../lib/picker/report/report.ts";
 import { type LiveReport, pickerRow, type Row, type StatusView, setRow } from "../lib/ui/print/status.ts";
 
-const PICKERS_AT_ONCE = 16;
+/** More at once and shorter timeouts print sooner, but load the API server and show slow pickers as Unknown. */
+const CONCURRENCY = 16;
 const PICKER_TIMEOUT_MS = 3000;
 /** However many pickers are silent, the table comes soon after this. */
 const ALL_PICKERS_MS = 10_000;
 
-export interface Board<T> {
+export interface StatusTable<T> {
   ifEmpty: string;
   rows(objects: T[]): Promise<(Row & { object: T })[]>;
 }
 
 /** Only the wide table asks the pickers, so the plain one costs a single request. */
-export function pickerBoard(client: KubeClient, view: StatusView): Board<StoredF5EPP> {
+export function pickerTable(client: KubeClient, view: StatusView): StatusTable<StoredF5EPP> {
   return {
     ifEmpty: ' Make one with "kubectl epp create".',
     rows(epps) {
       const deadline = performance.now() + ALL_PICKERS_MS;
-      return pLimit(PICKERS_AT_ONCE).map(epps, async (object) => {
+      return pLimit(CONCURRENCY).map(epps, async (object) => {
         const live = view.wide ? await askPicker(client, object, deadline) : undefined;
         return { object, ...pickerRow(object, live, view, new Date()) };
       });
@@ -59,7 +60,7 @@ async function askPicker(
   }
 }
 
-export function setBoard(client: KubeClient, view: StatusView): Board<NetworkFunctionReplicaSet> {
+export function setTable(client: KubeClient, view: StatusView): StatusTable<NetworkFunctionReplicaSet> {
   return {
     ifEmpty: "",
     async rows(sets) {

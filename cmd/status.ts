@@ -10,9 +10,9 @@ import { type ClusterFlags, clientFor, describeScope } from "./cluster.ts";
 import { note, print } from "./output.ts";
 import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
 import { stopRequested } from "./signals.ts";
-import { type Board, pickerBoard, setBoard } from "./status-boards.ts";
+import { pickerTable, type StatusTable, setTable } from "./status-boards.ts";
 
-/** How often -w looks again at what no watch announces. */
+/** How often -w refreshes figures that no watch reports. Shorter is fresher, and costs more requests. */
 const POLL_MS = 5000;
 
 interface StatusFlags extends ClusterFlags, SelectFlags {
@@ -25,26 +25,26 @@ export async function status(argument: string | undefined, flags: StatusFlags): 
   const client = await clientFor(flags);
   const view = { allNamespaces: flags.allNamespaces, wide: flags.output === "wide" };
   return kind === NETWORK_FUNCTION_SET
-    ? show(client, NETWORK_FUNCTION_SET, name, setBoard(client, view), flags)
-    : show(client, F5EPP_KIND, name, pickerBoard(client, view), flags);
+    ? show(client, NETWORK_FUNCTION_SET, name, setTable(client, view), flags)
+    : show(client, F5EPP_KIND, name, pickerTable(client, view), flags);
 }
 
 async function show<T extends KubeObject>(
   client: KubeClient,
   kind: Kind<T>,
   name: string | undefined,
-  board: Board<T>,
+  statusTable: StatusTable<T>,
   flags: StatusFlags,
 ): Promise<void> {
   const { objects, scope } = await selectObjects(client, kind, name, flags);
-  if (flags.watch) return follow(client, kind, scope, board, flags);
+  if (flags.watch) return follow(client, kind, scope, statusTable, flags);
 
   const { output } = flags;
   if (output && output !== "wide")
     return print(name && objects[0] ? formatObject(objects[0], output) : formatList(objects, output));
-  if (objects.length === 0) return note(`No ${kind.kind} in ${describeScope(scope)}.${board.ifEmpty}`);
+  if (objects.length === 0) return note(`No ${kind.kind} in ${describeScope(scope)}.${statusTable.ifEmpty}`);
 
-  const rows = await board.rows(objects);
+  const rows = await statusTable.rows(objects);
   print(tableOf(rows.map(({ cells }) => cells)));
   const endpoints = rows.flatMap((row) => row.endpoints ?? []);
   if (endpoints.length > 0) print(`\n${tableOf(endpoints)}`);
@@ -62,7 +62,7 @@ async function follow<T extends KubeObject>(
   client: KubeClient,
   kind: Kind<T>,
   scope: ListScope,
-  board: Board<T>,
+  statusTable: StatusTable<T>,
   { output }: StatusFlags,
 ): Promise<void> {
   const widths: number[] = [];
@@ -71,9 +71,9 @@ async function follow<T extends KubeObject>(
 
   /** Prints the rows that differ from their last printing by more than their age. */
   async function printRows(objects: T[]): Promise<void> {
-    const news = (await board.rows(objects)).filter(({ object: { metadata }, cells }) => {
-      const gist = JSON.stringify({ ...cells, AGE: undefined });
-      return shown.get(metadata.uid) !== gist && shown.set(metadata.uid, gist);
+    const news = (await statusTable.rows(objects)).filter(({ object: { metadata }, cells }) => {
+      const fingerprint = JSON.stringify({ ...cells, AGE: undefined });
+      return shown.get(metadata.uid) !== fingerprint && shown.set(metadata.uid, fingerprint);
     });
     const header = widths.length === 0 && news[0] ? [Object.keys(news[0].cells)] : [];
     print(table([...header, ...news.map(({ cells }) => Object.values(cells))], widths));

@@ -8,7 +8,7 @@ import { PoolReconciler } from "../lib/controller/reconcile/pools.ts";
 import { serveProbes } from "../lib/controller/reconcile/probes.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
-import { type ClusterFlags, clientFor, reachFor } from "./cluster.ts";
+import { type ClusterFlags, clientFor, namespaceScopeFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
 import { stopRequested } from "./signals.ts";
 
@@ -33,7 +33,7 @@ export async function watch(flags: WatchFlags): Promise<void> {
   const warn = (message: string): void => logger.warn({}, message);
   const render = renderOptionsFrom(flags, warn);
   const client = await clientFor(flags);
-  const namespaceScope = reachFor(client, flags);
+  const namespaceScope = namespaceScopeFor(client, flags);
   const controllers = await usableControllers(client, flags, warn);
   const stopping = stopRequested();
 

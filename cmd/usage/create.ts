@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
+import { InvalidArgumentError } from "@commander-js/extra-typings";
 import { ENGINE_NAMES, MODES } from "../../lib/cluster/api/choices.ts";
 import type { WorkloadName } from "../../lib/diagnostics/create/read.ts";
 import * as flags from "../flags.ts";
@@ -32,11 +32,7 @@ export function addCreate(program: Root): void {
     .addOption(flags.dryRun())
     .addOption(flags.output(OBJECT_FORMATS))
     .option("--wait", "wait until the picker is Available")
-    .addOption(
-      new Option("--timeout <duration>", "how long to --wait")
-        .argParser(flags.duration)
-        .default(300_000, "5m"),
-    )
+    .addOption(flags.durationOption("--timeout <duration>", "how long to --wait", "5m"))
     .addHelpText(
       "after",
       examples(

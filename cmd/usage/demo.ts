@@ -7,9 +7,7 @@ export function addDemo(program: Root): void {
     .command("demo")
     .description("compare the picker with round robin on simulated pods; needs no cluster")
     .addOption(
-      new Option("--duration <duration>", "how long new conversations keep starting")
-        .argParser(flags.duration)
-        .default(10_000, "10s"),
+      flags.durationOption("--duration <duration>", "how long new conversations keep starting", "10s"),
     )
     .option("--pods <count>", "simulated pods on each side", flags.integer(1, 64), 8)
     .addOption(flags.output(["json"]))

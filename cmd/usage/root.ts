@@ -1,4 +1,4 @@
-import { Command, Option } from "@commander-js/extra-typings";
+import { Command } from "@commander-js/extra-typings";
 import * as flags from "../flags.ts";
 
 export const OBJECT_FORMATS = ["yaml", "json", "name"] as const;
@@ -20,9 +20,11 @@ export function createRoot() {
     .option("--as <user>", "the user to impersonate")
     .option("--as-group <group>", "a group to impersonate; may be repeated", flags.repeated)
     .addOption(
-      new Option("--request-timeout <duration>", "how long to wait for the API server; 0 is forever")
-        .argParser(flags.duration)
-        .default(30_000, "30s"),
+      flags.durationOption(
+        "--request-timeout <duration>",
+        "how long to wait for the API server; 0 is forever",
+        "30s",
+      ),
     )
     .addHelpText("after", examples("demo", "create --pool llama --engine vllm --wait", "status -A"));
 }

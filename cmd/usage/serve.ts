@@ -86,11 +86,7 @@ function addShim(program: Root): void {
     .option("--target <host:port>", "the one picker to ask, whatever X-EPP-Host and X-EPP-Port say")
     .option("--bind <address>", "the address to listen on; beyond loopback it needs --target", "127.0.0.1")
     .option("--port <port>", "the port to listen on", port, SHIM_PORT)
-    .addOption(
-      new Option("--timeout <duration>", "how long to wait for a picker's answer")
-        .argParser(flags.duration)
-        .default(55_000, "55s"),
-    )
+    .addOption(flags.durationOption("--timeout <duration>", "how long to wait for a picker's answer", "55s"))
     .addOption(shutdownDelay("5s"))
     .addOption(flags.logLevel())
     .addHelpText(

@@ -22,12 +22,8 @@ import { type RenderOptions, renderArgs } from "../render/options.ts";
 import { CONTROLLER_HTTP_PORT, CONTROLLER_NAME, INSTALLATION_LABEL } from "./names.ts";
 import { rbacFor } from "./rbac.ts";
 
-const CLUSTER_ROLE: Kind = { apiVersion: ROLE.apiVersion, kind: "ClusterRole", plural: "clusterroles" };
-const CLUSTER_ROLE_BINDING: Kind = {
-  apiVersion: ROLE.apiVersion,
-  kind: "ClusterRoleBinding",
-  plural: "clusterrolebindings",
-};
+const CLUSTER_ROLE: Kind = { ...ROLE, kind: "ClusterRole", plural: "clusterroles" };
+const CLUSTER_ROLE_BINDING: Kind = { ...ROLE, kind: "ClusterRoleBinding", plural: "clusterrolebindings" };
 
 /** In the order of creation. */
 export const CONTROLLER_KINDS: readonly Kind[] = [

@@ -48,7 +48,7 @@ function unlessGone(error: unknown): void {
   if (!hasCode(error, 404)) throw error;
 }
 
-/** So that a `create` on the script's next line finds the kind served. */
+/** Waits until the CRD is served, so that a `create` right after `install` succeeds. */
 async function established(client: KubeClient, name: string): Promise<void> {
   const deadline = performance.now() + ESTABLISH_TIMEOUT_MS;
   while (!isTrue((await client.get(CRD, { name })).status?.conditions, "Established")) {

@@ -93,7 +93,7 @@ export async function planUninstall(
   return steps;
 }
 
-/** Deletes all that an installation has now, the controller before its rights. */
+/** The steps that delete an installation's objects, the Deployment before its RBAC. */
 async function removals(client: KubeClient, namespace: string): Promise<Step[]> {
   const labelSelector = `${INSTALLATION_LABEL}=${namespace}`;
   const steps: Step[] = [];

@@ -1,4 +1,4 @@
-// Every right that `watch` uses. `install` and the chart grant exactly these.
+// Every permission that `watch` uses. `install` and the chart grant exactly these.
 import { CNE_INSTANCE, F5EPP_KIND, INFERENCE_POOL } from "../../cluster/api/kinds.ts";
 import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import { ELECTION_VERBS } from "../../cluster/kube/lease.ts";

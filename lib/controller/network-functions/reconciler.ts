@@ -5,7 +5,7 @@ import type { Task } from "../reconcile/task.ts";
 import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET, type NetworkFunction } from "./kinds.ts";
 import { setTask } from "./task.ts";
 
-/** A larger change takes several passes, with other keys getting their turns in between. */
+/** More scales a large set in fewer passes, but keeps other keys waiting for the worker longer. */
 const WRITES_PER_PASS = 500;
 
 /** The unit of work is one set, with the functions that it controls. */
@@ -38,7 +38,7 @@ function setNameOf(nf: NetworkFunction): string | undefined {
   return owner?.kind === NETWORK_FUNCTION_SET.kind ? owner.name : undefined;
 }
 
-/** `p4File` may hold a whole program. */
+/** Drops `p4File` before caching, because it may hold a whole program. */
 function withoutProgram(nf: NetworkFunction): NetworkFunction {
   const metadata = { ...nf.metadata, managedFields: undefined };
   return { ...nf, metadata, spec: { p4File: "", targetName: nf.spec?.targetName } };

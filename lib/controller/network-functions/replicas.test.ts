@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { functionSet } from "../../../test/harness/fixtures.ts";
-import { functionFor, leastUseful, replicaSetStatusOf } from "./replicas.ts";
+import { functionFor, pickForDeletion, replicaSetStatusOf } from "./replicas.ts";
 import { shortfallsOf } from "./shortfall.ts";
 
 const at = (minute) => new Date(Date.UTC(2026, 0, 1, 0, minute));
@@ -38,12 +38,18 @@ test("scaling down takes the least useful first", () => {
     nf("newest", { created: 1 }),
     nf("veteran", { target: "shared" }),
   ];
-  expect(namesOf(leastUseful(functions.toReversed(), 7))).toEqual(namesOf(functions));
+  expect(namesOf(pickForDeletion(functions.toReversed(), 7))).toEqual(namesOf(functions));
 });
 
 test("scaling down leaves the targets evenly loaded", () => {
   const on = (target, count) => Array.from({ length: count }, () => nf(target));
-  expect(namesOf(leastUseful([...on("a", 4), ...on("b", 3)], 5)).sort()).toEqual(["a", "a", "a", "b", "b"]);
+  expect(namesOf(pickForDeletion([...on("a", 4), ...on("b", 3)], 5)).sort()).toEqual([
+    "a",
+    "a",
+    "a",
+    "b",
+    "b",
+  ]);
 });
 
 test("ReplicaFailure keeps its time, and other conditions are kept", () => {

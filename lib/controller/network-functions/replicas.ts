@@ -7,6 +7,7 @@ import type { SetStatus } from "./schema.ts";
 
 export const REPLICA_FAILURE = "ReplicaFailure";
 
+/** More keeps more failed functions to debug with, and more dead objects in the cluster. */
 const MIN_FAILURES_KEPT = 20;
 
 export interface ReplicaFailure {
@@ -92,21 +93,21 @@ export function functionFor({
 }
 
 /** The `count` functions whose loss costs least, in the order that they should go. */
-export function leastUseful(active: readonly NetworkFunction[], count: number): NetworkFunction[] {
-  const byWorth = (a: Ranked, b: Ranked): number => {
-    const differs = a.worth.findIndex((value, index) => value !== b.worth[index]);
-    return differs < 0 ? 0 : (a.worth[differs] as number) - (b.worth[differs] as number);
+export function pickForDeletion(active: readonly NetworkFunction[], count: number): NetworkFunction[] {
+  const byRank = (a: Ranked, b: Ranked): number => {
+    const differs = a.rank.findIndex((value, index) => value !== b.rank[index]);
+    return differs < 0 ? 0 : (a.rank[differs] as number) - (b.rank[differs] as number);
   };
-  // Each removal leaves a target less crowded, so a function's crowd is those on its target that outlast it.
+  // Each removal leaves a target less crowded, so a function counts only the neighbours that outlast it.
   const targets = Map.groupBy(active, ({ spec }) => spec.targetName);
   return [...targets.values()]
     .flatMap((together) =>
       together
         .map((nf) => ranked(nf, 0))
-        .sort(byWorth)
+        .sort(byRank)
         .map(({ nf }, index) => ranked(nf, together.length - index)),
     )
-    .sort(byWorth)
+    .sort(byRank)
     .slice(0, count)
     .map(({ nf }) => nf);
 }
@@ -114,14 +115,14 @@ export function leastUseful(active: readonly NetworkFunction[], count: number): 
 interface Ranked {
   nf: NetworkFunction;
   /** Compared from the left; less goes first. */
-  worth: number[];
+  rank: number[];
 }
 
-function ranked(nf: NetworkFunction, crowd: number): Ranked {
+function ranked(nf: NetworkFunction, colocated: number): Ranked {
   const { spec, status, metadata } = nf;
   const created = Date.parse(metadata.creationTimestamp ?? "") || 0;
   const health = [Boolean(spec.targetName), status?.phase === "Running", isFunctionReady(nf)].map(Number);
-  return { nf, worth: [...health, -crowd, -readySince(nf), -created] };
+  return { nf, rank: [...health, -colocated, -readySince(nf), -created] };
 }
 
 /** The specification counts only ready functions in every field, where Loom's code counts unready ones in two. */

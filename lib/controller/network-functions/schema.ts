@@ -3,7 +3,7 @@ import { int32 } from "../../core/schema/fields.ts";
 import { anyObject, withRules } from "../../core/schema/rules.ts";
 import { MISMATCH, selectsTemplate } from "./selector.ts";
 
-export const MAX_REPLICAS = 10_000;
+const MAX_REPLICAS = 10_000;
 /** These bound the cost of the CEL rules, without which the API server would not take them. */
 const MAX_LABELS = 64;
 const MAX_LABEL_KEY = 317;

@@ -2,7 +2,7 @@ import { type LabelSelector, type Labels, selects } from "../../core/labels.ts";
 
 export const MISMATCH = "must select the template's labels, and not be empty; change one to fit the other";
 
-/** If not, a set would never count what it creates, and would create for ever. */
+/** Whether the selector matches the template. A set whose selector does not would create for ever. */
 export function selectsTemplate(spec: {
   selector: LabelSelector;
   template: { metadata?: { labels?: Labels } };

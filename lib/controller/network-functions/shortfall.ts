@@ -57,22 +57,20 @@ export function shortfallsOf({ set, functions }: SetSnapshot, now: Date): Shortf
   const states = Map.groupBy(functions, (nf) => stateOf(set, nf, now));
   const missing = desiredOf(set) - activeOf(set, functions).length;
   const ofFunctions = Object.entries(FUNCTION_STATES).flatMap(
-    ([reason, { condition, says, ...rest }]): Shortfall[] => {
+    ([reason, { condition, says, ...rest }]): Shortfall | Shortfall[] => {
       const alike = states.get(reason as FunctionState) ?? [];
       if (alike.length === 0) return [];
       const said = alike.map(({ status }) => {
         const { reason, message } = status?.conditions?.find(({ type }) => type === condition) ?? {};
         return message || reason || status?.reason || "";
       });
-      return [
-        {
-          ...rest,
-          reason: reason as FunctionState,
-          message: `${alike.length === 1 ? "1 function is" : `${alike.length} functions are`} ${says}`,
-          functions: alike.map(({ metadata }) => metadata.name),
-          evidence: [...new Set(said)].filter(Boolean),
-        },
-      ];
+      return {
+        ...rest,
+        reason: reason as FunctionState,
+        message: `${alike.length === 1 ? "1 function is" : `${alike.length} functions are`} ${says}`,
+        functions: alike.map(({ metadata }) => metadata.name),
+        evidence: [...new Set(said)].filter(Boolean),
+      };
     },
   );
   return [...setShortfall(set, missing), ...ofFunctions];

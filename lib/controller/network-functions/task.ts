@@ -18,8 +18,8 @@ import {
   activeOf,
   desiredOf,
   functionFor,
-  leastUseful,
   oldFailures,
+  pickForDeletion,
   REPLICA_FAILURE,
   type ReplicaFailure,
   replicaSetStatusOf,
@@ -28,6 +28,7 @@ import {
 import type { SetStatus } from "./schema.ts";
 import { MISMATCH, selectsTemplate } from "./selector.ts";
 
+/** Parallel writes. More scales faster, but wastes more requests when the API server starts refusing. */
 const MAX_BATCH = 32;
 
 export interface SetOptions {
@@ -65,10 +66,10 @@ export function setTask(
       .filter((ms) => ms > 0 && Number.isFinite(ms));
     const unfinished = active.length !== desiredOf(set) && failure?.reason !== "InvalidSelector";
     return {
-      health: standingOf(set, status),
+      health: healthOf(set, status),
       before:
         set.status?.observedGeneration === status.observedGeneration && set.status
-          ? standingOf(set, set.status)
+          ? healthOf(set, set.status)
           : undefined,
       retry: unfinished,
       againInMs: unfinished && writer.changes.length >= options.budget ? 0 : waits.sort((a, b) => a - b)[0],
@@ -83,10 +84,7 @@ function deleteUnlessGone(writer: ObjectWriter, nf: NetworkFunction): Promise<vo
   });
 }
 
-function standingOf(
-  set: NetworkFunctionReplicaSet,
-  { conditions, availableReplicas = 0 }: SetStatus,
-): Health {
+function healthOf(set: NetworkFunctionReplicaSet, { conditions, availableReplicas = 0 }: SetStatus): Health {
   const failure = conditions?.find(({ type }) => type === REPLICA_FAILURE);
   if (failure)
     return { level: "failed", reason: failure.reason ?? REPLICA_FAILURE, message: failure.message ?? "" };
@@ -151,7 +149,7 @@ class Scaling {
       const writes =
         direction > 0
           ? Array.from({ length: count }, () => this.#create())
-          : leastUseful(this.active, count).map((nf) => this.#delete(nf));
+          : pickForDeletion(this.active, count).map((nf) => this.#delete(nf));
       const refused = (await Promise.allSettled(writes)).find((result) => result.status === "rejected");
       if (refused) throw refused.reason;
     }

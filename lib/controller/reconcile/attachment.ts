@@ -33,11 +33,11 @@ export function attachmentTask(
     const others = earlier.filter(({ type, reason }) => type !== accepted.type && reason !== "Pending");
     await writer.setStatus(kind, object, { conditions: [accepted, ...others] });
     const before = earlier.find(({ type }) => type === accepted.type);
-    return { health: standingOf(accepted), before: before && standingOf(before) };
+    return { health: healthOf(accepted), before: before && healthOf(before) };
   }
   return { subject: object, run };
 }
 
-function standingOf({ status, reason, message }: F5EPPCondition): Health {
+function healthOf({ status, reason, message }: F5EPPCondition): Health {
   return { level: status === "True" ? "ok" : "failed", reason, message };
 }

@@ -81,7 +81,7 @@ export class Caches {
     return this.#informer(kind, namespace)?.unavailable === "forbidden";
   }
 
-  /** Our own write is no news, so it starts no pass. */
+  /** Caches the controller's own write without enqueueing a reconcile for it. */
   wrote(kind: Kind, object: KubeObject): void {
     this.#informer(kind, object.metadata.namespace)?.wrote(object);
     this.#groups.get(kind)?.place(object.metadata, this.get(kind, object.metadata));

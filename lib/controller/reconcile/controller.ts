@@ -15,7 +15,7 @@ import { ObjectWriter, type Task, type TaskResult } from "./task.ts";
 import { WriteRateLimiter } from "./write-rate-limiter.ts";
 
 /** Well inside a pod's default grace period, so that the Lease is still released if a request hangs. */
-const STOP_PATIENCE_MS = 10_000;
+const STOP_TIMEOUT_MS = 10_000;
 
 export interface ControllerOptions extends PassOptions {
   /** By the name of the controller. */
@@ -42,10 +42,10 @@ export class Controller {
     this.#client = client;
     this.#logger = options.logger;
     const mayWrite = (): boolean => this.#mayWrite();
-    for (const [name, Reconciling] of Object.entries(reconcilers)) {
+    for (const [name, ReconcilerClass] of Object.entries(reconcilers)) {
       const enqueue = (key: string): void => this.#queue.add(`${name}:${key}`);
       const context = { ...options, client, signal: this.#stop.signal, enqueue, mayWrite };
-      this.#reconcilers.set(name, new Reconciling(context));
+      this.#reconcilers.set(name, new ReconcilerClass(context));
     }
     const onChange = (leader: string | undefined): void => this.#follow(leader, election?.identity);
     this.#election = election && new Election(client, { ...election, logger: this.#logger, onChange });
@@ -73,7 +73,7 @@ export class Controller {
   /** Lets the running passes finish before another controller is let in. */
   async stop(): Promise<void> {
     this.#stop.abort();
-    await Promise.race([this.#queue.stop(), Bun.sleep(STOP_PATIENCE_MS)]);
+    await Promise.race([this.#queue.stop(), Bun.sleep(STOP_TIMEOUT_MS)]);
     await this.#election?.stop();
   }
 
@@ -128,7 +128,7 @@ export class Controller {
 
     for (const { verb, object } of writer.changes)
       this.#logger.info({ ...about, child: displayName(object) }, verb);
-    if (writer.changes.length > 0) this.#damp(queued, about);
+    if (writer.changes.length > 0) this.#recordWrite(queued, about);
     const news = outcome && healthNotice(outcome);
     if (news)
       this.#logger[news.type === "Warning" ? "warn" : "info"](
@@ -147,13 +147,13 @@ export class Controller {
     return !outcome.retry;
   }
 
-  #damp(queued: string, about: object): void {
+  #recordWrite(queued: string, about: object): void {
     this.#writeLimiter.wrote(queued, performance.now());
     if (this.#writeLimiter.waitMs(queued, performance.now()) > 0)
       this.#logger.warn(about, "its children keep changing; slowing down. Look for another writer of them");
   }
 
-  /** Events are a courtesy: one that is lost is not worth a retry, and a lasting refusal is logged once. */
+  /** Records an Event, best effort: a failure is not retried, and a 403 is logged once. */
   async #record(subject: KubeObject, notice: Notice): Promise<void> {
     try {
       await this.#client.create(EVENT, eventAbout(subject, notice, new Date()));

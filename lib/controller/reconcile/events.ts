@@ -17,7 +17,7 @@ export function changeNotices(changes: readonly Change[]): Notice[] {
   });
 }
 
-/** A notice if the object's standing has changed. Waiting is news only for an object that was well. */
+/** A notice if the object's health changed. `waiting` is reported only when it follows `ok`. */
 export function healthNotice(outcome: TaskResult): Notice | undefined {
   if ("skipped" in outcome) return undefined;
   const { health, before } = outcome;

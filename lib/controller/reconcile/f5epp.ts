@@ -8,8 +8,8 @@ import { deploymentOf, type ObjectReader, poolOf, readPoolSnapshot } from "./sna
 import { firstUnmet, nextStatus, type Progress } from "./status.ts";
 import { foreignManagerReason, type Health, type ObjectWriter, type Task, type TaskResult } from "./task.ts";
 
-/** No event announces a granted permission, a new CRD, or the end of a stranger's object. */
-const UNWATCHED_OBSTACLES = [
+/** Retried, since no watch reports a granted permission, a new CRD or a conflicting object's deletion. */
+const REASONS_TO_RETRY = [
   "PoolCRDMissing",
   "PoolUnreadable",
   "ChildUnreadable",
@@ -57,7 +57,7 @@ export function f5eppTask(
     await writer.setStatus(F5EPP_KIND, epp, status);
     const health = healthOf(status);
     const before = epp.status?.conditions && healthOf(epp.status);
-    return { health, before, retry: UNWATCHED_OBSTACLES.includes(health.reason) };
+    return { health, before, retry: REASONS_TO_RETRY.includes(health.reason) };
   }
   return { subject: epp, run };
 }

@@ -23,7 +23,7 @@ import { liveReader, type ObjectReader, poolOf } from "./snapshot.ts";
 import { leftAlone, type Task } from "./task.ts";
 
 /** The caches of one choice of namespaces. */
-interface Following {
+interface ScopedCaches {
   namespaces: NamespaceScope["namespaces"];
   caches: Caches;
   stop: AbortController;
@@ -34,21 +34,21 @@ export class PoolReconciler implements Reconciler {
   readonly #context: ReconcilerContext;
   readonly #crd: Informer<KubeObject> | undefined;
   readonly #instances: Informer<CNEInstance>;
-  #following: Following;
+  #scoped: ScopedCaches;
   #started = false;
 
   constructor(context: ReconcilerContext) {
     const { client, logger, takeOver, namespaceScope } = context;
     this.#context = context;
-    const options = { logger, onUpdate: (changed: unknown[]) => changed.length > 0 && this.#reconsider() };
+    const options = { logger, onUpdate: (changed: unknown[]) => changed.length > 0 && this.#onScopeChange() };
     const ourCrd = { fieldSelector: `metadata.name=${CRD_NAME}` };
     this.#crd = takeOver ? undefined : new Informer(client, CRD, ourCrd, { ...options, trim: onlyMetadata });
     this.#instances = new Informer<CNEInstance>(client, CNE_INSTANCE, {}, { ...options, optional: true });
-    this.#following = this.#follow(namespaceScope.namespaces);
+    this.#scoped = this.#follow(namespaceScope.namespaces);
   }
 
   get caches(): Caches {
-    return this.#following.caches;
+    return this.#scoped.caches;
   }
 
   async start(): Promise<void> {
@@ -67,7 +67,7 @@ export class PoolReconciler implements Reconciler {
     const claimants = caches.inGroup(F5EPP_KIND, key);
     const poolExists = (name: string): boolean =>
       caches.get(INFERENCE_POOL, { namespace, name }) !== undefined;
-    // Without the right to list pools, there is no telling whether one exists.
+    // Without permission to list pools, there is no telling whether one exists.
     const attachmentKinds = caches.isForbidden(INFERENCE_POOL, namespace) ? [] : ATTACHMENT_KINDS;
     const tasks = [
       ...claimants.map((epp) => f5eppTask(epp, claimants, this.#read, this.#context)),
@@ -89,7 +89,7 @@ export class PoolReconciler implements Reconciler {
     return object ? { state: "found", object } : liveReader(this.#context.client)(kind, ref);
   };
 
-  #follow(namespaces: NamespaceScope["namespaces"]): Following {
+  #follow(namespaces: NamespaceScope["namespaces"]): ScopedCaches {
     const { client, logger, enqueue } = this.#context;
     const caches = new Caches(client, { namespaces, logger, onChange: enqueue });
     caches.follow(F5EPP_KIND, { groupOf: (epp) => poolOf(epp).name, trim: withoutFieldSets });
@@ -118,15 +118,15 @@ export class PoolReconciler implements Reconciler {
   }
 
   #startCaches(): void {
-    this.caches.start(AbortSignal.any([this.#context.signal, this.#following.stop.signal]));
+    this.caches.start(AbortSignal.any([this.#context.signal, this.#scoped.stop.signal]));
   }
 
   /** The CRD or a CNEInstance has changed, and with it perhaps where we may write. */
-  #reconsider(): void {
+  #onScopeChange(): void {
     const namespaces = namespacesToRead(this.#context.namespaceScope, this.#instances.list());
-    if (namespaces !== this.#following.namespaces) {
-      this.#following.stop.abort();
-      this.#following = this.#follow(namespaces);
+    if (namespaces !== this.#scoped.namespaces) {
+      this.#scoped.stop.abort();
+      this.#scoped = this.#follow(namespaces);
       if (this.#started) this.#startCaches();
     }
     for (const kind of [F5EPP_KIND, ...ATTACHMENT_KINDS]) {
@@ -140,7 +140,7 @@ function onlyMetadata({ apiVersion, kind, metadata }: KubeObject): KubeObject {
   return { apiVersion, kind, metadata: { ...metadata, annotations: undefined, managedFields: undefined } };
 }
 
-/** Who writes an object matters, but not which fields. */
+/** Keeps each field manager's name, and drops its field set to save memory. */
 function withoutFieldSets<T extends KubeObject>(object: T): T {
   const managedFields = object.metadata.managedFields?.map(({ manager, subresource }) => ({
     manager,

@@ -1,8 +1,9 @@
 import { backoffMs } from "../../core/backoff.ts";
 
-/** How many keys are worked on at once. */
+/** Keys reconciled at once. More drains a backlog sooner, and loads the API server more. */
 export const CONCURRENCY = 8;
 
+/** Longer spares the API server a failing key's retries, but notices a fix later. */
 const MAX_BACKOFF_MS = 30_000;
 /** Timers overflow at 25 days. A key that runs too soon only asks again. */
 const MAX_DELAY_MS = 3_600_000;
@@ -44,7 +45,7 @@ export class WorkQueue {
     this.#delayed.set(key, { at, timer: setTimeout(() => this.add(key), delayMs) });
   }
 
-  /** Until this is called, keys only gather. */
+  /** Starts the workers. Keys that were added earlier wait until then. */
   start(): void {
     this.#active = true;
     this.#dispatch();

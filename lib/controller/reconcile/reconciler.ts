@@ -22,6 +22,6 @@ export interface Reconciler {
   readonly caches: Caches;
   /** Throws if the first lists fail. From then on, every failure is retried. */
   start(): Promise<void>;
-  /** They run in order. Undefined means that it is too soon to tell. */
+  /** The key's tasks, which run in order. Undefined until the caches have synced. */
   tasks(key: string): Task[] | undefined;
 }

@@ -29,7 +29,7 @@ export function outOfScopeReason(instances: readonly CNEInstance[], namespace = 
   return `CNEInstance ${keyOf(first.metadata)} does not list namespace ${namespace}; add it to spec.eppNamespaces`;
 }
 
-/** Where to look for F5EPPs. `scopeObjection` then decides for each. */
+/** Where to look for F5EPPs. `outOfScopeReason` then decides for each. */
 export function namespacesToRead(
   namespaceScope: NamespaceScope,
   instances: readonly CNEInstance[],

@@ -1,4 +1,4 @@
-// What `reconcile` and `watch` have in common: a task brings one object up to date through a Writer.
+// What `reconcile` and `watch` have in common: a task brings one object up to date through an ObjectWriter.
 import { MANAGER } from "../../cluster/api/names.ts";
 import type { KubeClient } from "../../cluster/kube/client.ts";
 import type { Kind, KubeObject } from "../../cluster/kube/objects.ts";
@@ -6,7 +6,7 @@ import type { Kind, KubeObject } from "../../cluster/kube/objects.ts";
 /** The limit of Kubernetes' standard Condition type. */
 const MAX_MESSAGE_LENGTH = 32_768;
 
-/** How an object stands after a pass. `waiting` is for something that no write of ours can hasten. */
+/** An object's health after a pass. `waiting` is for something that no write of ours can hasten. */
 export interface Health {
   level: "ok" | "waiting" | "failed";
   reason: string;
@@ -21,7 +21,7 @@ export type TaskResult =
       before?: Health;
       /** No watch would announce the end of the obstacle, so the pass must be repeated. */
       retry?: boolean;
-      /** Time alone will change the status. */
+      /** Requeue after this long, because the status will change with no event. */
       againInMs?: number;
     };
 
@@ -44,7 +44,7 @@ export interface WriterOptions {
   onStored?(kind: Kind, object: KubeObject): void;
 }
 
-/** Makes one task's writes and remembers them, so that a task that fails half way still has an account. */
+/** Makes one task's writes and remembers them, so that a task that fails half way can still report them. */
 export class ObjectWriter {
   readonly changes: Change[] = [];
   /** The subject's status, if it changed. */
@@ -111,14 +111,8 @@ export function leftAlone(tasks: readonly Task[], skipped: string): Task[] {
   return tasks.map(({ subject }) => ({ subject, run: async () => ({ skipped }) }));
 }
 
-interface ConditionFields {
-  type: string;
-  status: string;
-  message: string;
-}
-
 /** A condition with its lastTransitionTime, which moves only when the status flips. */
-export function stamped<T extends ConditionFields>(
+export function stamped<T extends Record<"type" | "status" | "message", string>>(
   condition: T,
   earlier: readonly { type: string; status: string; lastTransitionTime?: string }[] | undefined,
   now: Date,

@@ -7,7 +7,8 @@ import { Invalid } from "../../core/failure.ts";
 import { firstUnmet } from "./status.ts";
 
 const POLL_MS = 250;
-const CONTROLLER_PATIENCE_MS = 15_000;
+/** Longer tolerates a busy controller, but is slower to say that none is running. */
+const FIRST_STATUS_TIMEOUT_MS = 15_000;
 const IMAGE_FAILURES: readonly unknown[] = [
   "ErrImagePull",
   "ImagePullBackOff",
@@ -15,7 +16,7 @@ const IMAGE_FAILURES: readonly unknown[] = [
   "InvalidImageName",
 ];
 /** Reasons that more waiting will not change. */
-const HOPELESS: readonly string[] = [
+const TERMINAL_REASONS: readonly string[] = [
   "InvalidSpec",
   "PoolCRDMissing",
   "PoolAlreadyBound",
@@ -30,7 +31,7 @@ export function assess(epp: StoredF5EPP, pods: readonly Pod[], waitedMs: number)
   const unmet = firstUnmet(epp.status);
   if (!unmet) {
     const detail = `no controller has reconciled it; run "kubectl epp watch -n ${epp.metadata.namespace}"`;
-    return waitedMs < CONTROLLER_PATIENCE_MS
+    return waitedMs < FIRST_STATUS_TIMEOUT_MS
       ? { state: "waiting", detail: "a controller has yet to see it" }
       : { state: "failed", detail };
   }
@@ -55,7 +56,7 @@ export function assess(epp: StoredF5EPP, pods: readonly Pod[], waitedMs: number)
       }
     }
   }
-  return { state: HOPELESS.includes(unmet.reason) ? "failed" : "waiting", detail: unmet.message };
+  return { state: TERMINAL_REASONS.includes(unmet.reason) ? "failed" : "waiting", detail: unmet.message };
 }
 
 /** Reports each new thing that it waits for, and gives up as soon as waiting is pointless. */

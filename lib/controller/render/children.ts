@@ -34,7 +34,7 @@ export const CHILD_KINDS: readonly Kind[] = [
 
 /** On every child: a digest of the rest of it, which changes even when a field is only taken away. */
 export const DIGEST_ANNOTATION = "kubectl-epp/digest";
-export const POOL_LABEL = "kubectl-epp/pool";
+const POOL_LABEL = "kubectl-epp/pool";
 
 const MAX_POOL_NAME = 63 - pickerName("").length;
 

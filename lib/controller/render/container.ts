@@ -16,7 +16,7 @@ export interface PodPart {
 
 export const NON_ROOT_ID = 65532;
 
-/** With `confined`, this meets the `restricted` Pod Security Standard. */
+/** With `withSecurityContext`, this meets the `restricted` Pod Security Standard. */
 export const POD_SECURITY: PodSpec["securityContext"] = {
   runAsNonRoot: true,
   runAsUser: NON_ROOT_ID,

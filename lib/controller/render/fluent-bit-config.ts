@@ -4,7 +4,7 @@ import type { F5EPPSpec } from "../../cluster/api/f5epp.ts";
 import { TLS_FILES } from "../../cluster/api/names.ts";
 
 export type FluentBit = NonNullable<F5EPPSpec["fluentBit"]>;
-type Fluentd = NonNullable<FluentBit["output"]["fluentd"]>;
+export type Fluentd = NonNullable<FluentBit["output"]["fluentd"]>;
 type Settings = Record<string, string | number | boolean>;
 
 /** `log` is shared with the picker, and is the only one that can be written. */
@@ -23,6 +23,7 @@ export const RANGES = {
   bufferBytes: [1000, 16_000_000],
 } as const;
 
+/** Higher limits skip fewer long lines and buffer a longer outage, for more of the sidecar's memory. */
 const LONGEST_LINE_BYTES = 1_000_000;
 const BACKLOG_BYTES = 16_000_000;
 

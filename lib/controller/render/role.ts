@@ -1,31 +1,27 @@
 import { INFERENCE_POOL } from "../../cluster/api/kinds.ts";
 import { pickerName } from "../../cluster/api/names.ts";
 import { INFERENCE_MODEL_REWRITE, INFERENCE_OBJECTIVE } from "../../cluster/api/objectives.ts";
+import type { Kind } from "../../cluster/kube/objects.ts";
 import { groupOf, LEASE, POD, type Role } from "../../cluster/kube/objects.ts";
 
 const FOLLOW = ["list", "watch"];
 
+/** The part of an RBAC rule that names these kinds, which must share an API group. */
+function resourcesOf(...kinds: Kind[]): { apiGroups: string[]; resources: string[] } {
+  return { apiGroups: [...new Set(kinds.map(groupOf))], resources: kinds.map(({ plural }) => plural) };
+}
+
 /** All that `serve` asks of the API server, and no more. */
 export function pickerRules(pool: string, replicas: number): Role["rules"] {
-  const leases = { apiGroups: [groupOf(LEASE)], resources: [LEASE.plural] };
   const election = [
     // RBAC cannot limit `create` to a name.
-    { ...leases, verbs: ["create"] },
-    { ...leases, resourceNames: [pickerName(pool)], verbs: ["get", "update"] },
+    { ...resourcesOf(LEASE), verbs: ["create"] },
+    { ...resourcesOf(LEASE), resourceNames: [pickerName(pool)], verbs: ["get", "update"] },
   ];
   return [
-    { apiGroups: [""], resources: [POD.plural], verbs: FOLLOW },
-    {
-      apiGroups: [groupOf(INFERENCE_POOL)],
-      resources: [INFERENCE_POOL.plural],
-      resourceNames: [pool],
-      verbs: FOLLOW,
-    },
-    {
-      apiGroups: [groupOf(INFERENCE_OBJECTIVE)],
-      resources: [INFERENCE_OBJECTIVE.plural, INFERENCE_MODEL_REWRITE.plural],
-      verbs: FOLLOW,
-    },
+    { ...resourcesOf(POD), verbs: FOLLOW },
+    { ...resourcesOf(INFERENCE_POOL), resourceNames: [pool], verbs: FOLLOW },
+    { ...resourcesOf(INFERENCE_OBJECTIVE, INFERENCE_MODEL_REWRITE), verbs: FOLLOW },
     ...(replicas > 1 ? election : []),
   ];
 }

@@ -24,26 +24,16 @@ export interface PoolChoices {
 }
 
 export function f5eppFor(metadata: Ref, choices: PickerChoices): StoredF5EPP {
-  const {
-    pool,
-    engine,
-    mode,
-    blockSize,
-    natsUrl,
-    tokenizer,
-    hfTokenSecret,
-    modelServerMetricsPort,
-    replicas,
-  } = choices;
+  const { tokenizer, hfTokenSecret, modelServerMetricsPort } = choices;
   const spec = {
-    poolRef: { name: pool },
-    engine,
-    mode,
-    blockSize,
-    natsURL: natsUrl,
+    poolRef: { name: choices.pool },
+    engine: choices.engine,
+    mode: choices.mode,
+    blockSize: choices.blockSize,
+    natsURL: choices.natsUrl,
     tokenizer: tokenizer || hfTokenSecret ? { name: tokenizer || undefined, hfTokenSecret } : undefined,
     server: modelServerMetricsPort === undefined ? undefined : { modelServerMetricsPort },
-    replicas,
+    replicas: choices.replicas,
   };
   return { ...typeMeta(F5EPP_KIND), metadata, spec };
 }

@@ -30,7 +30,7 @@ export function membership(source: Member, others: readonly Member[], given?: La
       `--selector does not match the pods of ${displayName(source.object)}, whose labels are ${labelSelector(source.labels)}`,
     );
   }
-  const partners = others.filter((other) => completes(source, other, given));
+  const partners = others.filter((other) => isCounterpart(source, other, given));
   const members = [source, ...partners];
   if (partOf(source) === "prefill" && partners.length === 0 && !given) {
     throw new Invalid(
@@ -39,12 +39,12 @@ export function membership(source: Member, others: readonly Member[], given?: La
   }
 
   const selector = given ? { value: given, from: "--selector" } : selectorOf(source, partners);
-  const stranger = others.find(
+  const outsider = others.find(
     (other) => !members.includes(other) && selects({ matchLabels: selector.value }, other.labels),
   );
-  if (!given && (stranger || Object.keys(selector.value).length === 0)) {
-    const problem = stranger
-      ? `${labelSelector(selector.value) || "a selector for them"} would also match ${displayName(stranger.object)}`
+  if (!given && (outsider || Object.keys(selector.value).length === 0)) {
+    const problem = outsider
+      ? `${labelSelector(selector.value) || "a selector for them"} would also match ${displayName(outsider.object)}`
       : "their pods share no label";
     throw new Invalid(
       `cannot select the pods of ${namesOf(members)}: ${problem}; give them a label of their own, or choose with --selector`,
@@ -74,7 +74,7 @@ function selectorOf(source: Member, partners: readonly Member[]): { value: Label
 /** A pool that selected by one of these would empty at the next upgrade. */
 const CHANGES_WITH_RELEASES = /(version|chart|hash|revision)$/;
 
-function completes(source: Member, other: Member, given: Labels | undefined): boolean {
+function isCounterpart(source: Member, other: Member, given: Labels | undefined): boolean {
   if ([partOf(source), partOf(other)].sort().join() !== "decode,prefill") return false;
   if (given) return selects({ matchLabels: given }, other.labels);
   const [ours, theirs] = [source.server, other.server];

@@ -76,7 +76,7 @@ async function configMapsOf(client: KubeClient, { metadata, spec }: Deployment):
   return (name) => data.get(name);
 }
 
-/** A pool of that name which already holds the source's pods can stay. Any other is in the way. */
+/** Returns the pool of that name if it selects the source's pods, and throws if it selects others. */
 export async function reusablePool(
   client: KubeClient,
   ref: Ref,

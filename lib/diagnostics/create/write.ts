@@ -11,7 +11,7 @@ export async function createAll(
   planned: readonly Planned[],
   options: WriteOptions,
 ): Promise<KubeObject[]> {
-  // A rehearsal finds a taken name, a missing CRD or a missing permission before anything is stored.
+  // A dry run finds a taken name, a missing CRD or a missing permission before anything is stored.
   if (planned.length > 1 && !options.dryRun) await createAll(client, planned, { dryRun: true });
 
   const created: Planned[] = [];

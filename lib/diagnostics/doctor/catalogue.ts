@@ -26,12 +26,12 @@ export const PICKER_CHECKS: readonly Check[] = [
   ...LIVE_CHECKS,
 ];
 
-export const SURVEY_CHECKS: readonly Check<ClusterSnapshot>[] = [...INSTALLATION_CHECKS, poolFound];
+export const CLUSTER_CHECKS: readonly Check<ClusterSnapshot>[] = [...INSTALLATION_CHECKS, poolFound];
 
 /** Every code, in order. */
 export const CODES: readonly CodeDescription[] = [
   ...PICKER_CHECKS,
-  ...SURVEY_CHECKS,
+  ...CLUSTER_CHECKS,
   ...FUNCTION_CHECKS,
 ].sort((a, b) => a.code.localeCompare(b.code));
 

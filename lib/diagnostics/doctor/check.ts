@@ -51,14 +51,14 @@ export interface Check<Subject = PickerSnapshot> {
   severity: Severity;
   /** What holds when it passes: "The pool names its picker's Service". */
   claim: string;
-  /** For `explain CODE` and docs/reference/codes.md: a paragraph on what goes wrong, how it is found and what mends it. */
+  /** For `explain CODE` and docs/reference/codes.md: a paragraph on what goes wrong, how it is found and what fixes it. */
   explanation: string;
   /**
    * Codes of possible root causes. When one has an error or a warning, this check's findings are folded into
    * it, and raise its severity if they are graver. "EPP12" stands for every code that starts so.
    */
   causedBy?: readonly string[];
-  /** It only says that something is wrong, so a root cause gains nothing from its evidence. */
+  /** A catch-all check, whose evidence is not added to the root cause that it is folded into. */
   isLastResort?: boolean;
   /** Pure. An empty list passes. */
   run(subject: Subject): Verdict;

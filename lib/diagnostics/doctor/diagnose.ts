@@ -2,7 +2,7 @@ import { F5EPP_KIND } from "../../cluster/api/kinds.ts";
 import { CRD, crdNameOf, keyOf, typeMeta } from "../../cluster/kube/objects.ts";
 import { type SetSnapshot, shortfallsOf } from "../../controller/network-functions/shortfall.ts";
 import type { ClusterSnapshot, PickerSnapshot } from "../snapshot/snapshot.ts";
-import { PICKER_CHECKS, SURVEY_CHECKS } from "./catalogue.ts";
+import { CLUSTER_CHECKS, PICKER_CHECKS } from "./catalogue.ts";
 import { type Check, unknown } from "./check.ts";
 import { GATES } from "./checks/conditions/checks.ts";
 import { CONTROLLER_CHECKS } from "./checks/controller/checks.ts";
@@ -14,28 +14,31 @@ import { bySeverity, judge } from "./judge.ts";
 /** Every check on one picker. `connection` is the flags that aim a fix's kubectl at the same cluster. */
 export function diagnose(snapshot: PickerSnapshot, connection: readonly string[] = []): Diagnosis {
   const { epp, locate } = snapshot;
-  const setting = { object: epp, pickers: [keyOf(epp.metadata)], locate, connection };
-  const [blocker] = judge(GATES, snapshot, setting).findings;
-  if (!blocker) return judge(PICKER_CHECKS, snapshot, setting);
+  const context = { object: epp, pickers: [keyOf(epp.metadata)], locate, connection };
+  const [blocker] = judge(GATES, snapshot, context).findings;
+  if (!blocker) return judge(PICKER_CHECKS, snapshot, context);
   const held = PICKER_CHECKS.map(
     (check): Check =>
       check.code === blocker.code || CONTROLLER_CHECKS.includes(check)
         ? check
         : { ...check, run: () => unknown(`${blocker.code} must be mended first`) },
   );
-  return judge(held, snapshot, setting);
+  return judge(held, snapshot, context);
 }
 
 /** Every picker, and what lies between them. A cause that several share is reported once. */
 export function diagnoseAll(
-  survey: ClusterSnapshot,
+  cluster: ClusterSnapshot,
   pickers: readonly PickerSnapshot[],
   connection: readonly string[] = [],
 ): Diagnosis {
   const object = { ...typeMeta(CRD), metadata: { name: crdNameOf(F5EPP_KIND) } };
-  const checks: Check<ClusterSnapshot>[] = [...SURVEY_CHECKS, ...(pickers.length === 0 ? [poolDefined] : [])];
+  const checks: Check<ClusterSnapshot>[] = [
+    ...CLUSTER_CHECKS,
+    ...(pickers.length === 0 ? [poolDefined] : []),
+  ];
   return merge([
-    judge(checks, survey, { object, pickers: [], locate: survey.locate, connection }),
+    judge(checks, cluster, { object, pickers: [], locate: cluster.locate, connection }),
     ...pickers.map((picker) => diagnose(picker, connection)),
   ]);
 }
@@ -67,11 +70,13 @@ function merge(diagnoses: readonly Diagnosis[]): Diagnosis {
     ({ code, reason }) => `${code} ${reason}`,
   );
   // A claim has passed only if it held wherever it applied.
-  const doubted = new Set([
+  const notPassed = new Set([
     ...[...all, ...notChecked].map(({ code }) => code),
     ...all.flatMap(({ explains }) => explains),
   ]);
-  const passed = [...new Set(diagnoses.flatMap(({ passed }) => passed))].filter((code) => !doubted.has(code));
+  const passed = [...new Set(diagnoses.flatMap(({ passed }) => passed))].filter(
+    (code) => !notPassed.has(code),
+  );
   return {
     findings,
     notChecked: notChecked.sort((a, b) => a.code.localeCompare(b.code)),

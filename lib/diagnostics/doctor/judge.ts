@@ -15,12 +15,12 @@ export interface CheckContext {
   connection: readonly string[];
 }
 
-interface Raised {
+interface RaisedFinding {
   finding: Finding;
   causedBy: readonly string[];
   explainsOnly?: readonly string[];
-  /** What it adds to its root cause. */
-  sign: readonly string[];
+  /** The evidence that this finding adds to its root cause. */
+  rootEvidence: readonly string[];
 }
 
 export function judge<Subject>(
@@ -28,7 +28,7 @@ export function judge<Subject>(
   subject: Subject,
   context: CheckContext,
 ): Diagnosis {
-  const raised: Raised[] = [];
+  const raised: RaisedFinding[] = [];
   const notChecked: Diagnosis["notChecked"] = [];
   const passed: string[] = [];
   for (const check of checks) {
@@ -43,9 +43,9 @@ export function judge<Subject>(
     if (faults.length === 0) passed.push(code);
     for (const fault of faults) {
       const finding = toFinding(check, fault, context);
-      const sign = check.isLastResort ? [] : finding.evidence.slice(0, 1);
+      const rootEvidence = check.isLastResort ? [] : finding.evidence.slice(0, 1);
       const { causedBy = check.causedBy ?? [], explainsOnly } = fault;
-      raised.push({ finding, causedBy, explainsOnly, sign });
+      raised.push({ finding, causedBy, explainsOnly, rootEvidence });
     }
   }
   return { findings: bySeverity(foldSymptoms(raised)), notChecked, passed };
@@ -71,14 +71,14 @@ function rank({ severity }: Finding): number {
 }
 
 /** Leaves the root causes, each with the symptoms that it explains. */
-function foldSymptoms(raised: readonly Raised[]): Finding[] {
-  const firstOfCode = new Map<string, Raised>();
+function foldSymptoms(raised: readonly RaisedFinding[]): Finding[] {
+  const firstOfCode = new Map<string, RaisedFinding>();
   for (const each of raised)
     if (each.finding.severity !== "info") firstOfCode.getOrInsert(each.finding.code, each);
   const causes = [...firstOfCode.values()];
 
-  const foldedInto = new Map<Raised, Raised>();
-  const rootOf = (symptom: Raised): Raised => {
+  const foldedInto = new Map<RaisedFinding, RaisedFinding>();
+  const rootOf = (symptom: RaisedFinding): RaisedFinding => {
     const cause = foldedInto.get(symptom);
     return cause ? rootOf(cause) : symptom;
   };
@@ -97,7 +97,7 @@ function foldSymptoms(raised: readonly Raised[]): Finding[] {
     if (rank(symptom.finding) < rank(root)) root.severity = severity;
     if (root.explains.includes(code)) continue;
     root.explains.push(code);
-    root.evidence = [...new Set([...root.evidence, ...symptom.sign])];
+    root.evidence = [...new Set([...root.evidence, ...symptom.rootEvidence])];
   }
   return raised.filter((each) => !foldedInto.has(each)).map(({ finding }) => finding);
 }

@@ -33,19 +33,22 @@ export function byHand(advice: string): Shell {
 
 /** `kubectl`, aimed at the cluster that was examined. */
 export function kubectl(namespace?: string): Shell {
-  return aimed(["kubectl"], namespace);
+  return withConnection(["kubectl"], namespace);
 }
 
 export function kubectlEpp(namespace?: string): Shell {
-  return aimed(["kubectl", "epp"], namespace);
+  return withConnection(["kubectl", "epp"], namespace);
 }
 
 export function helm(namespace?: string): Shell {
   return (connection) =>
-    aimed(["helm"], namespace)(connection.map((word) => (word === "--context" ? "--kube-context" : word)));
+    withConnection(
+      ["helm"],
+      namespace,
+    )(connection.map((word) => (word === "--context" ? "--kube-context" : word)));
 }
 
-function aimed(program: string[], namespace: string | undefined): Shell {
+function withConnection(program: string[], namespace: string | undefined): Shell {
   return (connection) =>
     [...program, ...connection, ...(namespace ? ["-n", namespace] : [])].map(quote).join(" ");
 }
@@ -81,6 +84,6 @@ export function apply(manifest: KubeObject & { spec?: object }): Shell {
   return sh`printf %s ${JSON.stringify(manifest)} | ${kubectl(manifest.metadata.namespace)} apply -f -`;
 }
 
-export function restart(namespace: string, deployment: string): Shell {
-  return sh`${kubectl(namespace)} rollout restart ${`deployment/${deployment}`}`;
+export function editByHand(object: KubeObject, advice: string): Shell[] {
+  return [byHand(advice), on(object, "edit")];
 }

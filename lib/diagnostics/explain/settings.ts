@@ -6,6 +6,7 @@ import { PROCESS_CONFIG_FILE } from "../../picker/config/process-config.ts";
 import { objectOf } from "../snapshot/inventory.ts";
 import { redactObject } from "../snapshot/redact.ts";
 import type { PickerSnapshot } from "../snapshot/snapshot.ts";
+import { tryParse } from "../try-parse.ts";
 
 /** `spec` is a field of the F5EPP, `override` is its `eppConfig.config`, and `supplied` is its `configMapRef`. */
 export type ValueOrigin = "default" | "generated" | "spec" | "override" | "supplied";
@@ -55,9 +56,5 @@ export function leavesOf(value: unknown, depth = 8): [name: string, value: unkno
 
 /** Undefined for a file that is absent or broken, which doctor reports. */
 export function parseConfigFile(text: string | undefined): unknown {
-  try {
-    return parseYaml(text ?? "", "")[0]?.value;
-  } catch {
-    return undefined;
-  }
+  return tryParse(() => parseYaml(text ?? "", "")[0]?.value);
 }

@@ -85,7 +85,7 @@ function pickerNode(snapshot: PickerSnapshot): TreeNode {
   const name = pickerName(spec.poolRef.name);
   const configName = spec.eppConfig?.configMapRef?.name ?? configMapName(spec.poolRef.name);
   const { word, why } = summarize(epp);
-  // These three say nothing while they exist.
+  // The ServiceAccount, Role and RoleBinding are shown only when they are missing.
   const lacking = [SERVICE_ACCOUNT, ROLE, ROLE_BINDING].flatMap((kind) => {
     const read = children.get(kind);
     return read?.state === "missing" ? nodeFor(named(kind.kind, name, namespace), read, () => ok()) : [];

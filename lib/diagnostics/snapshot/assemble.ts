@@ -106,7 +106,7 @@ export class Assembler {
     const { pool, ...others } = poolSnapshot(
       (kind, ref) => catalog.get(kind, ref),
       { namespace, name: poolName },
-      catalog.filed(CLAIMANTS, poolKey),
+      catalog.byIndex(CLAIMANTS, poolKey),
     );
     const deployment = get(DEPLOYMENT, pickerName(poolName));
     const pickerLabels = objectOf(deployment)?.spec.selector?.matchLabels ?? selectorFor(poolName);
@@ -131,7 +131,7 @@ export class Assembler {
       probes: observations.probes?.[keyOf(epp.metadata)] ?? {},
       ...this.#servers(pool, scrapePort(spec), observations),
       routes: mapRead(catalog.lookUp(ROUTES, poolKey), (routes) => routes.map((route) => this.#route(route))),
-      strayRoutes: catalog.filed(this.#strayRoutes, namespace),
+      strayRoutes: catalog.byIndex(this.#strayRoutes, namespace),
       destinationRules: catalog.lookUp(DESTINATION_RULES, namespace, namespace),
       grants: catalog.lookUp(GRANTS, namespace, namespace),
       networkPolicies: catalog.lookUp(POLICIES, namespace, namespace),
@@ -146,12 +146,12 @@ export class Assembler {
       poolNamed: (name) => get(INFERENCE_POOL, name),
       unclaimedPools: () =>
         catalog
-          .filed(POOLS, namespace)
-          .filter(({ metadata }) => catalog.filed(CLAIMANTS, keyOf(metadata)).length === 0)
+          .byIndex(POOLS, namespace)
+          .filter(({ metadata }) => catalog.byIndex(CLAIMANTS, keyOf(metadata)).length === 0)
           .map(({ metadata }) => metadata.name),
       eventsOf: ({ kind, metadata }) =>
         catalog
-          .filed(WARNINGS, `${kind}/${keyOf(metadata)}`)
+          .byIndex(WARNINGS, `${kind}/${keyOf(metadata)}`)
           // A StatefulSet's pod, or a claim, may have had a predecessor of the same name.
           .filter(({ involvedObject }) => (involvedObject?.uid ?? metadata.uid) === metadata.uid)
           .sort((a, b) => timeOf(a).localeCompare(timeOf(b))),
@@ -198,7 +198,7 @@ export class Assembler {
             ? this.catalog.get(GATEWAY_CLASS, { name: gateway.object.spec?.gatewayClassName ?? "" })
             : gateway;
         const namesakes =
-          ref.namespace || gateway.state === "found" ? [] : this.catalog.filed(GATEWAYS, ref.name);
+          ref.namespace || gateway.state === "found" ? [] : this.catalog.byIndex(GATEWAYS, ref.name);
         const elsewhere = namesakes.flatMap(({ metadata }) => metadata.namespace ?? []);
         return { ref, gateway, gatewayClass, elsewhere };
       });
@@ -206,7 +206,7 @@ export class Assembler {
   }
 }
 
-/** The best witness first: who writes the status, who made the Deployment, who installed the CRD. */
+/** Whose picker this is, by the strongest evidence first: who writes the status, who made the Deployment, who installed the CRD. */
 function vendorOf(
   epp: StoredF5EPP,
   deployment: Deployment | undefined,

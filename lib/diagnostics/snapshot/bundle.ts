@@ -83,7 +83,7 @@ export function toBundle(
   ]);
   const listings = Object.entries(inventory.listings).map(([kind, listing]) => {
     const items = listing.items.filter((object) => !NARROWED.has(kind) || related.has(object));
-    return [kind, { ...listing, items: items.map(fitToShare) }];
+    return [kind, { ...listing, items: items.map(sanitize) }];
   });
   return {
     kind: BUNDLE_KIND,
@@ -154,7 +154,7 @@ function relatedTo(picker: PickerSnapshot): (KubeObject | undefined)[] {
   ];
 }
 
-function fitToShare(object: KubeObject): KubeObject {
+function sanitize(object: KubeObject): KubeObject {
   // This annotation repeats the whole object, as text that is harder to redact.
   const { "kubectl.kubernetes.io/last-applied-configuration": _, ...annotations } =
     object.metadata.annotations ?? {};

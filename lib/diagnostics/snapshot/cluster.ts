@@ -10,15 +10,12 @@ type Lister = Pick<KubeClient, "list" | "find">;
 
 /** One list for each kind, however many pickers there are. Without a namespace, of all namespaces. */
 export async function readInventory(client: Lister, namespace: string | undefined): Promise<Inventory> {
-  const reads: [Kind, Promise<Listing>][] = [
-    ...LOCAL_KINDS.map((kind): [Kind, Promise<Listing>] => [kind, list(client, kind, namespace)]),
-    ...CLUSTER_WIDE_KINDS.map((kind): [Kind, Promise<Listing>] => [
-      kind,
-      listWidest(client, kind, namespace),
-    ]),
-    [CRD, getDefinitions(client)],
-  ];
-  const listings = await Promise.all(reads.map(async ([{ kind }, listing]) => [kind, await listing]));
+  const entry = async ({ kind }: Kind, listing: Promise<Listing>) => [kind, await listing];
+  const listings = await Promise.all([
+    ...LOCAL_KINDS.map((kind) => entry(kind, list(client, kind, namespace))),
+    ...CLUSTER_WIDE_KINDS.map((kind) => entry(kind, listWidest(client, kind, namespace))),
+    entry(CRD, getDefinitions(client)),
+  ]);
   return { source: "cluster", listings: Object.fromEntries(listings) };
 }
 
@@ -31,7 +28,7 @@ export function reasonOf(error: unknown, action: string): string {
 export async function list(client: Lister, kind: Kind, namespace: string | undefined): Promise<Listing> {
   try {
     const fieldSelector = kind === EVENT ? "type=Warning" : undefined;
-    const { items } = await client.list(kind, { namespace, fieldSelector }, lighter);
+    const { items } = await client.list(kind, { namespace, fieldSelector }, trimManagedFields);
     return { items };
   } catch (error) {
     if (hasCode(error, 404)) return { items: [], kindMissing: true };
@@ -61,11 +58,14 @@ async function getDefinitions(client: Lister): Promise<Listing> {
       }),
     ),
   );
-  return { items: definitions.flatMap((definition) => (definition ? [lighter(definition)] : [])), gap };
+  return {
+    items: definitions.flatMap((definition) => (definition ? [trimManagedFields(definition)] : [])),
+    gap,
+  };
 }
 
 /** Field ownership is often most of an object. It tells who writes an F5EPP, and when a ConfigMap changed. */
-function lighter<T extends KubeObject>(object: T): T {
+function trimManagedFields<T extends KubeObject>(object: T): T {
   if (object.kind !== F5EPP_KIND.kind && object.kind !== CONFIG_MAP.kind)
     object.metadata.managedFields = undefined;
   return object;

@@ -119,7 +119,7 @@ function admit(kind: Kind, { status: _, ...value }: JsonObject, fallback: string
   return { object: stub, problems: kind === ALPHA_POOL ? problems.slice(0, 1) : problems };
 }
 
-/** A password of digits is a number to YAML. */
+/** Whether an error must not quote the value: YAML reads a password of digits as a number, which is refused. */
 function mayBeSecret(kind: Kind, path: Path): boolean {
   return kind === SECRET || path.some((step) => step === "env" || step === "args" || step === "command");
 }

@@ -1,8 +1,7 @@
-import { groupOf, type Kind, type KubeObject, keyOf, type ObjectMeta } from "../../cluster/kube/objects.ts";
+import type { Ref } from "../../cluster/kube/client.ts";
+import { groupOf, type Kind, type KubeObject, keyOf } from "../../cluster/kube/objects.ts";
 import type { Read } from "../../core/read.ts";
 import type { Path, Problem } from "../../core/schema/problem.ts";
-
-type Ref = Pick<ObjectMeta, "name" | "namespace">;
 
 /** The objects of one kind that could be had. */
 export interface Listing {
@@ -88,12 +87,12 @@ export class Catalog {
     return object ? found(object) : this.#absent(kind, ref.namespace);
   }
 
-  /** What `index` files under `key`. Name a namespace if matches elsewhere cannot matter. */
+  /** The objects that `index` has under `key`. Name a namespace if matches elsewhere cannot matter. */
   lookUp<T extends KubeObject>(index: Index<T>, key: string, namespace?: string): Read<readonly T[]> {
-    return this.matches(index.kind, this.filed(index, key), namespace);
+    return this.matches(index.kind, this.byIndex(index, key), namespace);
   }
 
-  filed<T extends KubeObject>(index: Index<T>, key: string): readonly T[] {
+  byIndex<T extends KubeObject>(index: Index<T>, key: string): readonly T[] {
     return this.#bucket(index, index, key);
   }
 

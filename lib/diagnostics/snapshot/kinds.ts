@@ -87,7 +87,6 @@ export interface NetworkPolicy extends KubeObject {
 }
 
 export interface Claim extends KubeObject {
-  spec?: { storageClassName?: string; accessModes?: string[] };
   status?: { phase?: string };
 }
 

@@ -13,7 +13,8 @@ import { factsOfSecret, type SecretFacts } from "./secret-facts.ts";
 import { isReady, scrapePort } from "./servers.ts";
 import type { PickerSnapshot } from "./snapshot.ts";
 
-const AT_ONCE = 16;
+/** Higher values read faster and sample more workloads, for more load on the API server's proxy. */
+const CONCURRENCY = 16;
 const SAMPLED_WORKLOADS = 4;
 
 /** Reads what the lists do not hold: Secrets' facts, logs, metrics and the pickers' own reports. */
@@ -21,7 +22,7 @@ export async function observe(client: KubeClient, pickers: readonly PickerSnapsh
   const observations = noObservations();
   const { secrets, logs, pages, reports } = observations;
   const pods = new PodReader(client);
-  const limit = pLimit(AT_ONCE);
+  const limit = pLimit(CONCURRENCY);
 
   async function want<T>(
     into: Record<string, T | typeof NOT_READ>,
@@ -93,7 +94,7 @@ export function secretsOf({ spec, deployment }: PickerSnapshot): string[] {
   ].filter((name): name is string => Boolean(name));
 }
 
-/** The values go no further than this function. */
+/** Secret values are dropped on reading; only key names and derived facts are kept. */
 function readSecret(client: KubeClient, ref: Ref): Promise<Read<SecretFacts>> {
   return client.find(SECRET, ref).then(
     (secret) => (secret ? found(factsOfSecret(secret)) : { state: "missing", kindMissing: false }),

@@ -10,6 +10,7 @@ import { found } from "./inventory.ts";
 import { redact, redactLog } from "./redact.ts";
 import type { PodRead } from "./snapshot.ts";
 
+/** Higher limits reach slower pods and older log lines, but make doctor slower. */
 const POD_TIMEOUT_MS = 4000;
 const MAX_TIMEOUTS_IN_A_ROW = 16;
 const LOG_LINES = 1000;

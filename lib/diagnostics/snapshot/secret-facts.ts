@@ -1,7 +1,9 @@
 // What may be said about a Secret once its values are gone: enough to judge it, and nothing that could leak it.
+
 import { createPrivateKey, type KeyObject, X509Certificate } from "node:crypto";
 import { TLS_FILES } from "../../cluster/api/names.ts";
 import { controllerOf, type KubeObject } from "../../cluster/kube/objects.ts";
+import { tryParse } from "../try-parse.ts";
 
 export interface SecretObject extends KubeObject {
   immutable?: boolean;
@@ -104,7 +106,7 @@ function tlsFacts(values: ReadonlyMap<string, string>): TlsFacts {
   const authorities = certificatesIn(values.get(TLS_FILES.authority));
   const pem = values.get(TLS_FILES.key) ?? "";
   const encrypted = pem.includes("ENCRYPTED");
-  const key = encrypted ? undefined : attempt((): KeyObject => createPrivateKey(pem));
+  const key = encrypted ? undefined : tryParse((): KeyObject => createPrivateKey(pem));
   const trusted = (certificate: X509Certificate): boolean =>
     authorities.some((authority) => authority.raw.equals(certificate.raw) || signs(authority, certificate));
   return {
@@ -122,13 +124,5 @@ function signs(issuer: X509Certificate, certificate: X509Certificate): boolean {
 
 function certificatesIn(pem = ""): X509Certificate[] {
   const blocks = (pem.match(CERTIFICATE) ?? []).slice(0, MAX_CERTIFICATES);
-  return blocks.flatMap((block) => attempt(() => new X509Certificate(block)) ?? []);
-}
-
-function attempt<T>(parse: () => T): T | undefined {
-  try {
-    return parse();
-  } catch {
-    return undefined;
-  }
+  return blocks.flatMap((block) => tryParse(() => new X509Certificate(block)) ?? []);
 }

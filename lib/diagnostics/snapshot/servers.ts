@@ -80,7 +80,7 @@ export function workloadOf(pod: Pod, workloads: readonly Workload[]): Workload |
 
 export function nearMiss(catalog: Catalog, namespace: string, selector: Labels): PickerSnapshot["nearMiss"] {
   const some = <T extends KubeObject>(index: Index<T>): readonly T[] =>
-    catalog.filed(index, namespace).slice(0, MAX_NEAR_MISS_CANDIDATES);
+    catalog.byIndex(index, namespace).slice(0, MAX_NEAR_MISS_CANDIDATES);
   const labelled = [
     ...WORKLOADS_BY_LABEL.flatMap(some)
       .flatMap(templatesOf)
@@ -115,7 +115,7 @@ function candidates<T extends KubeObject>(
   namespace: string,
   selector: Labels,
 ): readonly T[] {
-  const buckets = labelKeys(namespace, selector).map((key) => catalog.filed(index, key));
+  const buckets = labelKeys(namespace, selector).map((key) => catalog.byIndex(index, key));
   return buckets.sort((a, b) => a.length - b.length)[0] ?? [];
 }
 

@@ -15,7 +15,8 @@ export function clusterSnapshotOf(
 ): ClusterSnapshot {
   const pools = itemsOf(catalog.all(INFERENCE_POOL));
   const poolsByNamespace = Map.groupBy(pools, ({ metadata }) => metadata.namespace);
-  const isClaimed = (ref: KubeObject["metadata"]): boolean => catalog.filed(CLAIMANTS, keyOf(ref)).length > 0;
+  const isClaimed = (ref: KubeObject["metadata"]): boolean =>
+    catalog.byIndex(CLAIMANTS, keyOf(ref)).length > 0;
 
   const attachments = ATTACHMENT_KINDS.map((kind) => catalog.all(kind));
   const orphans = attachments.flatMap(itemsOf).flatMap((object) => {

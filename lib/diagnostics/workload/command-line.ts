@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from "../../core/json.ts";
+import { tryParse } from "../try-parse.ts";
 import { type Environment, UNKNOWN_TEXT } from "./environment.ts";
 import { byDefault, type EngineSetting } from "./setting.ts";
 
@@ -64,7 +65,7 @@ export class CommandLine {
     return flag === undefined ? undefined : { value: (flag === on) !== negated, from: `--${flag}` };
   }
 
-  /** A JSON flag, given whole or as vLLM's `--flag.key value`. Its strings may hold a HOLE. */
+  /** A JSON flag, given whole or as vLLM's `--flag.key value`. Its strings may hold UNKNOWN_TEXT. */
   object(name: string): EngineSetting<JsonObject> | undefined {
     const from = `--${name}`;
     const dotted = [...this.#flags].filter(([flag]) => flag.startsWith(`${name}.`));
@@ -98,9 +99,5 @@ export function atRunTime(from: string): EngineSetting<never> {
 }
 
 function json(text: string): unknown {
-  try {
-    return JSON.parse(text.replaceAll(UNKNOWN_TEXT, "\\u0000"));
-  } catch {
-    return undefined;
-  }
+  return tryParse(() => JSON.parse(text.replaceAll(UNKNOWN_TEXT, "\\u0000")));
 }

@@ -20,7 +20,7 @@ export interface Launch {
   program: Program;
   line: CommandLine;
   container: Container;
-  /** What gave the program away. */
+  /** The command or image that identified the program. */
   from: string;
   /** Only the image's name suggests it. */
   isGuess: boolean;

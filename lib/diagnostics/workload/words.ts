@@ -5,7 +5,7 @@ import { type Environment, UNKNOWN_TEXT } from "./environment.ts";
 /** Separates the items of an array, and of `$@`, which stay apart even inside quotes. */
 export const ITEM = "\x1f";
 
-/** Nothing can hold it but an unquoted expansion, so quoted white space never splits a word. */
+/** Marks a word boundary. Only unquoted expansions insert it, so quoted white space never splits a word. */
 const SPLIT = "\x1e";
 /** Keeps an empty quoted word from vanishing. */
 const QUOTED = "\x1d";

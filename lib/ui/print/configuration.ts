@@ -37,13 +37,13 @@ function profileLines({ name, entries }: RoutingExplanation["profiles"][number],
     String(entry.weight ?? "-"),
     [
       ...originOf(entry.origin, entry.generatedWeight),
-      ...troublesOf(entry).map((text) => warn(`  ! ${text}`)),
+      ...problemsOf(entry).map((text) => warn(`  ! ${text}`)),
     ],
   ]);
   return aligned([[bold(`PROFILE ${name}`), bold("WEIGHT"), bold("FROM")], ...rows], width);
 }
 
-function troublesOf({ runningWeight, abstained = {} }: ProfileEntry): string[] {
+function problemsOf({ runningWeight, abstained = {} }: ProfileEntry): string[] {
   return [
     ...(runningWeight === undefined ? [] : [`the running picker has ${runningWeight}`]),
     ...Object.entries(abstained).flatMap(([reason, count]) =>

@@ -28,16 +28,16 @@ function keysOf(input: string, key: Key): string[] {
   if (named) return [named];
   if (key.tab) return [key.shift ? "SHIFT-TAB" : "TAB"];
   if (key.ctrl) return [`CTRL-${input.toUpperCase()}`];
-  // So does a key right after Escape, which then reads as Alt.
+  // A key right after Escape arrives together with it, and Ink reports the pair as Alt.
   return [
     ...(key.meta ? ["ESCAPE"] : []),
     ...[...input].map((character) => CONTROL_NAMES[character] ?? character),
   ];
 }
 
-function App({ session, board }: { session: Session; board: ViewStore }): ReactElement {
+function App({ session, store }: { session: Session; store: ViewStore }): ReactElement {
   const [, redraw] = useReducer((frames: number) => frames + 1, 0);
-  useEffect(() => board.subscribe(redraw), [board]);
+  useEffect(() => store.subscribe(redraw), [store]);
   useInput((input, key) => {
     for (const each of keysOf(input, key)) session.press(each);
     redraw();
@@ -49,19 +49,19 @@ function App({ session, board }: { session: Session; board: ViewStore }): ReactE
 }
 
 /** Takes over the terminal until the user quits. Ink gives it back as it was, also on a signal. */
-export async function runTui(board: ViewStore, start?: Screen): Promise<void> {
+export async function runTui(store: ViewStore, start?: Screen): Promise<void> {
   const session = new Session(
     {
-      viewState: () => board.viewState(),
-      want: (interest) => board.want(interest),
-      switchNamespace: (namespace) => board.switchNamespace(namespace),
+      viewState: () => store.viewState(),
+      want: (interest) => store.want(interest),
+      switchNamespace: (namespace) => store.switchNamespace(namespace),
       // OSC 52, which also works through ssh.
       copy: (text) => process.stdout.write(`\x1b]52;c;${Buffer.from(printable(text)).toBase64()}\x07`),
       quit: () => app.unmount(),
     },
     start,
   );
-  const app = render(<App session={session} board={board} />, {
+  const app = render(<App session={session} store={store} />, {
     alternateScreen: true,
     incrementalRendering: true,
     // Ink would take CI=true to mean that nobody is watching.
@@ -72,9 +72,9 @@ export async function runTui(board: ViewStore, start?: Screen): Promise<void> {
     process.on("uncaughtException", reject).on("unhandledRejection", reject),
   );
   try {
-    await Promise.race([app.waitUntilExit(), board.run(), crash]);
+    await Promise.race([app.waitUntilExit(), store.run(), crash]);
   } finally {
-    board.stop();
+    store.stop();
     app.unmount();
   }
 }

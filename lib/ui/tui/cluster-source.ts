@@ -17,10 +17,12 @@ import type { PickerSnapshot } from "../../diagnostics/snapshot/snapshot.ts";
 import type { ContainerLog, DataSource } from "./view-state.ts";
 import { WatchCache } from "./watch-cache.ts";
 
+/** Shorter times show an outage sooner, but cost more requests and take a slow API server for a dead one. */
 const HEARTBEAT_MS = 2000;
-const ANSWER_MS = 5000;
-/** The inventory is put together anew this soon after a change, and this often without one. */
+const REQUEST_TIMEOUT_MS = 5000;
+/** When the inventory is rebuilt, after a change and without one. Sooner is fresher, and costs more CPU. */
 const REBUILD_MS = { afterChange: 1000, always: 5000 };
+/** Higher limits show more decisions and pods, for more traffic through the API server at each refresh. */
 const DECISIONS_SHOWN = 100;
 const MAX_PODS_SCRAPED = 32;
 
@@ -37,13 +39,13 @@ export class ClusterSource implements DataSource {
   readonly connection: readonly string[];
   readonly faults = [];
   readonly #client: KubeClient;
-  readonly #hasty: KubeClient;
+  readonly #shortTimeoutClient: KubeClient;
   #watched: Watched | undefined;
   #answeredAt = Date.now();
 
   constructor(client: KubeClient, connection: readonly string[]) {
     this.#client = client;
-    this.#hasty = client.withTimeout(ANSWER_MS);
+    this.#shortTimeoutClient = client.withTimeout(REQUEST_TIMEOUT_MS);
     this.context = client.contextName;
     this.connection = connection;
   }
@@ -97,13 +99,13 @@ export class ClusterSource implements DataSource {
   async decisions(snapshot: PickerSnapshot): Promise<RecentDecisions> {
     if (snapshot.vendor === "f5")
       throw new CannotRun("F5's picker keeps no record of them, and logs picks only at its debug level");
-    const recalled = await recentRequests(
-      this.#hasty,
-      somePods(snapshot, runningPods(snapshot)),
+    const recent = await recentRequests(
+      this.#shortTimeoutClient,
+      requirePods(snapshot, runningPods(snapshot)),
       DECISIONS_SHOWN,
     );
-    if (recalled.unanswered.length > 0) await this.#heartbeat();
-    return recalled;
+    if (recent.unanswered.length > 0) await this.#heartbeat();
+    return recent;
   }
 
   async events(namespace: string): Promise<KubeEvent[]> {
@@ -112,7 +114,7 @@ export class ClusterSource implements DataSource {
 
   async logs(snapshot: PickerSnapshot): Promise<ContainerLog[]> {
     const reader = new PodReader(this.#client);
-    const pods = somePods(
+    const pods = requirePods(
       snapshot,
       itemsOf(snapshot.pickerPods).map(({ pod }) => pod),
     );
@@ -140,7 +142,7 @@ export class ClusterSource implements DataSource {
   }
 
   async namespaces(): Promise<string[]> {
-    return (await this.#hasty.list(NAMESPACE, {})).items.map(({ metadata }) => metadata.name);
+    return (await this.#shortTimeoutClient.list(NAMESPACE, {})).items.map(({ metadata }) => metadata.name);
   }
 
   close(): void {
@@ -157,7 +159,7 @@ export class ClusterSource implements DataSource {
 
   /** A quiet watch and a dead one look the same, so something is asked that costs the server next to nothing. */
   async #heartbeat(): Promise<void> {
-    await this.#hasty
+    await this.#shortTimeoutClient
       .find(F5EPP_KIND, { namespace: this.#client.defaultNamespace, name: "heartbeat" })
       .catch((error) => {
         if (!hasCode(error, 403)) throw error;
@@ -184,7 +186,7 @@ function runningPods({ pickerPods }: PickerSnapshot): Pod[] {
   );
 }
 
-function somePods({ pickerPods }: PickerSnapshot, pods: Pod[]): Pod[] {
+function requirePods({ pickerPods }: PickerSnapshot, pods: Pod[]): Pod[] {
   if (pods.length > 0) return pods;
   throw new CannotRun(pickerPods.state === "unreadable" ? pickerPods.reason : "no picker pod is running");
 }

@@ -1,3 +1,5 @@
+import { clamp } from "./table.ts";
+
 const HEIGHTS = "▁▂▃▄▅▆▇█";
 const EIGHTHS = " ▏▎▍▌▋▊▉";
 
@@ -8,19 +10,15 @@ export function sparkline(values: readonly (number | undefined)[], width: number
     .map((value) => {
       if (value === undefined) return " ";
       // Anything above zero shows above the floor.
-      return HEIGHTS[Math.ceil(within(value / ceiling) * (HEIGHTS.length - 1))];
+      return HEIGHTS[Math.ceil(clamp(value / ceiling || 0, 0, 1) * (HEIGHTS.length - 1))];
     })
     .join("")
     .padEnd(width);
 }
 
 export function bar(share: number | undefined, width: number): string {
-  const eighths = Math.round(8 * width * within(share ?? 0));
+  const eighths = Math.round(8 * width * clamp(share || 0, 0, 1));
   return ("█".repeat(eighths / 8) + EIGHTHS[eighths % 8]).trimEnd().padEnd(width);
-}
-
-function within(share: number): number {
-  return Math.min(1, Math.max(0, share || 0));
 }
 
 export function peakOf(values: readonly (number | undefined)[], atLeast: number): number {

@@ -1,4 +1,5 @@
 import { isObject } from "../../core/json.ts";
+import { tryParse } from "../../diagnostics/try-parse.ts";
 import type { ContainerLog } from "./view-state.ts";
 
 const MAX_LINE_LENGTH = 8192;
@@ -38,17 +39,9 @@ function linesOf({ pod, container, text }: ContainerLog): LogLine[] {
 
 /** kubectl-epp logs JSON. F5's picker and the sidecars log text, which is shown as it is. */
 function read(content: string): Pick<LogLine, "level" | "message" | "fields"> {
-  const record = parse(content);
+  const record: unknown = tryParse(() => JSON.parse(content));
   if (!isObject(record) || typeof record.msg !== "string") return { message: content, fields: "" };
   const { msg: message, level, time: _, ...rest } = record;
   const fields = Object.entries(rest).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
   return { level: typeof level === "string" ? level : undefined, message, fields: fields.join(" ") };
-}
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

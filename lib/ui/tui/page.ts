@@ -1,4 +1,4 @@
-// What a screen is made of. A page is a value, built anew from the world for each frame.
+// What a screen is made of. A page is a value, built anew from the ViewState for each frame.
 import type { Cell } from "../print/layout.ts";
 import type { Line } from "../print/style.ts";
 import type { Tab, ViewState } from "./view-state.ts";
@@ -55,7 +55,7 @@ export interface ScreenState {
   /** A column's title. */
   sort?: string;
   reversed: boolean;
-  /** The world as it was when the cursor left the flowing end. */
+  /** The state, frozen when the cursor left the end at which rows arrive. */
   held?: ViewState;
 }
 

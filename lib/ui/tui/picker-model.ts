@@ -8,7 +8,7 @@ import type { PickerSnapshot } from "../../diagnostics/snapshot/snapshot.ts";
 import { extend, sampleOf, type TrendSample } from "./trend.ts";
 import type { DataSource, PickerRow } from "./view-state.ts";
 
-/** How often each thing is done, and how many samples are kept, by how near the picker is to the user's eye. */
+/** Refresh intervals and samples kept, by a picker's visibility. Shorter is fresher, for more requests and CPU. */
 export const PACE = {
   open: { readMs: 1000, observeMs: 5000, judgeMs: 2000, history: 240 },
   visible: { readMs: 2000, observeMs: 15_000, judgeMs: 4000, history: 60 },

@@ -1,14 +1,14 @@
 // Counters as they were at each read, and the rates between them.
 
+import { counter } from "../../diagnostics/doctor/checks/signals.ts";
 import { itemsOf, objectOf } from "../../diagnostics/snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../diagnostics/snapshot/snapshot.ts";
 import { ENGINES } from "../../picker/engines/engines.ts";
 import { readLoad } from "../../picker/engines/load.ts";
-import { findSamples } from "../../picker/engines/metrics-page.ts";
 import { ratio } from "../print/figures.ts";
 
 const F5_LOOKUPS = "f5_epp_prefix_index_lookups_total";
-/** How many reads back a rate looks. One second of requests is too few to read. */
+/** How many reads a rate spans. More is smoother, and slower to show a change. */
 const WINDOW = 5;
 
 interface Hits {
@@ -48,14 +48,11 @@ export function sampleOf(snapshot: PickerSnapshot, now: number): TrendSample {
 }
 
 /** F5's picker counts a lookup for each request, so its hit rate is of requests and not of tokens. */
-function f5Lookups({ pickerPods }: PickerSnapshot): Pick<TrendSample, "requests" | "hits"> {
-  const samples = itemsOf(pickerPods).flatMap(({ metrics }) =>
-    findSamples(Buffer.from(objectOf(metrics) ?? ""), { name: F5_LOOKUPS, labels: {} }),
-  );
-  if (samples.length === 0) return {};
-  const total = (some: typeof samples): number => some.reduce((sum, { value }) => sum + value, 0);
-  const hits = total(samples.filter(({ labels }) => labels.result === "hit"));
-  return { requests: total(samples), hits: { promptTokens: total(samples), cachedTokens: hits } };
+function f5Lookups(snapshot: PickerSnapshot): Pick<TrendSample, "requests" | "hits"> {
+  const requests = counter(snapshot, F5_LOOKUPS);
+  if (requests === undefined) return {};
+  const hits = counter(snapshot, F5_LOOKUPS, { result: "hit" }) ?? 0;
+  return { requests, hits: { promptTokens: requests, cachedTokens: hits } };
 }
 
 function loadsOf({ serverPods, spec }: PickerSnapshot): TrendSample["pods"] {

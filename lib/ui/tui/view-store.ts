@@ -9,14 +9,15 @@ import { PACE, type Pace, PickerModel } from "./picker-model.ts";
 import { Poll } from "./poll.ts";
 import type { DataSource, ViewState, VisibleItems } from "./view-state.ts";
 
+/** Shorter intervals show a change sooner, and use more CPU while nothing changes. */
 const TICK_MS = 250;
 const STEP_MS = 100;
 const RETRY_MS = 2000;
-/** Judging yields after this long, so that keys are never kept waiting. */
+/** Checks yield after this long. Longer diagnoses many pickers sooner, but makes key presses lag. */
 const SLICE_MS = 15;
-const READS_AT_ONCE = 32;
+const MAX_CONCURRENT_READS = 32;
 
-/** Keeps the world current. What it reads grows with the screen, not with the number of pickers. */
+/** Keeps the ViewState current. What it reads grows with the screen, not with the number of pickers. */
 export class ViewStore {
   readonly #source: DataSource;
   readonly #stopped = new AbortController();
@@ -30,7 +31,7 @@ export class ViewStore {
   #outage: ViewState["outage"];
   #currentAt = Date.now();
   #reads = 0;
-  #world: ViewState | undefined;
+  #viewState: ViewState | undefined;
 
   constructor(source: DataSource, namespace: string | undefined) {
     this.#source = source;
@@ -38,7 +39,7 @@ export class ViewStore {
   }
 
   viewState(): ViewState {
-    this.#world ??= {
+    this.#viewState ??= {
       context: this.#source.context,
       namespace: this.#namespace,
       visited: [...this.#visited],
@@ -49,7 +50,7 @@ export class ViewStore {
       faults: this.#source.faults,
       now: new Date(),
     };
-    return this.#world;
+    return this.#viewState;
   }
 
   subscribe(listener: () => void): () => void {
@@ -66,7 +67,7 @@ export class ViewStore {
     if (this.#namespace) this.#visited.add(this.#namespace);
     this.#namespace = namespace;
     this.#known = this.#opened = undefined;
-    this.#world = undefined;
+    this.#viewState = undefined;
   }
 
   /** Until `stop`. It rejects only for a bug. */
@@ -92,7 +93,7 @@ export class ViewStore {
   }
 
   #publish(): void {
-    this.#world = undefined;
+    this.#viewState = undefined;
     for (const listener of this.#listeners) listener();
   }
 
@@ -133,14 +134,14 @@ export class ViewStore {
     if (this.#outage) return;
     if (open && this.#opened) this.#background(this.#opened.load(open.tab));
 
-    const { near, far, pace } = this.#byNearness();
+    const { near, far, pace } = this.#byVisibility();
     for (const picker of near) this.#read(picker, pace, assembler);
     // Only one hidden picker is read at a step, however many there are.
     const [stalest] = far.sort((a, b) => a.readAt - b.readAt);
     if (stalest) this.#read(stalest, PACE.hidden, assembler);
   }
 
-  #byNearness(): { near: PickerModel[]; far: PickerModel[]; pace: Pace } {
+  #byVisibility(): { near: PickerModel[]; far: PickerModel[]; pace: Pace } {
     const { open, visible } = this.#interest;
     const shown = new Set(open ? [open.key] : visible);
     const pickers = this.#known?.pickers.values() ?? [];
@@ -157,7 +158,7 @@ export class ViewStore {
   #judgeSome(): boolean {
     if (!this.#known || this.#outage) return false;
     const { assembler } = this.#known;
-    const { near, far, pace } = this.#byNearness();
+    const { near, far, pace } = this.#byVisibility();
     const now = Date.now();
     const dueInView = near.filter(({ judgedAt }) => now - judgedAt >= pace.judgeMs);
     const due = [...dueInView, ...far.filter(({ judgedAt }) => now - judgedAt >= PACE.hidden.judgeMs)];
@@ -177,7 +178,7 @@ export class ViewStore {
   }
 
   #read(picker: PickerModel, pace: Pace, assembler: Assembler): void {
-    if (this.#reads >= READS_AT_ONCE || Date.now() - picker.readAt < pace.readMs) return;
+    if (this.#reads >= MAX_CONCURRENT_READS || Date.now() - picker.readAt < pace.readMs) return;
     this.#reads++;
     this.#background(picker.read(assembler, this.#source, pace).finally(() => this.#reads--));
   }

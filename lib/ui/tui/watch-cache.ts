@@ -4,9 +4,9 @@ import { Informer } from "../../cluster/kube/informer.ts";
 import type { Kind, KubeObject } from "../../cluster/kube/objects.ts";
 import { SILENT } from "../../core/log.ts";
 
-/** How long to believe a single read, or a list that was refused. */
+/** How long a get or a refused list is cached. Shorter notices a change sooner, for more requests. */
 const RETRY_MS = 30_000;
-/** Longer than an informer waits between attempts. */
+/** Delay before an outage is shown. It must exceed an informer's backoff, or a retry looks like one. */
 const RELIST_MS = 15_000;
 
 /** Stands in for a client: the first list of anything starts a watch, and later ones cost no request. */
@@ -34,7 +34,7 @@ export class WatchCache implements Pick<KubeClient, "list" | "find"> {
     scope: ListScope,
     keep?: (item: T) => T,
   ): Promise<{ items: T[]; resourceVersion: string }> {
-    const informer = await this.#remember([kind, scope], true, async () => {
+    const informer = await this.#cached([kind, scope], true, async () => {
       const isPickers = kind.kind === F5EPP_KIND.kind;
       const onUpdate = (): void => {
         if (isPickers) this.#listedAt = Date.now();
@@ -50,19 +50,19 @@ export class WatchCache implements Pick<KubeClient, "list" | "find"> {
   }
 
   find<T extends KubeObject>(kind: Kind<T>, ref: Ref): Promise<T | undefined> {
-    return this.#remember([kind, ref], false, () => this.#client.find(kind, ref));
+    return this.#cached([kind, ref], false, () => this.#client.find(kind, ref));
   }
 
   close(): void {
     this.#closed.abort();
   }
 
-  #remember<T>(question: unknown, staysTrue: boolean, ask: () => Promise<T>): Promise<T> {
-    const key = JSON.stringify(question);
+  #cached<T>(request: unknown, keepForever: boolean, ask: () => Promise<T>): Promise<T> {
+    const key = JSON.stringify(request);
     const forget = (): void => void setTimeout(() => this.#answers.delete(key), RETRY_MS).unref();
     return this.#answers.getOrInsertComputed(key, () => {
       const answer = ask();
-      answer.then(staysTrue ? undefined : forget, forget);
+      answer.then(keepForever ? undefined : forget, forget);
       return answer;
     }) as Promise<T>;
   }

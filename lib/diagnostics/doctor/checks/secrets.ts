@@ -5,7 +5,7 @@ import { itemsOf, objectOf } from "../../snapshot/inventory.ts";
 import { containerStatusOf } from "../../snapshot/picker-pods.ts";
 import type { SecretFacts } from "../../snapshot/secret-facts.ts";
 import type { PickerPod, PickerSnapshot } from "../../snapshot/snapshot.ts";
-import { byHand, kubectl, restart, type Shell, sh } from "../shell.ts";
+import { byHand, kubectl, type Shell, sh } from "../shell.ts";
 
 export function secretObject({ namespace }: PickerSnapshot, name: string): KubeObject {
   return { apiVersion: "v1", kind: "Secret", metadata: { namespace, name } };
@@ -29,10 +29,10 @@ export function writeSecret(snapshot: PickerSnapshot, name: string, sources: She
 }
 
 export function restartPicker({ namespace, spec }: PickerSnapshot): Shell {
-  return restart(namespace, pickerName(spec.poolRef.name));
+  return sh`${kubectl(namespace)} rollout restart ${`deployment/${pickerName(spec.poolRef.name)}`}`;
 }
 
-/** While a restart rolls out, the older pod's troubles are already past. */
+/** The newest picker pod, because during a rollout an older pod's problems may be fixed already. */
 export function newestPod({ pickerPods }: PickerSnapshot): PickerPod | undefined {
   const created = ({ pod }: PickerPod): string => pod.metadata.creationTimestamp ?? "";
   return itemsOf(pickerPods)

@@ -2,15 +2,16 @@
 
 import { percentile } from "../../../core/percentile.ts";
 import { findSamples } from "../../../picker/engines/metrics-page.ts";
-import type { EndpointReport } from "../../../picker/report/report.ts";
+import type { EndpointReport, PickerReport } from "../../../picker/report/report.ts";
 import { itemsOf, objectOf } from "../../snapshot/inventory.ts";
 import { pickerLog } from "../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../snapshot/snapshot.ts";
+import type { Check } from "../check.ts";
 import { SKIP, unknown, type Verdict } from "../check.ts";
 import { memoize } from "./memoize.ts";
 
-/** Fewer requests than this say nothing about a share. */
-export const ENOUGH_REQUESTS = 20;
+/** The sample needed to judge a share of requests. Fewer gives a verdict sooner, and a noisier one. */
+export const MIN_REQUESTS = 20;
 
 interface Lookups {
   hit: number;
@@ -80,4 +81,12 @@ export function firstFew(lines: readonly string[], shown = 3): string[] {
   return lines.length > shown + 1
     ? [...lines.slice(0, shown), `and ${lines.length - shown} more`]
     : [...lines];
+}
+
+/** A check's `run` for what only kubectl-epp's picker reports. */
+export function whenReported(run: (report: PickerReport, snapshot: PickerSnapshot) => Verdict): Check["run"] {
+  return (snapshot) => {
+    if (snapshot.report.state === "found") return run(snapshot.report.object, snapshot);
+    return snapshot.vendor === "f5" ? SKIP : noEvidence(snapshot);
+  };
 }

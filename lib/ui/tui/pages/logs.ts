@@ -9,7 +9,7 @@ import type { OpenPicker } from "../view-state.ts";
 const sourceOf = ({ pod, container }: Pick<LogLine, "pod" | "container">): string =>
   `${pod.slice(-5)}/${container}`;
 
-function said({ level, message, fields }: LogLine): Line {
+function messageLine({ level, message, fields }: LogLine): Line {
   const tone = level === "warn" ? warn : level === "error" || level === "fatal" ? bad : dim;
   return [tone(level ? `${level.padEnd(5)} ` : ""), message, dim(fields && ` ${fields}`)];
 }
@@ -33,10 +33,10 @@ export function logsPage({ logs }: OpenPicker): Page {
     columns: [
       { title: "TIME", width: 8, cell: ({ time }) => clock(time) },
       ...(containers.length > 1 ? [source] : []),
-      { title: "LINE", cell: said },
+      { title: "LINE", cell: messageLine },
     ],
     detail: (line, width) => [
-      ...wrap(said(line), width),
+      ...wrap(messageLine(line), width),
       [dim(`${line.pod}/${line.container} ${line.time}`)],
     ],
     detailHeight: 5,

@@ -125,7 +125,7 @@ export function podsPage(picker: OpenPicker, width: number): Page {
           title: "POD",
           width: nameWidth,
           cell: ({ name, pod, endpoint }) =>
-            (pod && !isReady(pod)) || troublesOf(endpoint).length > 0
+            (pod && !isReady(pod)) || problemsOf(endpoint).length > 0
               ? warn(`! ${podName(name, nameWidth - 2)}`)
               : podName(name, nameWidth),
         },
@@ -135,7 +135,7 @@ export function podsPage(picker: OpenPicker, width: number): Page {
           title: "SCRAPE",
           width: 6,
           align: "right",
-          cell: ({ endpoint }) => ageCell(endpoint?.scrape.ageMs, scrapeTrouble(endpoint)),
+          cell: ({ endpoint }) => ageCell(endpoint?.scrape.ageMs, scrapeError(endpoint)),
         },
         {
           title: "EVENT",
@@ -180,14 +180,14 @@ function graphColumn({ title, series, format, ceiling, tone, asBar }: Figure, wi
 }
 
 /** A scrape that hangs has not failed yet, but the picker has already dropped what it last read. */
-function scrapeTrouble(endpoint: EndpointReport | undefined): string | undefined {
+function scrapeError(endpoint: EndpointReport | undefined): string | undefined {
   const dropped =
     endpoint?.scrape.ageMs !== undefined && (endpoint.waiting ?? endpoint.kvUsage) === undefined;
   return endpoint?.scrape.trouble?.message ?? (dropped ? "too old to use" : undefined);
 }
 
-function troublesOf(endpoint: EndpointReport | undefined): string[] {
-  const troubles = { metrics: scrapeTrouble(endpoint), "cache events": endpoint?.events.trouble?.message };
+function problemsOf(endpoint: EndpointReport | undefined): string[] {
+  const troubles = { metrics: scrapeError(endpoint), "cache events": endpoint?.events.trouble?.message };
   return [
     ...(endpoint ? responseProblems(endpoint) : []),
     ...Object.entries(troubles).flatMap(([what, why]) => (why ? `${what}: ${why}` : [])),
@@ -223,7 +223,7 @@ function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width:
   return [
     ...wrap([bold(name), "  ", facts.filter(Boolean).join(", ")], width, "  "),
     ...(endpoint?.responses ? wrap([responseSummary(endpoint)], width, "  ") : []),
-    ...troublesOf(endpoint).flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
+    ...problemsOf(endpoint).flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
     ...figures.map(({ title, series, format, ceiling, tone }): Line => {
       const values = series(name, length);
       const graph = sparkline(values, length, peakOf(values, ceiling));

@@ -12,10 +12,10 @@ import {
 import { isReady } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, unknown } from "../../check.ts";
-import { byHand, on, patch, type Shell, sh } from "../../shell.ts";
+import { byHand, editByHand, on, patch, type Shell, sh } from "../../shell.ts";
 import { hasReadyPicker, inAnyPod, restartFix } from "./pod-faults.ts";
 
-/** A container that died this recently, and is ready again, is probably between two deaths. */
+/** How long an exit counts against a ready container. Longer catches slower crash loops, and clears later. */
 const RECENT_MS = 3_600_000;
 
 /** What keeps a picker that has a container from getting going. */
@@ -47,12 +47,10 @@ function moreMemory(
 ): Shell[] {
   const [, amount, unit] = /^([\d.]+)([A-Za-z]*)$/.exec(limit ?? "") ?? [];
   if (!amount)
-    return [
-      byHand(
-        "The container has no limit, so its node ran out. Give it a larger memory request in spec.podTemplate:",
-      ),
-      on(epp, "edit"),
-    ];
+    return editByHand(
+      epp,
+      "The container has no limit, so its node ran out. Give it a larger memory request in spec.podTemplate:",
+    );
   const resources = { limits: { memory: `${2 * Number(amount)}${unit}` } };
   if (container === fluentBitContainer(pod.spec)?.name)
     return [patch(epp, { spec: { fluentBit: { resources } } })];
@@ -71,12 +69,10 @@ function moreMemory(
   );
   // A variable's value may be a credential, which a fix must not repeat.
   if (given.some(({ env, args }) => args || env?.some(({ value }) => value)))
-    return [
-      byHand(
-        `Raise the memory limit of container ${container} to ${resources.limits.memory} in spec.podTemplate:`,
-      ),
-      on(epp, "edit"),
-    ];
+    return editByHand(
+      epp,
+      `Raise the memory limit of container ${container} to ${resources.limits.memory} in spec.podTemplate:`,
+    );
   return [patch(epp, { spec: { podTemplate: { spec: { containers } } } })];
 }
 

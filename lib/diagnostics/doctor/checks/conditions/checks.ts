@@ -23,5 +23,5 @@ export const CONDITION_CHECKS: readonly Check[] = [
   conditionsTrue,
 ];
 
-/** While one of these fails, the spec says nothing about the picker that runs. */
+/** While one of these checks fails, the spec does not describe the running picker, so most others are not run. */
 export const GATES: readonly Check[] = [specValid, poolFree, namesFree];

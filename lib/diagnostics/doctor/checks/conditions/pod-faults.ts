@@ -2,7 +2,8 @@ import type { Deployment } from "../../../../cluster/kube/objects.ts";
 import { itemsOf } from "../../../snapshot/inventory.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { PickerPod, PickerSnapshot } from "../../../snapshot/snapshot.ts";
-import { type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
+import type { Check } from "../../check.ts";
+import { type Fault, PASS, SKIP, unknown } from "../../check.ts";
 import { on, type Shell, sh } from "../../shell.ts";
 
 export function hasReadyPicker({ pickerPods }: PickerSnapshot): boolean {
@@ -19,7 +20,7 @@ export function withImpact(snapshot: PickerSnapshot, fault: Fault): Fault {
 /** A check's `run` that reports the first picker pod in which `find` sees a fault: replicas fail alike. */
 export function inAnyPod(
   find: (picker: PickerPod, snapshot: PickerSnapshot) => Fault | undefined,
-): (snapshot: PickerSnapshot) => Verdict {
+): Check["run"] {
   return (snapshot) => {
     const { source, pickerPods } = snapshot;
     if (source === "files") return SKIP;

@@ -5,7 +5,7 @@ import { CLAIM } from "../../../snapshot/kinds.ts";
 import { pickerContainer, statusesOf } from "../../../snapshot/picker-pods.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { apply, byHand, kubectl, on, patch, sh } from "../../shell.ts";
+import { apply, byHand, editByHand, kubectl, patch, sh } from "../../shell.ts";
 import { inAnyPod, withImpact } from "./pod-faults.ts";
 
 export const podsAdmitted: Check = {
@@ -26,7 +26,7 @@ export const podsAdmitted: Check = {
     return withImpact(snapshot, {
       message: "The cluster refuses to create the picker's pods",
       evidence: [excerpt(refusal.message ?? "the Deployment has the condition ReplicaFailure", 500)],
-      fix: [byHand("Lift that limit, or meet it in spec.podTemplate:"), on(epp, "edit")],
+      fix: editByHand(epp, "Lift that limit, or meet it in spec.podTemplate:"),
     });
   },
 };
@@ -127,12 +127,10 @@ export const scheduled: Check = {
       message: "No node can take the picker's pod",
       evidence: [`${pod.metadata.name}: ${excerpt(why)}`],
       causedBy: /PersistentVolumeClaim|persistent volumes/i.test(why) ? ["EPP132"] : [],
-      fix: [
-        byHand(
-          "Make room on a node, or set tolerations, a nodeSelector or smaller requests in spec.podTemplate:",
-        ),
-        on(epp, "edit"),
-      ],
+      fix: editByHand(
+        epp,
+        "Make room on a node, or set tolerations, a nodeSelector or smaller requests in spec.podTemplate:",
+      ),
     };
   }),
 };
@@ -167,7 +165,7 @@ export const containersCreated: Check = {
         "EPP604",
         ...(certificate && message.includes(certificate) ? ["EPP5"] : []),
       ],
-      fix: [byHand("Create what the message names, or correct spec.podTemplate:"), on(epp, "edit")],
+      fix: editByHand(epp, "Create what the message names, or correct spec.podTemplate:"),
     };
   }),
 };

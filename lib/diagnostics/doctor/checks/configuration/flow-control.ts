@@ -1,7 +1,7 @@
 import { POOL_CONFIG_FILE } from "../../../../picker/config/pool-config.ts";
 import { type Check, PASS, SKIP } from "../../check.ts";
-import { byHand, on, patch } from "../../shell.ts";
-import { OVERRIDE, valueAt, whenWritten } from "./source.ts";
+import { editByHand, patch } from "../../shell.ts";
+import { OVERRIDE, valueAt, whenCustomized } from "./source.ts";
 
 const GATE = "flowControl";
 
@@ -11,7 +11,7 @@ export const flowControlGated: Check = {
   claim: "flowControl has its feature gate",
   explanation:
     "A flowControl block is accepted without the flowControl feature gate, and then does nothing: no request is queued, and priorities only decide what is shed. featureGates replaces the generated list, so the fix repeats the gates that are set.",
-  run: whenWritten(({ routing, object }, { epp }) => {
+  run: whenCustomized(({ routing, object }, { epp }) => {
     if (!valueAt(routing, [GATE])) return SKIP;
     const gates = [valueAt(routing, ["featureGates"]) ?? []].flat();
     if (gates.includes(GATE)) return PASS;
@@ -24,10 +24,7 @@ export const flowControlGated: Check = {
       fix:
         object === epp
           ? [patch(epp, { spec: { eppConfig: { config: { featureGates } } } })]
-          : [
-              byHand(`Add ${GATE} to featureGates in ${POOL_CONFIG_FILE}, and restart the picker.`),
-              on(object, "edit"),
-            ],
+          : editByHand(object, `Add ${GATE} to featureGates in ${POOL_CONFIG_FILE}, and restart the picker.`),
     };
   }),
 };

@@ -4,15 +4,15 @@ import { POOL_CONFIG_FILE, pluginName } from "../../../../picker/config/pool-con
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
-import { type Check, type Fault, PASS, unknown, type Verdict } from "../../check.ts";
+import { type Check, type Fault, PASS, unknown } from "../../check.ts";
 import { byHand, on } from "../../shell.ts";
-import { type ConfigProblem, parseWrittenConfig, valueAt, type Written, whenWritten } from "./source.ts";
+import { type ConfigProblem, parseWrittenConfig, valueAt, whenCustomized } from "./source.ts";
 import { editedAt } from "./supplied.ts";
 
 /** Names seen in what BNK generates. There may be more. */
 const F5_PLUGIN = /^(f5-.+|hcl-picker|prefix-cache|zmq-wire|dynamo-wire)$/;
 
-/** Ready pods that have read this very configuration outrank any opinion of ours. */
+/** Whether ready pods run this exact configuration, which proves that it loads. */
 function isRunning(snapshot: PickerSnapshot): boolean {
   const { epp, pickerPods } = snapshot;
   const pods = itemsOf(pickerPods);
@@ -30,53 +30,50 @@ function generatedNames({ config, spec }: PickerSnapshot): string[] {
   return Array.isArray(plugins) ? plugins.map((plugin) => pluginName(plugin ?? {})) : [];
 }
 
-function judged(
-  written: Written,
-  snapshot: PickerSnapshot,
-  kinds: ConfigProblem["kind"][],
-  message: (word: string) => string,
-): Verdict {
-  const { vendor, source, spec } = snapshot;
-  const isOurs = vendor === "kubectl-epp";
-  if (!isOurs && isRunning(snapshot)) return PASS;
-  const isOverride = Boolean(spec.eppConfig?.config);
-  const mayBeF5s = ({ kind, word, path }: ConfigProblem): boolean => {
-    if (kind === "other") return vendor === "f5";
-    // A whole pool.yaml must declare even F5's plugins.
-    if (kind === "syntax" || (kind === "dangling" && !isOverride)) return false;
-    return F5_PLUGIN.test(word) || (path.at(-1) !== "type" && generatedNames(snapshot).includes(word));
-  };
+function reportsProblems(kinds: ConfigProblem["kind"][], message: (word: string) => string): Check["run"] {
+  return whenCustomized((custom, snapshot) => {
+    const { vendor, source, spec } = snapshot;
+    const isOurs = vendor === "kubectl-epp";
+    if (!isOurs && isRunning(snapshot)) return PASS;
+    const isOverride = Boolean(spec.eppConfig?.config);
+    const mayBeF5s = ({ kind, word, path }: ConfigProblem): boolean => {
+      if (kind === "other") return vendor === "f5";
+      // A whole pool.yaml must declare even F5's plugins.
+      if (kind === "syntax" || (kind === "dangling" && !isOverride)) return false;
+      return F5_PLUGIN.test(word) || (path.at(-1) !== "type" && generatedNames(snapshot).includes(word));
+    };
 
-  const faults = written.complaints
-    .filter((complaint) => kinds.includes(complaint.kind) && (isOurs || !mayBeF5s(complaint)))
-    .map(({ kind, path, text, word }): Fault => {
-      const isSure =
-        isOurs ||
-        kind === "syntax" ||
-        (kind === "dangling" && !isOverride) ||
-        (kind !== "other" && text.includes("did you mean"));
-      return {
-        object: written.object,
-        path,
-        severity: isSure ? "error" : "warning",
-        message: message(word),
-        consequence: isOverride
-          ? "The change does not take effect."
-          : "A picker that starts with it exits at once.",
-        evidence: [text],
-        cause: isSure ? undefined : "this is by the rules of kubectl-epp's picker; F5's may accept it",
-        inferred: !isSure,
-        fix: [
-          byHand(`Correct ${formatPath(isOverride ? path : path.slice(1))}.`),
-          ...(source === "cluster" ? [on(written.object, "edit")] : []),
-        ],
-      };
-    });
-  if (faults.length > 0 || written.complaints.length === 0) return faults;
-  // Loading stops at the first kind of fault, so others may hide behind it.
-  return kinds.includes("unknown") && written.complaints.every(({ kind }) => kind === "dangling")
-    ? PASS
-    : unknown("kubectl-epp cannot load this configuration far enough to tell");
+    const faults = custom.problems
+      .filter((complaint) => kinds.includes(complaint.kind) && (isOurs || !mayBeF5s(complaint)))
+      .map(({ kind, path, text, word }): Fault => {
+        const isSure =
+          isOurs ||
+          kind === "syntax" ||
+          (kind === "dangling" && !isOverride) ||
+          (kind !== "other" && text.includes("did you mean"));
+        return {
+          object: custom.object,
+          path,
+          severity: isSure ? "error" : "warning",
+          message: message(word),
+          consequence: isOverride
+            ? "The change does not take effect."
+            : "A picker that starts with it exits at once.",
+          evidence: [text],
+          cause: isSure ? undefined : "this is by the rules of kubectl-epp's picker; F5's may accept it",
+          inferred: !isSure,
+          fix: [
+            byHand(`Correct ${formatPath(isOverride ? path : path.slice(1))}.`),
+            ...(source === "cluster" ? [on(custom.object, "edit")] : []),
+          ],
+        };
+      });
+    if (faults.length > 0 || custom.problems.length === 0) return faults;
+    // Loading stops at the first kind of fault, so others may hide behind it.
+    return kinds.includes("unknown") && custom.problems.every(({ kind }) => kind === "dangling")
+      ? PASS
+      : unknown("kubectl-epp cannot load this configuration far enough to tell");
+  });
 }
 
 export const pluginsKnown: Check = {
@@ -85,9 +82,7 @@ export const pluginsKnown: Check = {
   claim: "Every plugin is known",
   explanation:
     "A plugin's type is unknown, or an override changes a plugin that is not generated and gives it no type. F5's plugins are not documented, so with F5's picker this is a warning unless the name is a near miss, and is never raised for a plugin that F5's controller generated or for a configuration that is running.",
-  run: whenWritten((written, snapshot) =>
-    judged(written, snapshot, ["unknown"], (word) => `The configuration has an unknown plugin, ${word}`),
-  ),
+  run: reportsProblems(["unknown"], (word) => `The configuration has an unknown plugin, ${word}`),
 };
 
 export const referencesResolve: Check = {
@@ -96,13 +91,9 @@ export const referencesResolve: Check = {
   claim: "Every pluginRef names a plugin",
   explanation:
     "A profile or a policy refers to a plugin that is not declared, or that cannot do that job. A reference is to a plugin's name, which is its type only by default: the generated prefix scorer is named prefix-cache.",
-  run: whenWritten((written, snapshot) =>
-    judged(
-      written,
-      snapshot,
-      ["dangling"],
-      (word) => `The configuration refers to a plugin that it does not have${word && `, ${word}`}`,
-    ),
+  run: reportsProblems(
+    ["dangling"],
+    (word) => `The configuration refers to a plugin that it does not have${word && `, ${word}`}`,
   ),
 };
 
@@ -112,7 +103,5 @@ export const configurationLoads: Check = {
   claim: "The configuration loads",
   explanation:
     "The override, or a supplied pool.yaml or epp.yaml, is refused for some other reason: bad YAML, a wrong parameter, two pickers in a profile. doctor loads it with the picker's own code. For F5's picker only the YAML is judged.",
-  run: whenWritten((written, snapshot) =>
-    judged(written, snapshot, ["syntax", "other"], () => "The configuration does not load"),
-  ),
+  run: reportsProblems(["syntax", "other"], () => "The configuration does not load"),
 };

@@ -19,6 +19,7 @@ import {
   processConfig,
 } from "../../../../picker/config/process-config.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import type { Check } from "../../check.ts";
 import { SKIP, specPath, unknown, type Verdict } from "../../check.ts";
 
 export const OVERRIDE: Path = specPath("eppConfig.config");
@@ -34,19 +35,17 @@ export interface ConfigProblem {
 }
 
 /** The user's own part of the configuration: an override, or a whole ConfigMap. */
-export interface Written {
+export interface UserConfig {
   object: KubeObject;
   routing: unknown;
   process?: ProcessConfig;
-  complaints: ConfigProblem[];
+  problems: ConfigProblem[];
 }
 
-const loaded = new WeakMap<PickerSnapshot, Written>();
+const loaded = new WeakMap<PickerSnapshot, UserConfig>();
 
 /** A check's `run` for pickers whose configuration is not wholly generated. */
-export function whenWritten(
-  run: (written: Written, snapshot: PickerSnapshot) => Verdict,
-): (snapshot: PickerSnapshot) => Verdict {
+export function whenCustomized(run: (custom: UserConfig, snapshot: PickerSnapshot) => Verdict): Check["run"] {
   return (snapshot) => {
     const { spec, config } = snapshot;
     if (spec.eppConfig?.config) return run(loaded.getOrInsertComputed(snapshot, fromOverride), snapshot);
@@ -72,36 +71,36 @@ export function valueAt(value: unknown, path: Path): unknown {
   return path.reduce((parent, step) => (parent as Record<string, unknown> | undefined)?.[step], value);
 }
 
-function fromOverride({ epp, spec }: PickerSnapshot): Written {
+function fromOverride({ epp, spec }: PickerSnapshot): UserConfig {
   const rendered = renderConfigFiles(spec);
-  const complaints = (rendered.ok ? [] : rendered.problems).map((problem) => complaintOf(problem, epp));
-  return { object: epp, routing: spec.eppConfig?.config, complaints };
+  const problems = (rendered.ok ? [] : rendered.problems).map((problem) => toConfigProblem(problem, epp));
+  return { object: epp, routing: spec.eppConfig?.config, problems };
 }
 
-function fromConfigMap(object: ConfigMap, { spec }: PickerSnapshot): Written {
-  const complaints: ConfigProblem[] = [];
+function fromConfigMap(object: ConfigMap, { spec }: PickerSnapshot): UserConfig {
+  const problems: ConfigProblem[] = [];
   function read<T>(file: string, load: (value: unknown) => Checked<T>): { value?: unknown; result?: T } {
     if (object.data?.[file] === undefined) return {};
     const path = ["data", file];
     const parsed = parseWrittenConfig(object, file);
     if (!parsed.ok) {
       for (const { message } of parsed.problems)
-        complaints.push({ path, text: message, kind: "syntax", word: "" });
+        problems.push({ path, text: message, kind: "syntax", word: "" });
       return {};
     }
     const checked = load(parsed.value);
     for (const problem of checked.ok ? [] : checked.problems) {
-      const complaint = complaintOf(problem, parsed.value);
-      complaints.push({ ...complaint, path, text: `${file}: ${complaint.text}` });
+      const complaint = toConfigProblem(problem, parsed.value);
+      problems.push({ ...complaint, path, text: `${file}: ${complaint.text}` });
     }
     return { value: parsed.value, result: checked.ok ? checked.value : undefined };
   }
   const routing = read(POOL_CONFIG_FILE, (value) => loadRouting(value, { engine: spec.engine })).value;
   const process = read(PROCESS_CONFIG_FILE, (value) => validate(processConfig, value)).result;
-  return { object, routing, process, complaints };
+  return { object, routing, process, problems };
 }
 
-function complaintOf(problem: Problem, document: unknown): ConfigProblem {
+function toConfigProblem(problem: Problem, document: unknown): ConfigProblem {
   const { path, message } = problem;
   const isUnknown = /^(unknown plugin type|is not a generated plugin)/.test(message);
   const word = valueAt(document, path);

@@ -1,12 +1,12 @@
-import { pickerName } from "../../../../cluster/api/names.ts";
 import { POOL_CONFIG_FILE } from "../../../../picker/config/pool-config.ts";
 import { PROCESS_CONFIG_FILE } from "../../../../picker/config/process-config.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { startedAt } from "../../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, kubectl, on, restart, sh } from "../../shell.ts";
-import { whenWritten } from "./source.ts";
+import { byHand, editByHand, kubectl, on, sh } from "../../shell.ts";
+import { restartPicker } from "../secrets.ts";
+import { whenCustomized } from "./source.ts";
 
 const FILES = [POOL_CONFIG_FILE, PROCESS_CONFIG_FILE];
 
@@ -62,7 +62,7 @@ export const suppliedUnchanged: Check = {
   // Restarting into a broken configuration would turn a warning into an outage.
   causedBy: ["EPP601", "EPP602", "EPP604", "EPP606"],
   run(snapshot) {
-    const { spec, config, source, pickerPods, namespace } = snapshot;
+    const { spec, config, source, pickerPods } = snapshot;
     if (!spec.eppConfig?.configMapRef || source === "files" || config.state === "missing") return SKIP;
     if (config.state === "unreadable") return unknown(config);
     if (pickerPods.state !== "found") return unknown(pickerPods);
@@ -71,7 +71,7 @@ export const suppliedUnchanged: Check = {
     return {
       message: `ConfigMap ${config.object.metadata.name} changed after the picker started, so the change is not in effect`,
       evidence: [`the ConfigMap was written at ${time}, after the picker had started`],
-      fix: [restart(namespace, pickerName(spec.poolRef.name))],
+      fix: [restartPicker(snapshot)],
     };
   },
 };
@@ -82,7 +82,7 @@ export const suppliedAgrees: Check = {
   claim: "The supplied epp.yaml agrees with the spec",
   explanation:
     "With a configMapRef the picker takes its engine and block size from epp.yaml, and not from the F5EPP. When the two differ, the status and doctor's other checks describe a picker that is not the one running.",
-  run: whenWritten(({ process, object }, { spec, vendor }) => {
+  run: whenCustomized(({ process, object }, { spec, vendor }) => {
     if (!process || vendor !== "kubectl-epp") return SKIP;
     const differing = (["engine", "blockSize"] as const).filter((field) => process[field] !== spec[field]);
     if (differing.length === 0) return PASS;
@@ -93,10 +93,10 @@ export const suppliedAgrees: Check = {
       evidence: differing.map(
         (field) => `${field} is ${process[field]} by ${PROCESS_CONFIG_FILE}, and ${spec[field]} by the spec`,
       ),
-      fix: [
-        byHand(`Make the two agree, and restart the picker if you change ${PROCESS_CONFIG_FILE}.`),
-        on(object, "edit"),
-      ],
+      fix: editByHand(
+        object,
+        `Make the two agree, and restart the picker if you change ${PROCESS_CONFIG_FILE}.`,
+      ),
     };
   }),
 };

@@ -8,7 +8,7 @@ import { type Check, type Fault, PASS, SKIP, unknown } from "../../check.ts";
 import { flagValue } from "../../flags.ts";
 import { byHand, kubectlEpp, on, sh } from "../../shell.ts";
 
-/** How long a running controller may take over a change. */
+/** Time allowed to reconcile a change. Longer gives fewer false alarms, and finds a stuck controller later. */
 const GRACE_MS = 15_000;
 
 /** The Deployments that should be reconciling this F5EPP. */
@@ -35,7 +35,7 @@ function isUp({ status }: Deployment): boolean {
   return Boolean(status?.readyReplicas);
 }
 
-function isUnattended({ status }: StoredF5EPP): boolean {
+function isUnreconciled({ status }: StoredF5EPP): boolean {
   return !status?.conditions?.length;
 }
 
@@ -53,7 +53,7 @@ function isTooEarly(snapshot: PickerSnapshot): boolean {
 }
 
 /** Why nothing reconciles this F5EPP, as far as Deployments tell. */
-function neglect(snapshot: PickerSnapshot): Pick<Fault, "cause" | "fix" | "inferred"> {
+function whyUnreconciled(snapshot: PickerSnapshot): Pick<Fault, "cause" | "fix" | "inferred"> {
   const { vendor, controllers, namespace, epp } = snapshot;
   const [controller] = controllersOf(snapshot);
   const once = sh`${kubectlEpp(namespace)} reconcile ${epp.metadata.name}`;
@@ -125,14 +125,14 @@ export const takenUp: Check = {
   run(snapshot) {
     const { source, epp, now } = snapshot;
     if (source === "files") return SKIP;
-    if (!isUnattended(epp)) return PASS;
+    if (!isUnreconciled(epp)) return PASS;
     if (isTooEarly(snapshot)) return unknown("the F5EPP is only seconds old; run doctor again");
     return {
       message: "No controller has taken up this F5EPP, so it has no picker",
       evidence: [
         `F5EPP ${epp.metadata.name} has no status, ${age(epp.metadata.creationTimestamp, now)} after it was created`,
       ],
-      ...neglect(snapshot),
+      ...whyUnreconciled(snapshot),
     };
   },
 };
@@ -146,7 +146,7 @@ export const statusCurrent: Check = {
   causedBy: ["EPP102", "EPP104", "EPP105"],
   run(snapshot) {
     const { source, epp } = snapshot;
-    if (source === "files" || isUnattended(epp)) return SKIP;
+    if (source === "files" || isUnreconciled(epp)) return SKIP;
     if (observedGeneration(epp) === epp.metadata.generation) return PASS;
     if (isTooEarly(snapshot)) return unknown("the F5EPP changed only seconds ago; run doctor again");
     return {
@@ -154,7 +154,7 @@ export const statusCurrent: Check = {
       evidence: [
         `the spec is at generation ${epp.metadata.generation}, and the status at ${observedGeneration(epp)}`,
       ],
-      ...neglect(snapshot),
+      ...whyUnreconciled(snapshot),
     };
   },
 };

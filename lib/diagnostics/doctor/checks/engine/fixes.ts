@@ -1,8 +1,9 @@
 // Changes to a model server. Each one restarts its pods.
+
 import { controllerOf } from "../../../../cluster/kube/objects.ts";
 import type { Path } from "../../../../core/schema/problem.ts";
 import type { Fault } from "../../check.ts";
-import { byHand, on, patch, quote, type Shell, setField, sh } from "../../shell.ts";
+import { byHand, editByHand, on, patch, quote, type Shell, setField, sh } from "../../shell.ts";
 import type { KnownServer, Server } from "./servers.ts";
 
 type Target = { container: string; takesArgs: boolean };
@@ -37,7 +38,7 @@ export function setVariable(server: KnownServer, name: string, value: string): S
 /** For what no one command can do. An operator would undo a change to the workload that it owns. */
 export function edit(server: Server, advice: string): Shell[] {
   const owner = controllerOf(server.object);
-  if (isEditable(server)) return [byHand(`${advice}:`), on(server.object, "edit")];
+  if (isEditable(server)) return editByHand(server.object, `${advice}:`);
   return [
     byHand(`${advice}, in ${owner ? `${owner.kind} ${owner.name}` : `the manifest of ${server.name}`}`),
   ];

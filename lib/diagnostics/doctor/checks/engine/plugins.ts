@@ -3,6 +3,7 @@ import { isObject, type JsonObject } from "../../../../core/json.ts";
 import { POOL_CONFIG_FILE, pluginName } from "../../../../picker/config/pool-config.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import { tryParse } from "../../../try-parse.ts";
 import { byHand, patch, type Shell } from "../../shell.ts";
 
 /** The parameters that the user gave a generated plugin, or undefined if the picker runs without it. */
@@ -23,11 +24,7 @@ export function eventPlugin({ spec }: PickerSnapshot): string {
 
 /** A file that does not parse is for the configuration checks to report. */
 function pluginsIn(text = ""): { name?: string; type?: string; parameters?: unknown }[] {
-  try {
-    return parse(text, { logLevel: "error" }).plugins.filter(isObject);
-  } catch {
-    return [];
-  }
+  return tryParse(() => parse(text, { logLevel: "error" }).plugins.filter(isObject)) ?? [];
 }
 
 /** Sets parameters of a generated plugin. A merge patch replaces the list, so it repeats the other entries. */

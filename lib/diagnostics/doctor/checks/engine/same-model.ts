@@ -1,6 +1,6 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
-import { byHand, on } from "../../shell.ts";
+import { editByHand } from "../../shell.ts";
 import { serversOf } from "./servers.ts";
 
 export const sameModel: Check = {
@@ -22,10 +22,7 @@ export const sameModel: Check = {
       path: specPath("selector"),
       message: "The pool's pods serve different models, so some requests reach a pod that refuses them",
       evidence: named.map(({ name, models }) => `${name} serves ${models.join(", ")}`),
-      fix: [
-        byHand("narrow the selector to one model, and give the other a pool of its own:"),
-        on(pool, "edit"),
-      ],
+      fix: editByHand(pool, "narrow the selector to one model, and give the other a pool of its own:"),
     };
   },
 };

@@ -1,6 +1,7 @@
 // The pool's model servers, one for each pod template, with what their specs and their metrics say.
 
 import { displayName, type KubeObject, type Pod } from "../../../../cluster/kube/objects.ts";
+import { splitAddress } from "../../../../core/address.ts";
 import type { Labels } from "../../../../core/labels.ts";
 import type { Path } from "../../../../core/schema/problem.ts";
 import { ENGINES } from "../../../../picker/engines/engines.ts";
@@ -33,7 +34,10 @@ export interface Server {
 export type KnownServer = Server & { settings: ModelServer };
 
 export const serversOf = memoize((snapshot): Server[] => {
-  const reports = Map.groupBy(objectOf(snapshot.report)?.endpoints ?? [], ({ address }) => hostOf(address));
+  const reports = Map.groupBy(
+    objectOf(snapshot.report)?.endpoints ?? [],
+    ({ address }) => splitAddress(address)?.ip,
+  );
   const groups = Map.groupBy(itemsOf(snapshot.serverPods), ({ workload, pod }) => workload ?? ownerOf(pod));
   for (const workload of itemsOf(snapshot.workloads))
     if (workload.replicas !== 0) groups.getOrInsert(workload, []);
@@ -42,10 +46,6 @@ export const serversOf = memoize((snapshot): Server[] => {
     return { ...server, endpoints: pods.flatMap(({ pod }) => reports.get(pod.status?.podIP ?? "") ?? []) };
   });
 });
-
-function hostOf(address: string): string {
-  return address.replace(/^\[|\]?:\d+$/g, "");
-}
 
 function ownerOf({ metadata }: KubeObject): string {
   return metadata.ownerReferences?.[0]?.name ?? metadata.name;
@@ -119,7 +119,7 @@ export function hasFigures(load: Partial<Load> | undefined): boolean {
   return (load?.waiting ?? load?.running ?? load?.kvUsage) !== undefined;
 }
 
-/** What is seen to work outranks what the flags suggest. */
+/** Whether the server's load metrics were actually read, which outranks what its flags suggest. */
 export function isScraped(server: Server, snapshot: PickerSnapshot): boolean {
   return server.endpoints.some(hasFigures) || hasFigures(loadOf(server, snapshot));
 }

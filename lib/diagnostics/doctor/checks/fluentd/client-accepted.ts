@@ -2,7 +2,7 @@ import { objectOf } from "../../../snapshot/inventory.ts";
 import { type Check, SKIP } from "../../check.ts";
 import { byHand } from "../../shell.ts";
 import { CLIENT_FILES, certificateSecret, replacing, usesTls } from "./forwarding.ts";
-import { currentFailure, nothingSeen } from "./sidecar-log.ts";
+import { currentFailure, verdictWithoutFailure } from "./sidecar-log.ts";
 
 export const clientAccepted: Check = {
   code: "EPP512",
@@ -18,7 +18,7 @@ export const clientAccepted: Check = {
     // Some servers, and any proxy before one, hang up on a client that they do not trust.
     const hungUp = probe?.state === "closed" && probe.server !== undefined;
     const probed = probe?.state === "refused" || hungUp ? `probed ${probe.via}: ${probe.detail}` : undefined;
-    if (!probed && !logged) return nothingSeen(snapshot);
+    if (!probed && !logged) return verdictWithoutFailure(snapshot);
 
     const name = certificateSecret(snapshot);
     const { chain: [leaf] = [], signedByAuthority } = (name && objectOf(snapshot.secret(name))?.tls) || {};

@@ -1,7 +1,7 @@
 import { type Check, SKIP, specPath } from "../../check.ts";
 import { byHand, kubectlEpp, sh } from "../../shell.ts";
 import { FLUENTD_PATH, fluentdOf } from "./forwarding.ts";
-import { loggedFailure, nothingSeen } from "./sidecar-log.ts";
+import { loggedFailure, verdictWithoutFailure } from "./sidecar-log.ts";
 
 export const delivery: Check = {
   code: "EPP514",
@@ -13,11 +13,8 @@ export const delivery: Check = {
   run(snapshot) {
     const fluentd = fluentdOf(snapshot);
     if (!fluentd) return SKIP;
-    const {
-      probes: { fluentd: probe },
-      namespace,
-      epp,
-    } = snapshot;
+    const { probes, namespace, epp } = snapshot;
+    const probe = probes.fluentd;
     const failure = loggedFailure(snapshot);
     const logged = failure?.kind === "client" || failure?.kind === "server" ? undefined : failure;
     const check = byHand(
@@ -42,7 +39,7 @@ export const delivery: Check = {
       };
     }
     const gotThrough = probe?.state === "accepted";
-    if (!logged || (gotThrough && !logged.isRecent)) return nothingSeen(snapshot);
+    if (!logged || (gotThrough && !logged.isRecent)) return verdictWithoutFailure(snapshot);
     return {
       path,
       // A name that does not resolve is not the certificate's fault.

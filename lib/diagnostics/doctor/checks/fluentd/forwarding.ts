@@ -1,6 +1,7 @@
 // How the picker's log is meant to reach fluentd.
-import type { F5EPPSpec } from "../../../../cluster/api/f5epp.ts";
+
 import { TLS_FILES } from "../../../../cluster/api/names.ts";
+import type { Fluentd } from "../../../../controller/render/fluent-bit-config.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
 import type { SecretFacts } from "../../../snapshot/secret-facts.ts";
@@ -8,8 +9,6 @@ import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Fault, SKIP, unknown, type Verdict } from "../../check.ts";
 import { type Shell, sh } from "../../shell.ts";
 import { secretObject, writeSecret } from "../secrets.ts";
-
-type Fluentd = NonNullable<NonNullable<F5EPPSpec["fluentBit"]>["output"]["fluentd"]>;
 
 export const FLUENTD_PATH = "fluentBit.output.fluentd";
 

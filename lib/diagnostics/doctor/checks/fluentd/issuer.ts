@@ -1,6 +1,6 @@
 import { type Check, PASS, SKIP } from "../../check.ts";
 import { ALL_FILES, replacing, withSecret } from "./forwarding.ts";
-import { currentFailure, nothingSeen } from "./sidecar-log.ts";
+import { currentFailure, verdictWithoutFailure } from "./sidecar-log.ts";
 
 export const issuer: Check = {
   code: "EPP509",
@@ -20,7 +20,7 @@ export const issuer: Check = {
         .join("; ");
       return {
         ...replacing(snapshot, name, ALL_FILES),
-        severity: isFailing ? "error" : nothingSeen(snapshot) === PASS ? "info" : "warning",
+        severity: isFailing ? "error" : verdictWithoutFailure(snapshot) === PASS ? "info" : "warning",
         inferred: true,
         message:
           "The client certificate is from another authority than ca.crt, so fluentd is likely to refuse the log",

@@ -6,7 +6,7 @@ export const keyPair: Check = {
   severity: "error",
   claim: "The key belongs to the client certificate",
   explanation:
-    "tls.key must be the key of the first certificate in tls.crt. They part when only one of them is renewed, or when a chain is written with its authority first.",
+    "tls.key must be the key of the first certificate in tls.crt. They stop matching when only one of them is renewed, or when a chain is written with its authority first.",
   run: (snapshot) =>
     withSecret(snapshot, ({ name, tls: { keyMatches, chain } }) => {
       if (keyMatches !== false) return keyMatches ? PASS : SKIP;

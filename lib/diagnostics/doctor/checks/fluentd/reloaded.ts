@@ -9,7 +9,7 @@ export const reloaded: Check = {
   severity: "warning",
   claim: "The sidecar uses the certificate that is in the Secret",
   explanation:
-    "fluent-bit reads its certificate once, as it starts, so a renewed or mended Secret has no effect until the picker restarts. While the old one still works, this is only a note.",
+    "fluent-bit reads its certificate once, as it starts, so a renewed or corrected Secret has no effect until the picker restarts. While the old one still works, this is only a note.",
   causedBy: ["EPP504", "EPP505", "EPP506", "EPP507", "EPP508"],
   run: (snapshot) =>
     withSecret(snapshot, (secret) => {

@@ -9,7 +9,7 @@ import {
   replacing,
   usesTls,
 } from "./forwarding.ts";
-import { currentFailure, nothingSeen } from "./sidecar-log.ts";
+import { currentFailure, verdictWithoutFailure } from "./sidecar-log.ts";
 
 export const serverTrusted: Check = {
   code: "EPP513",
@@ -21,7 +21,7 @@ export const serverTrusted: Check = {
   run(snapshot) {
     if (!usesTls(snapshot) || !fluentdOf(snapshot)?.tls?.verify) return SKIP;
     const evidence = [probed(snapshot) ?? [], currentFailure(snapshot, "server")?.evidence ?? []].flat();
-    if (evidence.length === 0) return nothingSeen(snapshot);
+    if (evidence.length === 0) return verdictWithoutFailure(snapshot);
     return { ...remedy(evidence.join(), snapshot), evidence };
   },
 };

@@ -23,8 +23,9 @@ const FAILURES = [
   ["retry", /failed to flush chunk|cannot be retried/],
 ] as const;
 
-/** Its own lines, as opposed to the picker's that it copies to its output. */
+/** Matches fluent-bit's own lines, as opposed to the picker's that it copies to its output. */
 const OWN_LINE = /^(?:(\d{4}-\S+) )?\[\d{4}\/[^\]]+\] \[ *(?:error|warn|info)\] (.*)/;
+/** Longer catches failures that recur slowly, but keeps reporting one that is over. */
 const RECENT_MS = 15 * 60_000;
 
 interface LoggedFailure {
@@ -80,7 +81,7 @@ export function wasTurnedOff(snapshot: PickerSnapshot): boolean {
 }
 
 /** The verdict when neither the log nor a probe shows a failure: a pass, if either was seen at all. */
-export function nothingSeen(snapshot: PickerSnapshot): Verdict {
+export function verdictWithoutFailure(snapshot: PickerSnapshot): Verdict {
   const { source, probes } = snapshot;
   if (probes.fluentd?.state === "not-checked") return unknown(probes.fluentd);
   if (probes.fluentd) return probes.fluentd.state === "accepted" ? PASS : SKIP;

@@ -8,21 +8,14 @@ export const usage: Check = {
   explanation:
     'A certificate that lists extended key usages must have clientAuth among them. fluentd refuses a server\'s certificate with "unsuitable certificate purpose".',
   run: (snapshot) =>
-    withSecret(
-      snapshot,
-      ({
-        name,
-        tls: {
-          chain: [leaf],
-        },
-      }) => {
-        if (!leaf) return SKIP;
-        if (leaf.forClients || snapshot.probes.fluentd?.state === "accepted") return PASS;
-        return {
-          ...replacing(snapshot, name, CLIENT_FILES),
-          message: "The certificate is not for clients, so fluentd refuses the log",
-          evidence: [`the extended key usage of ${leaf.subject} in Secret ${name} lacks clientAuth`],
-        };
-      },
-    ),
+    withSecret(snapshot, ({ name, tls }) => {
+      const [leaf] = tls.chain;
+      if (!leaf) return SKIP;
+      if (leaf.forClients || snapshot.probes.fluentd?.state === "accepted") return PASS;
+      return {
+        ...replacing(snapshot, name, CLIENT_FILES),
+        message: "The certificate is not for clients, so fluentd refuses the log",
+        evidence: [`the extended key usage of ${leaf.subject} in Secret ${name} lacks clientAuth`],
+      };
+    }),
 };

@@ -10,9 +10,10 @@ import {
   withSecret,
 } from "./forwarding.ts";
 
-const SOON_MS = 14 * 86_400_000;
+/** Longer leaves more time to renew, but warns about more certificates that would be renewed anyway. */
+const EXPIRY_WARNING_MS = 14 * 86_400_000;
 /** Certificates that are renewed automatically are replaced well before this much of their life is left. */
-const LAST_SHARE = 0.1;
+const MIN_LIFETIME_SHARE = 0.1;
 
 export const validity: Check = {
   code: "EPP507",
@@ -51,7 +52,8 @@ export const validity: Check = {
         };
 
       const end = Date.parse(leaf.notAfter);
-      if (end - now > Math.min(SOON_MS, LAST_SHARE * (end - Date.parse(leaf.notBefore)))) return PASS;
+      if (end - now > Math.min(EXPIRY_WARNING_MS, MIN_LIFETIME_SHARE * (end - Date.parse(leaf.notBefore))))
+        return PASS;
       return {
         ...renew,
         severity: "warning",

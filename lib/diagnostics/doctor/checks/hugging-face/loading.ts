@@ -1,4 +1,4 @@
-// Whether the tokenizer loaded, from every witness: the picker's report, its log and counters, and --probe.
+// Whether the tokenizer loaded, from every source: the picker's report, its log and counters, and --probe.
 
 import { excerpt } from "../../../../core/words.ts";
 import type { LoadReason } from "../../../../picker/tokenizer/load-failure.ts";
@@ -11,13 +11,13 @@ import { newestPod } from "../secrets.ts";
 import { lookupsOf, noEvidence } from "../signals.ts";
 import { tokenRef } from "./source.ts";
 
-interface LoadTrouble extends Pick<Fault, "severity" | "consequence" | "evidence" | "inferred"> {
+interface LoadFailure extends Pick<Fault, "severity" | "consequence" | "evidence" | "inferred"> {
   reason: LoadReason;
   /** How a finding's message ends. */
   effect: string;
 }
 
-interface Witness {
+interface LoadEvidence {
   reason: LoadReason;
   seen: string;
   inferred?: boolean;
@@ -48,14 +48,14 @@ export function isLoaded(snapshot: PickerSnapshot): boolean {
 }
 
 /** The Hub's answer to a probe is about the Secret as it is now, so it outranks what the pod met earlier. */
-export const loadError = memoize((snapshot): LoadTrouble | undefined => {
-  const witnesses = [probed(snapshot), inPod(snapshot)].filter((witness) => witness !== undefined);
-  const [first] = witnesses;
+export const loadError = memoize((snapshot): LoadFailure | undefined => {
+  const sources = [probed(snapshot), inPod(snapshot)].filter((witness) => witness !== undefined);
+  const [first] = sources;
   if (!first) return undefined;
   const known = {
     reason: first.reason,
     inferred: first.inferred,
-    evidence: witnesses.map(({ seen }) => seen),
+    evidence: sources.map(({ seen }) => seen),
   };
   return isLoaded(snapshot)
     ? { ...known, severity: "warning", effect: "so the tokenizer may not load when the picker next starts" }
@@ -71,7 +71,7 @@ export const loadError = memoize((snapshot): LoadTrouble | undefined => {
 export function whenLoadFailed(
   snapshot: PickerSnapshot,
   reasons: readonly LoadReason[],
-  judge: (trouble: LoadTrouble) => Omit<Fault, "evidence">,
+  judge: (trouble: LoadFailure) => Omit<Fault, "evidence">,
 ): Verdict {
   const trouble = loadError(snapshot);
   if (trouble) return reasons.includes(trouble.reason) ? { ...trouble, ...judge(trouble) } : SKIP;
@@ -85,7 +85,7 @@ export function whenLoadFailed(
     : unknown(`the tokenizer is still ${state === "waiting" ? "waiting for a model's name" : state}`);
 }
 
-function probed({ probes: { hub } }: PickerSnapshot): Witness | undefined {
+function probed({ probes: { hub } }: PickerSnapshot): LoadEvidence | undefined {
   if (hub?.state !== "answered" || !hub.trouble) return undefined;
   return {
     reason: hub.trouble.reason as LoadReason,
@@ -93,7 +93,7 @@ function probed({ probes: { hub } }: PickerSnapshot): Witness | undefined {
   };
 }
 
-function inPod(snapshot: PickerSnapshot): Witness | undefined {
+function inPod(snapshot: PickerSnapshot): LoadEvidence | undefined {
   const report = objectOf(snapshot.report);
   if (report) {
     const { trouble, state } = report.tokenizer;
@@ -121,7 +121,7 @@ function inPod(snapshot: PickerSnapshot): Witness | undefined {
 }
 
 /** For a reader who may see logs, and not the report. */
-function inOurLog(lines: readonly string[], pod: string): Witness | undefined {
+function inOurLog(lines: readonly string[], pod: string): LoadEvidence | undefined {
   const last = lines.findLast((line) => /tokenizer (loaded|did not load)/.test(line)) ?? "";
   const [, reason, cause] = /"reason":"(\w+)","error":"([^;]*)/.exec(last) ?? [];
   return reason ? { reason: reason as LoadReason, seen: `the log of ${pod}: ${cause}` } : undefined;

@@ -1,6 +1,6 @@
 import { join } from "node:path/posix";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
-import { byHand, on } from "../../shell.ts";
+import { editByHand } from "../../shell.ts";
 import { isLoaded, loadError } from "./loading.ts";
 import { picker, usesHub } from "./source.ts";
 
@@ -32,12 +32,10 @@ export const localPath: Check = {
         ...(failed?.evidence ?? []),
         `the picker's container mounts ${mounts.join(", ") || "nothing"}`,
       ],
-      fix: [
-        byHand(
-          `in spec.podTemplate, mount a volume with the files themselves at ${path} in container ${picker(snapshot)?.name ?? "epp"}:`,
-        ),
-        on(snapshot.epp, "edit"),
-      ],
+      fix: editByHand(
+        snapshot.epp,
+        `in spec.podTemplate, mount a volume with the files themselves at ${path} in container ${picker(snapshot)?.name ?? "epp"}:`,
+      ),
     };
   },
 };

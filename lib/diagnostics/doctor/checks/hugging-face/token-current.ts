@@ -9,7 +9,7 @@ export const tokenCurrent: Check = {
   severity: "warning",
   claim: "The picker has the token that is in the Secret",
   explanation:
-    "The token reaches the picker as a variable, which is set once, as the container starts. A Secret that is created or mended later has no effect until a restart. Once the tokenizer has loaded, this is only a note.",
+    "The token reaches the picker as a variable, which is set once, as the container starts. A Secret that is created or corrected later has no effect until a restart. Once the tokenizer has loaded, this is only a note.",
   causedBy: ["EPP301", "EPP302"],
   run(snapshot) {
     const [ref, picker] = [tokenRef(snapshot), newestPod(snapshot)];

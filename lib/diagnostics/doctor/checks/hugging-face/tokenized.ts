@@ -5,9 +5,10 @@ import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, type Verdict } from "../../check.ts";
 import { byHand, kubectlEpp, sh } from "../../shell.ts";
-import { counter, ENOUGH_REQUESTS, lookupsOf, noEvidence } from "../signals.ts";
+import { counter, lookupsOf, MIN_REQUESTS, noEvidence } from "../signals.ts";
 
-const MOST_SKIPPED = 0.5;
+/** Lower warns sooner, but also about a picker that was only briefly short of CPU. */
+const MAX_SKIPPED_SHARE = 0.5;
 const OWN_TEMPLATE =
   "pin a repository with the chat template that the engine uses, such as the instruct model's";
 
@@ -24,7 +25,7 @@ export const tokenized: Check = {
   severity: "warning",
   claim: "Prompts are tokenized",
   explanation:
-    "A tokenizer can load and still be of no use: it has no chat template, or the picker has too little CPU to keep up. It is a warning when over half of the prompts were passed over. For F5's picker, rising no_query and encode_failed counters are often the only sign that its tokenizer did not load at all; --probe then finds the cause.",
+    "A tokenizer can load and still be of no use: it has no chat template, or the picker has too little CPU to keep up. It is a warning when over half of the prompts were not tokenized. For F5's picker, rising no_query and encode_failed counters are often the only sign that its tokenizer did not load at all; --probe then finds the cause.",
   causedBy: ["EPP30", "EPP311"],
   run(snapshot) {
     const report = objectOf(snapshot.report);
@@ -44,7 +45,7 @@ function fromReport({ tokenizer, requests: { routed } }: PickerReport): Verdict 
     count: tokenizer.skipped[reason] ?? 0,
   }));
   const worst = skips.reduce((a, b) => (b.count > a.count ? b : a));
-  if (worst.count < ENOUGH_REQUESTS || worst.count <= MOST_SKIPPED * routed) return PASS;
+  if (worst.count < MIN_REQUESTS || worst.count <= MAX_SKIPPED_SHARE * routed) return PASS;
   return {
     message: "Most prompts are not tokenized, so cache routing only guesses from their bytes",
     evidence: [
@@ -58,9 +59,9 @@ function fromF5(snapshot: PickerSnapshot): Verdict {
   const { hit, miss, noQuery } = lookupsOf(snapshot);
   const total = hit + miss + noQuery;
   const failed = counter(snapshot, "epp_tokenizer_guard_events_total", { event: "encode_failed" }) ?? 0;
-  if (total < ENOUGH_REQUESTS) return noEvidence(snapshot);
+  if (total < MIN_REQUESTS) return noEvidence(snapshot);
   // A request without a prompt is a no_query too, and no failure.
-  if (Math.min(noQuery, failed) <= MOST_SKIPPED * total) return PASS;
+  if (Math.min(noQuery, failed) <= MAX_SKIPPED_SHARE * total) return PASS;
   const { namespace, epp, probes } = snapshot;
   return {
     severity: hit + miss === 0 ? "error" : "warning",

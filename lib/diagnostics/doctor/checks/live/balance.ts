@@ -7,10 +7,10 @@ import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP } from "../../check.ts";
 import { byHand, kubectlEpp, sh } from "../../shell.ts";
 import { serversOf } from "../engine/servers.ts";
-import { ENOUGH_REQUESTS, noEvidence } from "../signals.ts";
+import { MIN_REQUESTS, noEvidence } from "../signals.ts";
 
-const MOST_SHARE = 0.9;
-/** More than a burst leaves behind. */
+const MAX_SHARE = 0.9;
+/** Lower finds a hot pod sooner, but takes the queue of an ordinary burst for one. */
 const LONG_QUEUE = 8;
 
 interface PodLoad {
@@ -23,7 +23,7 @@ export const balance: Check = {
   code: "EPP805",
   severity: "warning",
   claim: "No pod takes the load while others are free",
-  explanation: `A shared system prompt can draw every request to the pod that first cached it. It is a warning when ${LONG_QUEUE} or more requests wait at one pod while no other has a queue. A pod with ${percent(MOST_SHARE)} of the recent picks and no queue is only noted: under light load that is what cache routing is for.`,
+  explanation: `A shared system prompt can draw every request to the pod that first cached it. It is a warning when ${LONG_QUEUE} or more requests wait at one pod while no other has a queue. A pod with ${percent(MAX_SHARE)} of the recent picks and no queue is only noted: under light load that is what cache routing is for.`,
   causedBy: ["EPP401", "EPP404", "EPP405", "EPP411", "EPP801"],
   run(snapshot) {
     const report = objectOf(snapshot.report);
@@ -32,7 +32,7 @@ export const balance: Check = {
     const [busiest, next] = pods.toSorted((a, b) => (b.waiting ?? 0) - (a.waiting ?? 0));
     const isQueued = (busiest?.waiting ?? 0) >= LONG_QUEUE && next?.waiting === 0;
     const favoured = pods.find(
-      ({ share = 0 }) => share >= MOST_SHARE && (report?.requests.routed ?? 0) >= 5 * ENOUGH_REQUESTS,
+      ({ share = 0 }) => share >= MAX_SHARE && (report?.requests.routed ?? 0) >= 5 * MIN_REQUESTS,
     );
     const pod = isQueued ? busiest : favoured;
     if (!pod) return PASS;

@@ -2,14 +2,14 @@ import type { EndpointReport, PickerReport } from "../../../../picker/report/rep
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, PASS, SKIP, specPath, type Verdict } from "../../check.ts";
-import { byHand, on } from "../../shell.ts";
+import { byHand, editByHand } from "../../shell.ts";
 import { dialledPorts } from "../engine/events.ts";
 import { eventPlugin, parametersOf } from "../engine/plugins.ts";
 import { type Server, serversOf } from "../engine/servers.ts";
-import { counter, ENOUGH_REQUESTS, firstFew, logsOf, lookupsOf, noEvidence } from "../signals.ts";
+import { counter, firstFew, logsOf, lookupsOf, MIN_REQUESTS, noEvidence } from "../signals.ts";
 
-/** Troubles of the link itself, as opposed to events that came and were dropped. */
-const LINK_TROUBLES = [
+/** Errors of the connection itself, as opposed to events that came and were dropped. */
+const CONNECTION_ERRORS = [
   "unreachable",
   "disconnected",
   "silent",
@@ -41,14 +41,14 @@ export const eventsArrive: Check = {
   ],
   run(snapshot) {
     const servers = serversOf(snapshot);
-    const isExpected = servers.length === 0 || !servers.every(staysQuiet);
+    const isExpected = servers.length === 0 || !servers.every(publishesNoEvents);
     if (!isExpected || !parametersOf(eventPlugin(snapshot), snapshot)) return SKIP;
     const report = objectOf(snapshot.report);
     return report ? fromReport(report, snapshot) : fromF5(snapshot);
   },
 };
 
-function staysQuiet({ settings }: Server): boolean {
+function publishesNoEvents({ settings }: Server): boolean {
   if (!settings) return false;
   const { engine, events, role, prefixCaching } = settings;
   return (
@@ -60,22 +60,19 @@ function staysQuiet({ settings }: Server): boolean {
 
 function fromReport({ events, endpoints }: PickerReport, snapshot: PickerSnapshot): Verdict {
   if (events.state === "off" || endpoints.length === 0) return SKIP;
-  if (events.transport === "nats" && events.trouble && LINK_TROUBLES.includes(events.trouble.reason)) {
+  if (events.transport === "nats" && events.trouble && CONNECTION_ERRORS.includes(events.trouble.reason)) {
     return {
       severity: "error",
       path: specPath("natsURL"),
       message: "The picker is not connected to NATS, so it gets no cache events",
       evidence: [events.trouble.message],
       causedBy: ["EPP423", "EPP241"],
-      fix: [
-        byHand("correct spec.natsURL, or let the picker's pods reach that server:"),
-        on(snapshot.epp, "edit"),
-      ],
+      fix: editByHand(snapshot.epp, "correct spec.natsURL, or let the picker's pods reach that server:"),
     };
   }
   const quiet = new Set(
     serversOf(snapshot)
-      .filter(staysQuiet)
+      .filter(publishesNoEvents)
       .flatMap((server) => server.endpoints),
   );
   const unheard = endpoints.flatMap((endpoint) => (quiet.has(endpoint) ? [] : (silenceOf(endpoint) ?? [])));
@@ -90,8 +87,8 @@ function silenceOf({
   picks,
   events: { state, trouble, received },
 }: EndpointReport): string | undefined {
-  if (trouble) return LINK_TROUBLES.includes(trouble.reason) ? `${name}: ${trouble.message}` : undefined;
-  const isSilent = state !== "off" && received === 0 && picks >= ENOUGH_REQUESTS;
+  if (trouble) return CONNECTION_ERRORS.includes(trouble.reason) ? `${name}: ${trouble.message}` : undefined;
+  const isSilent = state !== "off" && received === 0 && picks >= MIN_REQUESTS;
   return isSilent ? `${name} has had ${picks} requests, and has sent no event` : undefined;
 }
 
@@ -101,7 +98,7 @@ function fromF5(snapshot: PickerSnapshot): Verdict {
   const log = logsOf(snapshot);
   if (size || log.includes("first message received")) return PASS;
   const countsNone = /\breceived"?="?(\d+)(?![\s\S]*\breceived"?=)/.exec(log)?.[1] === "0";
-  if (hit + miss < ENOUGH_REQUESTS || (size === undefined && !countsNone)) return noEvidence(snapshot);
+  if (hit + miss < MIN_REQUESTS || (size === undefined && !countsNone)) return noEvidence(snapshot);
   return {
     ...fault(snapshot, false),
     inferred: true,

@@ -1,8 +1,7 @@
 import type { EventsError } from "../../../../picker/cache/events.ts";
-import { objectOf } from "../../../snapshot/inventory.ts";
-import { type Check, PASS, SKIP } from "../../check.ts";
+import { type Check, SKIP } from "../../check.ts";
 import { byHand } from "../../shell.ts";
-import { firstFew, noEvidence } from "../signals.ts";
+import { firstFew, whenReported } from "../signals.ts";
 
 interface Effect {
   message: string;
@@ -47,9 +46,7 @@ export const eventsUsed: Check = {
   claim: "The picker can use the cache events that it gets",
   explanation:
     "Events can arrive and be of no use: their blocks have another size, their worker matches no pod, or their tokens are often not those of the prompts that the picker sent. Some drops are normal, such as for a parent block that was stored before the picker started, and are not reported. Only this picker shows this.",
-  run(snapshot) {
-    const report = objectOf(snapshot.report);
-    if (!report) return snapshot.vendor === "f5" ? SKIP : noEvidence(snapshot);
+  run: whenReported((report) => {
     if (report.events.state === "off") return SKIP;
     const troubled = [...report.endpoints, { name: "the pool", events: report.events }].flatMap(
       ({ name, events: { trouble } }) => {
@@ -60,7 +57,6 @@ export const eventsUsed: Check = {
         return effect ? [{ effect, seen: `${name}: ${trouble?.message}` }] : [];
       },
     );
-    if (troubled.length === 0) return PASS;
     return [...Map.groupBy(troubled, ({ effect }) => effect)].map(
       ([{ message, advice, causedBy }, alike]) => ({
         message,
@@ -69,5 +65,5 @@ export const eventsUsed: Check = {
         fix: [byHand(advice)],
       }),
     );
-  },
+  }),
 };

@@ -1,11 +1,10 @@
 import { percent, some } from "../../../../core/words.ts";
 import type { EndpointReport } from "../../../../picker/report/report.ts";
-import { objectOf } from "../../../snapshot/inventory.ts";
-import { type Check, type Fault, PASS, SKIP } from "../../check.ts";
+import { type Check, type Fault, SKIP } from "../../check.ts";
 import { byHand, kubectl, sh } from "../../shell.ts";
-import { ENOUGH_REQUESTS, firstFew, noEvidence, peerMedian, podOf } from "../signals.ts";
+import { firstFew, MIN_REQUESTS, peerMedian, podOf, whenReported } from "../signals.ts";
 
-/** Stray failures, and a client's bad requests, stay below these. */
+/** Lower limits find a failing pod sooner, but also report stray failures and a client's bad requests. */
 const MAX_ERROR_RATE = 0.2;
 const MAX_REJECTION_GAP = 0.5;
 
@@ -36,14 +35,10 @@ export const failingPods: Check = {
   severity: "error",
   claim: "Every pod answers the requests that it gets",
   explanation: `A pod can be Ready and still fail, hang or sleep. The picker ejects such a pod and tries it again now and then, so clients may hardly notice, but its GPUs serve nothing. This reports each pod that is ejected, fails ${percent(MAX_ERROR_RATE)} of its recent requests, or refuses many more than its peers do. A sleeping pod, and one that only refuses requests, is a warning. Only this picker shows this.`,
-  run(snapshot) {
-    const report = objectOf(snapshot.report);
-    if (!report) return snapshot.vendor === "f5" ? SKIP : noEvidence(snapshot);
+  run: whenReported((report, snapshot) => {
     const { endpoints } = report;
     if (!endpoints.some(({ responses }) => responses)) return SKIP;
     const failing = endpoints.flatMap((endpoint) => failureOf(endpoint, endpoints) ?? []);
-    if (failing.length === 0) return PASS;
-
     return [...Map.groupBy(failing, ({ reason }) => reason)].map(([reason, alike]): Fault => {
       const names = alike.map(({ endpoint }) => endpoint.name);
       const isAll = alike.length === endpoints.length;
@@ -67,7 +62,7 @@ export const failingPods: Check = {
             : [sh`${kubectl(snapshot.namespace)} logs ${pod} --all-containers --tail=100`],
       };
     });
-  },
+  }),
 };
 
 function failureOf(endpoint: EndpointReport, pool: readonly EndpointReport[]): Failing | undefined {
@@ -81,7 +76,7 @@ function failureOf(endpoint: EndpointReport, pool: readonly EndpointReport[]): F
     );
   if (missingModels.length > 0)
     return failing("missing-model", `answers 404 for ${some(missingModels)}, which its peers serve`);
-  if (total < ENOUGH_REQUESTS) return undefined;
+  if (total < MIN_REQUESTS) return undefined;
   if (errorRate >= MAX_ERROR_RATE) {
     const [[reason] = ["server-error"]] = Object.entries(errors)
       .filter(([reason]) => reason !== "cancelled" && reason !== "rejected")

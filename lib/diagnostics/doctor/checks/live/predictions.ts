@@ -1,7 +1,6 @@
-import { objectOf } from "../../../snapshot/inventory.ts";
 import { type Check, type Fault, PASS, SKIP, unknown } from "../../check.ts";
 import { byHand } from "../../shell.ts";
-import { firstFew, noEvidence } from "../signals.ts";
+import { firstFew, whenReported } from "../signals.ts";
 
 const EFFECTS: Record<string, { message: string; cause: string; advice: string }> = {
   "prompt-tokens": {
@@ -33,9 +32,7 @@ export const predictions: Check = {
   explanation:
     "The picker compares its recent predictions with each response's usage and with the engine's own hit counters. It is a warning when the hit rates are 25 points apart, or a fifth of tokenized prompts have another length by the engine's count. Without cache events the picker does not know of cached replies, so a somewhat higher actual rate is not reported. Only this picker shows this.",
   causedBy: ["EPP3", "EPP406", "EPP409", "EPP803"],
-  run(snapshot) {
-    const report = objectOf(snapshot.report);
-    if (!report) return snapshot.vendor === "f5" ? SKIP : noEvidence(snapshot);
+  run: whenReported((report) => {
     const audited = report.endpoints.flatMap(({ name, audit }) => (audit ? { name, ...audit } : []));
     if (audited.length === 0) return SKIP;
     if (audited.every(({ actualHitRate, miscountRate }) => (actualHitRate ?? miscountRate) === undefined))
@@ -49,5 +46,5 @@ export const predictions: Check = {
         : [];
     });
     return faults.length > 0 ? faults : PASS;
-  },
+  }),
 };

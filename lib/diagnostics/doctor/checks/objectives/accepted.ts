@@ -1,5 +1,4 @@
 import { INFERENCE_POOL } from "../../../../cluster/api/kinds.ts";
-import { pickerName } from "../../../../cluster/api/names.ts";
 import {
   ATTACHMENT_KINDS,
   acceptanceOf,
@@ -11,13 +10,14 @@ import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { startedAt } from "../../../snapshot/picker-pods.ts";
 import type { ClusterSnapshot, PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, PASS, SKIP, specPath, unknown, type Verdict } from "../../check.ts";
-import { byHand, kubectl, on, patch, restart, sh } from "../../shell.ts";
+import { byHand, editByHand, kubectl, patch, sh } from "../../shell.ts";
+import { restartPicker } from "../secrets.ts";
 
 /** A check's `run` for pools that have objects of these kinds. */
 export function whenAttached(
   kinds: readonly ("objectives" | "rewrites")[],
   run: (objects: InferenceModelRewrite[], snapshot: PickerSnapshot) => Verdict,
-): (snapshot: PickerSnapshot) => Verdict {
+): Check["run"] {
   return (snapshot) => {
     const reads = kinds.map((kind) => snapshot[kind]);
     const objects = reads.flatMap((read) => itemsOf<InferenceModelRewrite>(read));
@@ -82,7 +82,7 @@ export const rulesValid: Check = {
   explanation:
     "The reason InvalidRules: a rule mixes weighted and unweighted targets, has no target, or uses a match type other than Exact. The CRD accepts some of these. One bad rule voids the whole InferenceModelRewrite.",
   run: whenAttached(["rewrites"], (objects) =>
-    objects.flatMap((object): Fault[] => {
+    objects.flatMap((object): Fault | Fault[] => {
       const { reason, message } = reasonFor(object);
       const { generation } = object.metadata;
       const stated = object.status?.conditions?.find(
@@ -91,15 +91,13 @@ export const rulesValid: Check = {
       const why = reason === "InvalidRules" ? message : stated?.message;
       if (why === undefined) return [];
       const rule = why.match(/^spec\.rules\[(\d+)\]/)?.[1];
-      return [
-        {
-          object,
-          path: [...specPath("rules"), ...(rule ? [Number(rule)] : [])],
-          message: "A rule is invalid, so none of this InferenceModelRewrite is applied",
-          evidence: [`InvalidRules: ${excerpt(why, 500)}`],
-          fix: [byHand("Correct that rule."), on(object, "edit")],
-        },
-      ];
+      return {
+        object,
+        path: [...specPath("rules"), ...(rule ? [Number(rule)] : [])],
+        message: "A rule is invalid, so none of this InferenceModelRewrite is applied",
+        evidence: [`InvalidRules: ${excerpt(why, 500)}`],
+        fix: editByHand(object, "Correct that rule."),
+      };
     }),
   ),
 };
@@ -110,27 +108,25 @@ export const kindsNoticed: Check = {
   claim: "The picker started after the CRDs of objectives and rewrites were installed",
   explanation:
     "Upstream's picker looks for these two CRDs only as it starts, and F5's is taken to do the same. If they came later, objectives and rewrites are accepted and yet ignored until it restarts. kubectl-epp's picker notices them at any time.",
-  run: whenAttached(
-    ["objectives", "rewrites"],
-    (objects, { vendor, source, crd, pickerPods, namespace, spec }) => {
-      if (vendor !== "f5" || source === "files") return SKIP;
-      const reads = ATTACHMENT_KINDS.filter(({ kind }) => objects.some((object) => object.kind === kind)).map(
-        crd,
+  run: whenAttached(["objectives", "rewrites"], (objects, snapshot) => {
+    const { vendor, source, crd, pickerPods } = snapshot;
+    if (vendor !== "f5" || source === "files") return SKIP;
+    const reads = ATTACHMENT_KINDS.filter(({ kind }) => objects.some((object) => object.kind === kind)).map(
+      crd,
+    );
+    const unread = [...reads, pickerPods].find(({ state }) => state === "unreadable");
+    if (unread) return unknown(unread);
+    const late = reads
+      .flatMap((read) => objectOf(read)?.metadata ?? [])
+      .find(({ creationTimestamp = "" }) =>
+        itemsOf(pickerPods).some(({ pod }) => Date.parse(creationTimestamp) > startedAt(pod)),
       );
-      const unread = [...reads, pickerPods].find(({ state }) => state === "unreadable");
-      if (unread) return unknown(unread);
-      const late = reads
-        .flatMap((read) => objectOf(read)?.metadata ?? [])
-        .find(({ creationTimestamp = "" }) =>
-          itemsOf(pickerPods).some(({ pod }) => Date.parse(creationTimestamp) > startedAt(pod)),
-        );
-      if (!late) return PASS;
-      return {
-        message: "The picker started before objectives and rewrites could exist, so it ignores them",
-        evidence: [`CRD ${late.name} was installed at ${late.creationTimestamp}`],
-        inferred: true,
-        fix: [restart(namespace, pickerName(spec.poolRef.name))],
-      };
-    },
-  ),
+    if (!late) return PASS;
+    return {
+      message: "The picker started before objectives and rewrites could exist, so it ignores them",
+      evidence: [`CRD ${late.name} was installed at ${late.creationTimestamp}`],
+      inferred: true,
+      fix: [restartPicker(snapshot)],
+    };
+  }),
 };

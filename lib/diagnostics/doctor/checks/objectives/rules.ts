@@ -5,8 +5,8 @@ import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { readModelServer } from "../../../workload/model-server.ts";
 import { type Check, type Fault, SKIP, unknown } from "../../check.ts";
-import { byHand, on, setField } from "../../shell.ts";
-import { hopsOf, isImplementation } from "../wiring/gateways.ts";
+import { byHand, editByHand, setField } from "../../shell.ts";
+import { isImplementation, poolRoutesOf } from "../wiring/gateways.ts";
 import { reasonFor, whenAttached } from "./accepted.ts";
 
 function applied(rewrites: readonly InferenceModelRewrite[]): InferenceModelRewrite[] {
@@ -55,26 +55,21 @@ export const targetsServed: Check = {
     if (typeof names === "string") return unknown(names);
     const faults = applied(rewrites).flatMap((object) =>
       (object.spec?.rules ?? []).flatMap(({ targets = [] }, rule) =>
-        targets.flatMap(({ modelRewrite }, index): Fault[] => {
+        targets.flatMap(({ modelRewrite }, index): Fault | Fault[] => {
           if (names.has(modelRewrite)) return [];
           const path = ["spec", "rules", rule, "targets", index, "modelRewrite"];
           const meant = nearest(modelRewrite, [...names]);
-          return [
-            {
-              object,
-              path,
-              // The servers for it may be in other files.
-              severity: snapshot.source === "files" ? "warning" : "error",
-              message: `No model server serves ${modelRewrite}, so requests rewritten to it get 404`,
-              evidence: [`the pool serves ${some([...names], 5)}`],
-              fix: meant
-                ? [setField(object, path, meant)]
-                : [
-                    byHand("Rewrite to one of those, or add the name to --served-model-name."),
-                    on(object, "edit"),
-                  ],
-            },
-          ];
+          return {
+            object,
+            path,
+            // The servers for it may be in other files.
+            severity: snapshot.source === "files" ? "warning" : "error",
+            message: `No model server serves ${modelRewrite}, so requests rewritten to it get 404`,
+            evidence: [`the pool serves ${some([...names], 5)}`],
+            fix: meant
+              ? [setField(object, path, meant)]
+              : editByHand(object, "Rewrite to one of those, or add the name to --served-model-name."),
+          };
         }),
       ),
     );
@@ -98,7 +93,7 @@ export const rulesReachable: Check = {
     return applied(rewrites)
       .sort((a, b) => (age(a) < age(b) ? -1 : 1))
       .flatMap((object) =>
-        (object.spec?.rules ?? []).flatMap(({ matches = [] }, index): Fault[] => {
+        (object.spec?.rules ?? []).flatMap(({ matches = [] }, index): Fault | Fault[] => {
           const path: Path = ["spec", "rules", index];
           const self = `rule ${index} of ${object.metadata.name}`;
           const models = matches.length > 0 ? matches.map(({ model }) => model?.value) : [undefined];
@@ -110,16 +105,13 @@ export const rulesReachable: Check = {
               : undefined;
           });
           if (reasons.includes(undefined)) return [];
-          const fix = [byHand("Remove or correct one of the rules."), on(object, "edit")];
-          return [
-            {
-              object,
-              path,
-              message: "This rule can never match",
-              evidence: reasons.slice(0, 3) as string[],
-              fix,
-            },
-          ];
+          return {
+            object,
+            path,
+            message: "This rule can never match",
+            evidence: reasons.slice(0, 3) as string[],
+            fix: editByHand(object, "Remove or correct one of the rules."),
+          };
         }),
       );
   }),
@@ -133,7 +125,7 @@ export const gatewayTakesRewrites: Check = {
     "NGINX Gateway Fabric takes only the destination from a picker's answer, and sends the request's original body. Rewrites are accepted, and change nothing. Serve the alias on the model servers instead.",
   run: whenAttached(["rewrites"], (rewrites, snapshot) => {
     if (snapshot.routes.state === "unreadable") return unknown(snapshot.routes);
-    const parents = hopsOf(snapshot).flatMap(({ parents }) => parents);
+    const parents = poolRoutesOf(snapshot).flatMap(({ parents }) => parents);
     if (parents.length === 0) return SKIP;
     const nginx = parents.find((parent) => isImplementation(parent, "nginx"));
     return (nginx ? applied(rewrites) : []).map((object) => ({

@@ -3,21 +3,22 @@ import { groupOf } from "../../../../cluster/kube/objects.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { type BackendRef, backendsOf } from "../../../snapshot/routes.ts";
 import type { AttachedRoute, Parent, PickerSnapshot } from "../../../snapshot/snapshot.ts";
+import type { Check } from "../../check.ts";
 import { SKIP, unknown, type Verdict } from "../../check.ts";
 
 export const POOL_GROUP: string = groupOf(INFERENCE_POOL);
 
 /** Gateways by the controllerName of their class. */
-const MAKES = {
+const CONTROLLER_PATTERNS = {
   istio: /^istio\.io\/|^openshift\.io\/gateway-controller/,
   nginx: /^gateway\.nginx\.org\//,
   kgateway: /^kgateway\.dev\/kgateway$/,
   envoyGateway: /^gateway\.envoyproxy\.io\//,
 } as const;
 
-export type GatewayImplementation = keyof typeof MAKES;
+export type GatewayImplementation = keyof typeof CONTROLLER_PATTERNS;
 
-interface Hop extends AttachedRoute {
+interface PoolRoute extends AttachedRoute {
   /** Those that name this pool. */
   backends: BackendRef[];
 }
@@ -27,7 +28,7 @@ export function isPool({ group, kind }: BackendRef): boolean {
 }
 
 /** Each route with its backends of the pool's name, whatever their kind. */
-export function backendsNamedLikePool({ routes, namespace, spec }: PickerSnapshot): Hop[] {
+export function backendsNamedLikePool({ routes, namespace, spec }: PickerSnapshot): PoolRoute[] {
   return itemsOf(routes).map((each) => ({
     ...each,
     backends: backendsOf(each.route).filter(
@@ -37,7 +38,7 @@ export function backendsNamedLikePool({ routes, namespace, spec }: PickerSnapsho
 }
 
 /** The routes that really lead to the pool. */
-export function hopsOf(snapshot: PickerSnapshot): Hop[] {
+export function poolRoutesOf(snapshot: PickerSnapshot): PoolRoute[] {
   return backendsNamedLikePool(snapshot)
     .map((hop) => ({ ...hop, backends: hop.backends.filter(isPool) }))
     .filter(({ backends }) => backends.length > 0);
@@ -53,25 +54,23 @@ export function isImplementation(parent: Parent, ...makes: GatewayImplementation
   const className = objectOf(parent.gateway)?.spec?.gatewayClassName;
   // kgateway's controller also runs this other proxy, which is not Envoy.
   if (className?.includes("agentgateway")) return false;
-  return makes.some((make) => (controller ? MAKES[make].test(controller) : className === make));
+  return makes.some((make) => (controller ? CONTROLLER_PATTERNS[make].test(controller) : className === make));
 }
 
 /** A check's `run` for pools that some route leads to. */
-export function whenRouted(
-  run: (hops: Hop[], snapshot: PickerSnapshot) => Verdict,
-): (snapshot: PickerSnapshot) => Verdict {
+export function whenRouted(run: (hops: PoolRoute[], snapshot: PickerSnapshot) => Verdict): Check["run"] {
   return (snapshot) => {
     if (snapshot.routes.state === "unreadable") return unknown(snapshot.routes);
-    const hops = hopsOf(snapshot);
+    const hops = poolRoutesOf(snapshot);
     return hops.length > 0 ? run(hops, snapshot) : SKIP;
   };
 }
 
-/** As `whenRouted`, with only the routes and parents that are of these makes. */
+/** As `whenRouted`, with only the routes and parents that are of these implementations. */
 export function whenBehind(
   makes: GatewayImplementation[],
-  run: (hops: Hop[], snapshot: PickerSnapshot) => Verdict,
-): (snapshot: PickerSnapshot) => Verdict {
+  run: (hops: PoolRoute[], snapshot: PickerSnapshot) => Verdict,
+): Check["run"] {
   return whenRouted((all, snapshot) => {
     const hops = all
       .map((hop) => ({ ...hop, parents: hop.parents.filter((parent) => isImplementation(parent, ...makes)) }))

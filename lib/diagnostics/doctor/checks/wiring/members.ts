@@ -6,7 +6,7 @@ import { statusesOf } from "../../../snapshot/picker-pods.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { ServerPod } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, kubectl, on, setField, sh } from "../../shell.ts";
+import { byHand, editByHand, kubectl, on, setField, sh } from "../../shell.ts";
 
 const SELECTOR = specPath("selector.matchLabels");
 
@@ -111,7 +111,7 @@ export const pickerOutsidePool: Check = {
       path: SELECTOR,
       message: "The pool's selector also matches the picker, so some requests are sent to it and fail",
       evidence: [`the picker's pods have ${labelSelector(matchLabels)}`],
-      fix: [byHand("Select a label that only the model servers have."), on(pool.object, "edit")],
+      fix: editByHand(pool.object, "Select a label that only the model servers have."),
     };
   },
 };

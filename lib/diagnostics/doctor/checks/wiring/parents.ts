@@ -3,27 +3,28 @@ import { excerpt } from "../../../../core/words.ts";
 import type { Gateway, HttpRoute } from "../../../snapshot/kinds.ts";
 import type { Parent } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, kubectl, on, setField, sh } from "../../shell.ts";
+import { byHand, editByHand, kubectl, on, setField, sh } from "../../shell.ts";
 import { whenRouted } from "./gateways.ts";
 
 const OWN_NAMESPACE = "a parentRef with no namespace means the route's own";
 
-function detached(route: HttpRoute, { ref, gateway, gatewayClass, elsewhere }: Parent): Fault[] {
+function attachmentFaults(
+  route: HttpRoute,
+  { ref, gateway, gatewayClass, elsewhere }: Parent,
+): Fault | Fault[] {
   const here = { object: route, path: ["spec", "parentRefs", route.spec?.parentRefs?.indexOf(ref) ?? 0] };
   const name = keyOf({ namespace: ref.namespace ?? route.metadata.namespace, name: ref.name });
   const [meant, another] = elsewhere;
   if (meant && !another) {
     const isKnown = gateway.state === "missing";
-    return [
-      {
-        ...here,
-        severity: isKnown ? "error" : "warning",
-        message: `The route's Gateway ${isKnown ? "is" : "seems to be"} in another namespace, so nothing serves it`,
-        evidence: [`the route names Gateway ${name}, and there is one of that name in ${meant}`],
-        cause: OWN_NAMESPACE,
-        fix: [setField(route, [...here.path, "namespace"], meant)],
-      },
-    ];
+    return {
+      ...here,
+      severity: isKnown ? "error" : "warning",
+      message: `The route's Gateway ${isKnown ? "is" : "seems to be"} in another namespace, so nothing serves it`,
+      evidence: [`the route names Gateway ${name}, and there is one of that name in ${meant}`],
+      cause: OWN_NAMESPACE,
+      fix: [setField(route, [...here.path, "namespace"], meant)],
+    };
   }
   if (gateway.state === "missing") {
     const cause = ref.namespace ? undefined : OWN_NAMESPACE;
@@ -31,15 +32,13 @@ function detached(route: HttpRoute, { ref, gateway, gatewayClass, elsewhere }: P
       byHand("Name one of these in parentRefs, with its namespace:"),
       sh`${kubectl()} get gateways.gateway.networking.k8s.io -A`,
     ];
-    return [
-      {
-        ...here,
-        message: "The route's Gateway does not exist, so nothing serves it",
-        evidence: [`there is no Gateway ${name}`],
-        cause,
-        fix,
-      },
-    ];
+    return {
+      ...here,
+      message: "The route's Gateway does not exist, so nothing serves it",
+      evidence: [`there is no Gateway ${name}`],
+      cause,
+      fix,
+    };
   }
   if (gateway.state !== "found") return [];
   if (gatewayClass.state === "missing") {
@@ -48,22 +47,20 @@ function detached(route: HttpRoute, { ref, gateway, gatewayClass, elsewhere }: P
       byHand("Install that gateway's controller, or name one of these:"),
       sh`${kubectl()} get gatewayclasses`,
     ];
-    return [
-      {
-        object: gateway.object,
-        path: specPath("gatewayClassName"),
-        message: "The Gateway's class does not exist, so nothing runs it",
-        evidence,
-        fix,
-      },
-    ];
+    return {
+      object: gateway.object,
+      path: specPath("gatewayClassName"),
+      message: "The Gateway's class does not exist, so nothing runs it",
+      evidence,
+      fix,
+    };
   }
   const refusal = listenerRefusal(route, gateway.object, ref);
   if (!refusal) return [];
-  const fix = [
-    byHand("Correct the route's parentRef, or the Gateway's listeners and their allowedRoutes:"),
-    on(gateway.object, "edit"),
-  ];
+  const fix = editByHand(
+    gateway.object,
+    "Correct the route's parentRef, or the Gateway's listeners and their allowedRoutes:",
+  );
   return [{ ...here, message: `No listener of Gateway ${name} takes the route`, evidence: [refusal], fix }];
 }
 
@@ -93,18 +90,16 @@ export const routeAttached: Check = {
   explanation:
     "The route's parentRefs must name a Gateway that exists, of a class that exists, with an HTTP listener that allows routes from the route's namespace. By default a listener allows only its own.",
   run: whenRouted((hops) => {
-    const faults = hops.flatMap(({ route, parents }): Fault[] => {
-      if (route.spec?.parentRefs?.length) return parents.flatMap((parent) => detached(route, parent));
-      const fix = [byHand("Name its Gateway in spec.parentRefs."), on(route, "edit")];
-      return [
-        {
-          object: route,
-          path: ["spec"],
-          message: "The route names no Gateway, so nothing serves it",
-          evidence: ["it has no parentRefs"],
-          fix,
-        },
-      ];
+    const faults = hops.flatMap(({ route, parents }): Fault | Fault[] => {
+      if (route.spec?.parentRefs?.length) return parents.flatMap((parent) => attachmentFaults(route, parent));
+      const fix = editByHand(route, "Name its Gateway in spec.parentRefs.");
+      return {
+        object: route,
+        path: ["spec"],
+        message: "The route names no Gateway, so nothing serves it",
+        evidence: ["it has no parentRefs"],
+        fix,
+      };
     });
     const unread = hops
       .flatMap(({ parents }) => parents)
@@ -133,7 +128,7 @@ export const gatewayAccepts: Check = {
   ],
   run: whenRouted((hops, { source }) => {
     if (source === "files") return SKIP;
-    const faults = hops.flatMap(({ route, parents }): Fault[] => {
+    const faults = hops.flatMap(({ route, parents }): Fault | Fault[] => {
       const gateways = parents.flatMap(({ gateway }) => (gateway.state === "found" ? [gateway.object] : []));
       const verdicts = [
         ...(route.status?.parents ?? []).map(({ conditions }) => ({ object: route, conditions })),
@@ -152,16 +147,14 @@ export const gatewayAccepts: Check = {
           reason === "InvalidKind"
             ? "Turn on the gateway's support for the Inference Extension."
             : "Act on the gateway's message.";
-        return [
-          {
-            object,
-            // Such a Gateway still serves inside the cluster.
-            severity: reason === "AddressNotAssigned" ? "warning" : "error",
-            message: object === route ? "The gateway refuses the route" : "The Gateway is not ready",
-            evidence: [`${type} is False: ${reason}: ${excerpt(message)}`],
-            fix: [byHand(advice), on(object, "describe")],
-          },
-        ];
+        return {
+          object,
+          // Such a Gateway still serves inside the cluster.
+          severity: reason === "AddressNotAssigned" ? "warning" : "error",
+          message: object === route ? "The gateway refuses the route" : "The Gateway is not ready",
+          evidence: [`${type} is False: ${reason}: ${excerpt(message)}`],
+          fix: [byHand(advice), on(object, "describe")],
+        };
       }
       return [];
     });

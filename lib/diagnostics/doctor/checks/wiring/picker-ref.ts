@@ -124,7 +124,7 @@ export const failureVisible: Check = {
   severity: "error",
   claim: "FailOpen is not hiding a dead picker",
   explanation:
-    "With failureMode FailOpen, a gateway that gets no answer from the picker spreads requests by itself. They succeed, so nobody notices that routing is blind to queues and caches. Where doctor knows why the picker is down, it adds this to that finding. Under Dynamo FailOpen rescues nothing, since a frontend in direct mode refuses a request that names no worker.",
+    "With failureMode FailOpen, a gateway that gets no answer from the picker spreads requests by itself. They succeed, so nobody notices that routing is blind to queues and caches. Where doctor knows why the picker is down, it adds this to that finding. Under Dynamo FailOpen does not help, since a frontend in direct mode refuses a request that names no worker.",
   causedBy: [
     "EPP106",
     "EPP12",

@@ -10,13 +10,13 @@ import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { readModelServer } from "../../../workload/model-server.ts";
 import { type Check, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
 import { apply } from "../../shell.ts";
-import { hopsOf, isImplementation } from "./gateways.ts";
-import { type Flow, judgeFlow, NAMESPACE_LABEL, type Party } from "./reachability.ts";
+import { isImplementation, poolRoutesOf } from "./gateways.ts";
+import { type Flow, judgeFlow, NAMESPACE_LABEL, type Peer } from "./reachability.ts";
 import { requestsSeen } from "./traffic.ts";
 
 const NATS_PORT = 4222;
 
-type Pods = Required<Party> & { spec?: PodTemplate["spec"] };
+type Pods = Required<Peer> & { spec?: PodTemplate["spec"] };
 
 function pickerPods({ deployment, spec, namespace }: PickerSnapshot): Pods {
   const template = objectOf(deployment)?.spec.template;
@@ -38,18 +38,18 @@ function serverPods({ workloads, serverPods, namespace }: PickerSnapshot): Pods[
 }
 
 /** Istio, kgateway and NGINX run a Gateway's proxies in its namespace. Others may run them anywhere. */
-function gatewayPods(snapshot: PickerSnapshot): Party[] {
-  const parties = hopsOf(snapshot)
+function gatewayPods(snapshot: PickerSnapshot): Peer[] {
+  const peers = poolRoutesOf(snapshot)
     .flatMap(({ parents }) => parents)
     .map((parent) =>
       isImplementation(parent, "istio", "kgateway", "nginx")
         ? { namespace: objectOf(parent.gateway)?.metadata.namespace }
         : {},
     );
-  return parties.length > 0 ? parties : [{}];
+  return peers.length > 0 ? peers : [{}];
 }
 
-function into(local: Pods, port: number, remote: Party): Flow {
+function ingressFlow(local: Pods, port: number, remote: Peer): Flow {
   const ports = containersOf(local.spec).flatMap((container) => container.ports ?? []);
   return {
     local,
@@ -81,7 +81,7 @@ function judgeFlows(
   // Policies only add up, so a new one opens the way and the user's own stay as they are.
   const picker = selectorFor(spec.poolRef.name);
   const pickerSelector = objectOf(snapshot.deployment)?.spec.selector?.matchLabels ?? picker;
-  const selectorOf = (party: Party): object => ({
+  const selectorOf = (party: Peer): object => ({
     matchLabels:
       party.labels?.app === picker.app ? pickerSelector : objectOf(pool)?.spec.selector.matchLabels,
   });
@@ -127,9 +127,11 @@ export const gatewayReachesPicker: Check = {
   explanation:
     "A policy isolates the picker's pods, and no rule could admit the gateway on port 9002. The kubelet's probes are exempt, so the picker stays ready. Which pods are the gateway's is not known, so a rule that might admit them leaves this not checked until the picker has seen a request.",
   run(snapshot) {
-    const flows = gatewayPods(snapshot).map((gateway) => into(pickerPods(snapshot), PORTS.extProc, gateway));
+    const flows = gatewayPods(snapshot).map((gateway) =>
+      ingressFlow(pickerPods(snapshot), PORTS.extProc, gateway),
+    );
     const verdict = judgeFlows(snapshot, flows, "gateway", "A NetworkPolicy keeps gateways from the picker");
-    return tempered(verdict, Boolean(requestsSeen(snapshot)));
+    return adjustForTraffic(verdict, Boolean(requestsSeen(snapshot)));
   },
 };
 
@@ -143,7 +145,7 @@ export const pickerReachesServers: Check = {
     const { spec, report } = snapshot;
     const picker = pickerPods(snapshot);
     const { endpoints = [], events } = objectOf(report) ?? {};
-    // What is seen to work needs no second opinion: the cluster may not enforce policies at all.
+    // Connections that are seen to work are not checked: the cluster may not enforce policies at all.
     const scrapes =
       endpoints.length > 0 && endpoints.every(({ scrape }) => !scrape.trouble && scrape.ageMs !== undefined);
     const hears = events !== undefined && events.state !== "connecting";
@@ -157,7 +159,7 @@ export const pickerReachesServers: Check = {
         ...(published?.state === "listening" ? [published.port] : []),
       ];
       return ports
-        .map((port) => into(server, port, picker))
+        .map((port) => ingressFlow(server, port, picker))
         .flatMap((flow): Flow[] => [flow, { ...flow, direction: "egress", local: picker, remote: server }]);
     });
     if (spec.natsURL && !hears)
@@ -187,7 +189,7 @@ export const gatewayReachesServers: Check = {
     if (pool.state !== "found") return unknown(pool);
     const flows = serverPods(snapshot).flatMap((server) =>
       gatewayPods(snapshot).flatMap((gateway) =>
-        pool.object.spec.targetPorts.map(({ number }) => into(server, number, gateway)),
+        pool.object.spec.targetPorts.map(({ number }) => ingressFlow(server, number, gateway)),
       ),
     );
     const verdict = judgeFlows(
@@ -196,15 +198,15 @@ export const gatewayReachesServers: Check = {
       "requests",
       "A NetworkPolicy keeps gateways from the model servers",
     );
-    return tempered(
+    return adjustForTraffic(
       verdict,
       Boolean(objectOf(report)?.endpoints.some(({ running, picks }) => running && picks)),
     );
   },
 };
 
-/** Traffic that got through settles a doubt. Against a policy it may be from before, or the policy is not enforced. */
-function tempered(verdict: Verdict, hasWorked: boolean): Verdict {
+/** Once requests have got through, an unknown verdict passes and a blocking policy is only a warning. */
+function adjustForTraffic(verdict: Verdict, hasWorked: boolean): Verdict {
   if (!hasWorked || typeof verdict === "string") return verdict;
   if ("unknown" in verdict) return PASS;
   return {

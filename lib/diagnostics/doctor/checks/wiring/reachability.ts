@@ -5,15 +5,15 @@ import type { NetworkPolicy, PolicyPeer, PolicyRule } from "../../../snapshot/ki
 export const NAMESPACE_LABEL = "kubernetes.io/metadata.name";
 
 /** Whatever is left out is not known. */
-export interface Party {
+export interface Peer {
   namespace?: string;
   labels?: Labels;
 }
 
 export interface Flow {
   /** The pods that the policies govern. */
-  local: Required<Party>;
-  remote: Party;
+  local: Required<Peer>;
+  remote: Peer;
   direction: "ingress" | "egress";
   port: number;
   /** The port's name in the pod that listens, if it has one. */

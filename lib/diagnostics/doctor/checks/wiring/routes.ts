@@ -5,8 +5,15 @@ import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { HTTP_ROUTE, REFERENCE_GRANT } from "../../../snapshot/kinds.ts";
 import { backendsOf } from "../../../snapshot/routes.ts";
 import { type Check, type Fault, PASS, SKIP, unknown } from "../../check.ts";
-import { apply, byHand, on, patch, pointerTo, setField } from "../../shell.ts";
-import { backendsNamedLikePool, hopsOf, isPool, POOL_GROUP, whenBehind, whenRouted } from "./gateways.ts";
+import { apply, byHand, editByHand, patch, pointerTo, setField } from "../../shell.ts";
+import {
+  backendsNamedLikePool,
+  isPool,
+  POOL_GROUP,
+  poolRoutesOf,
+  whenBehind,
+  whenRouted,
+} from "./gateways.ts";
 import { requestsSeen } from "./traffic.ts";
 
 const POOL_KIND = { group: POOL_GROUP, kind: INFERENCE_POOL.kind };
@@ -21,7 +28,7 @@ export const routeExists: Check = {
   run(snapshot) {
     const { routes, strayRoutes, spec, source, pool, poolNamed } = snapshot;
     const { name } = spec.poolRef;
-    if (hopsOf(snapshot).length > 0) return PASS;
+    if (poolRoutesOf(snapshot).length > 0) return PASS;
     if (pool.state === "missing" || requestsSeen(snapshot)) return SKIP;
     for (const route of strayRoutes) {
       const slip = backendsOf(route).find(
@@ -62,8 +69,8 @@ export const backendIsPool: Check = {
     const hops = backendsNamedLikePool(snapshot);
     if (hops.length === 0) return SKIP;
     const service = serviceNamed(spec.poolRef.name);
-    const isReached = hopsOf(snapshot).length > 0;
-    return hops.flatMap(({ route, backends }): Fault[] => {
+    const isReached = poolRoutesOf(snapshot).length > 0;
+    return hops.flatMap(({ route, backends }): Fault | Fault[] => {
       const wrong = backends.filter(
         (backend) => !isPool(backend) && (backend.group === POOL_GROUP || backend.kind === POOL_KIND.kind),
       );
@@ -81,18 +88,16 @@ export const backendIsPool: Check = {
           value,
         })),
       );
-      return [
-        {
-          object: route,
-          path: first.path,
-          severity: goesAround ? "warning" : "error",
-          message: goesAround
-            ? "The route goes to a Service of the pool's name, and so around the picker"
-            : "The route's backend is not the pool, so its requests fail",
-          evidence: [`backend ${first.name} has kind ${first.kind} and group "${first.group}"`],
-          fix: [patch(route, changes, "json")],
-        },
-      ];
+      return {
+        object: route,
+        path: first.path,
+        severity: goesAround ? "warning" : "error",
+        message: goesAround
+          ? "The route goes to a Service of the pool's name, and so around the picker"
+          : "The route's backend is not the pool, so its requests fail",
+        evidence: [`backend ${first.name} has kind ${first.kind} and group "${first.group}"`],
+        fix: [patch(route, changes, "json")],
+      };
     });
   },
 };
@@ -149,22 +154,20 @@ export const routeWaits: Check = {
   explanation:
     "Envoy ends a request after 15 s unless the route sets a timeout, and so cuts long generations off. This is raised for kgateway and Envoy Gateway, which keep that default; Istio turns it off. A timeout set by the gateway's own policy resources is not seen.",
   run: whenBehind(["kgateway", "envoyGateway"], (hops) =>
-    hops.flatMap(({ route, backends }): Fault[] => {
+    hops.flatMap(({ route, backends }): Fault | Fault[] => {
       const rules = [...new Set(backends.map(({ rule }) => rule))].filter(
         (rule) => !route.spec?.rules?.[rule]?.timeouts,
       );
       const paths = rules.map((rule) => ["spec", "rules", rule]);
       if (!paths[0]) return [];
-      return [
-        {
-          object: route,
-          path: paths[0],
-          message: "The route sets no timeout, so answers are cut off after 15 s",
-          evidence: ["the rule has no timeouts, and its gateway is built on Envoy"],
-          inferred: true,
-          fix: paths.map((path) => setField(route, [...path, "timeouts"], { request: "0s" })),
-        },
-      ];
+      return {
+        object: route,
+        path: paths[0],
+        message: "The route sets no timeout, so answers are cut off after 15 s",
+        evidence: ["the rule has no timeouts, and its gateway is built on Envoy"],
+        inferred: true,
+        fix: paths.map((path) => setField(route, [...path, "timeouts"], { request: "0s" })),
+      };
     }),
   ),
 };
@@ -176,7 +179,7 @@ export const onePoolPerRule: Check = {
   explanation:
     "Istio has been reported to consult one pool's picker for every pool in a rule, which leaves the other pools on round robin. To split traffic between versions of a model, use an InferenceModelRewrite within one pool.",
   run: whenBehind(["istio"], (hops) =>
-    hops.flatMap(({ route, backends }): Fault[] => {
+    hops.flatMap(({ route, backends }): Fault | Fault[] => {
       const poolsOf = (rule: number): Set<string> =>
         new Set(
           backendsOf(route)
@@ -185,16 +188,14 @@ export const onePoolPerRule: Check = {
         );
       const shared = backends.find(({ rule, weight }) => weight > 0 && poolsOf(rule).size > 1);
       if (!shared) return [];
-      return [
-        {
-          object: route,
-          path: shared.path.slice(0, -1),
-          message: "One rule has several pools, and Istio may ask only one of their pickers",
-          evidence: [`the rule splits between ${[...poolsOf(shared.rule)].join(" and ")}`],
-          inferred: true,
-          fix: [byHand("Give each pool a rule of its own."), on(route, "edit")],
-        },
-      ];
+      return {
+        object: route,
+        path: shared.path.slice(0, -1),
+        message: "One rule has several pools, and Istio may ask only one of their pickers",
+        evidence: [`the rule splits between ${[...poolsOf(shared.rule)].join(" and ")}`],
+        inferred: true,
+        fix: editByHand(route, "Give each pool a rule of its own."),
+      };
     }),
   ),
 };

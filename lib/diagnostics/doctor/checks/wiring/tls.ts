@@ -22,9 +22,7 @@ interface Nginx {
   isOn(flag: string): boolean | undefined;
 }
 
-function whenBehindNginx(
-  run: (nginx: Nginx, snapshot: PickerSnapshot) => Verdict,
-): (snapshot: PickerSnapshot) => Verdict {
+function whenBehindNginx(run: (nginx: Nginx, snapshot: PickerSnapshot) => Verdict): Check["run"] {
   return whenBehind(["nginx"], ([hop], snapshot) => {
     const { nginxControllers } = snapshot;
     const className = objectOf(hop?.parents[0]?.gateway)?.spec?.gatewayClassName;
@@ -175,24 +173,22 @@ export const meshTlsFits: Check = {
     const { destinationRules, vendor, spec, namespace, source } = snapshot;
     if (destinationRules.state === "unreadable") return source === "files" ? SKIP : unknown(destinationRules);
     const service = pickerName(spec.poolRef.name);
-    return itemsOf(destinationRules).flatMap((rule): Fault[] => {
+    return itemsOf(destinationRules).flatMap((rule): Fault | Fault[] => {
       const { host = "", trafficPolicy: { tls = {} } = {} } = rule.spec ?? {};
       const isForPicker = host === service || host.startsWith(`${service}.${namespace}.svc`);
       const isAccepted = vendor !== "f5" && (tls.insecureSkipVerify || presentsOwnCertificate(snapshot));
       if (!isForPicker || !["SIMPLE", "MUTUAL"].includes(tls.mode ?? "") || isAccepted) return [];
       const change = vendor === "f5" ? null : { insecureSkipVerify: true };
-      return [
-        {
-          object: rule,
-          path: specPath("trafficPolicy.tls"),
-          message:
-            vendor === "f5"
-              ? "Istio dials the picker over TLS, which F5's picker does not speak"
-              : "Istio verifies the picker's certificate, which is self-signed",
-          evidence: [`the rule sets TLS mode ${tls.mode} for ${host}`],
-          fix: [patch(rule, { spec: { trafficPolicy: { tls: change } } })],
-        },
-      ];
+      return {
+        object: rule,
+        path: specPath("trafficPolicy.tls"),
+        message:
+          vendor === "f5"
+            ? "Istio dials the picker over TLS, which F5's picker does not speak"
+            : "Istio verifies the picker's certificate, which is self-signed",
+        evidence: [`the rule sets TLS mode ${tls.mode} for ${host}`],
+        fix: [patch(rule, { spec: { trafficPolicy: { tls: change } } })],
+      };
     });
   }),
 };

@@ -6,7 +6,7 @@ import { startedAt } from "../../../snapshot/picker-pods.ts";
 import type { PickerPod, PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, unknown } from "../../check.ts";
 import { byHand, on } from "../../shell.ts";
-import { hopsOf } from "./gateways.ts";
+import { poolRoutesOf } from "./gateways.ts";
 
 /** Counters that move with every request that F5's picker sees. */
 const PICK_SERIES: readonly SeriesSelector[] = [
@@ -14,8 +14,8 @@ const PICK_SERIES: readonly SeriesSelector[] = [
   "inference_objective_request_total",
 ].map((name) => ({ name, labels: {} }));
 
-/** Longer than most replies, so that what the engines are running came after the picker did. */
-const SETTLED_MS = 300_000;
+/** Longer reports a bypass later. Shorter mistakes requests that predate the picker for one. */
+const MIN_UPTIME_MS = 300_000;
 
 export function total(pages: readonly (string | undefined)[], series: readonly SeriesSelector[]): number {
   const samples = pages.flatMap(
@@ -68,9 +68,9 @@ export const pickerConsulted: Check = {
         ENGINES[spec.engine].series.running,
       );
     const upMs = now.getTime() - Math.max(...runningPickers(snapshot).map(({ pod }) => startedAt(pod)));
-    if (running === 0 || !(upMs >= SETTLED_MS))
+    if (running === 0 || !(upMs >= MIN_UPTIME_MS))
       return unknown("the picker has seen no request yet; send one through the gateway");
-    const [hop] = hopsOf(snapshot);
+    const [hop] = poolRoutesOf(snapshot);
     return {
       message: "The model servers get requests that never reach the picker",
       evidence: [
