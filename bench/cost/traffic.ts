@@ -8,7 +8,7 @@ const TURN_TOKENS = 500;
 const CONVERSATIONS = 8;
 
 /** Real words at their real frequencies, since a tokenizer's speed depends on both. */
-const WORDS: string[] = [...new Bun.Glob("docs/*.md").scanSync(ROOT)].flatMap(
+const WORDS: string[] = [...new Bun.Glob("docs/**/*.md").scanSync(ROOT)].flatMap(
   (file) => readFileSync(join(ROOT, file), "utf8").match(/\b[A-Za-z]+\b[.,]?/g) ?? [],
 );
 

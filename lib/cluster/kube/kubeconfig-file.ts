@@ -115,7 +115,7 @@ export function pathIn({ file }: Origin, path: string): string {
 
 export async function readKubeconfig(path: string): Promise<Kubeconfig> {
   const refuse = (cause: string): never => {
-    throw new CannotRun(`cannot read the kubeconfig ${path} (${cause}); mend it, or pass --kubeconfig`);
+    throw new CannotRun(`cannot read the kubeconfig ${path} (${cause}); fix it, or pass --kubeconfig`);
   };
   let parsed: unknown;
   try {

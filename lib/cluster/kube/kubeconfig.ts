@@ -48,7 +48,7 @@ export async function connect(flags: ConnectionFlags): Promise<Connection> {
   const server = cluster && serverOf(cluster);
   if (!server) {
     throw new CannotRun(
-      `context "${name}" names no cluster with a server URL; mend it with "kubectl config set-cluster"`,
+      `context "${name}" names no cluster with a server URL; fix it with "kubectl config set-cluster"`,
     );
   }
 

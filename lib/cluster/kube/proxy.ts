@@ -22,7 +22,7 @@ export async function proxyFor(server: URL, proxyUrl: string | undefined): Promi
   // The URL is not quoted, since it may hold a password.
   if (!proxy || !/^(https?|socks5h?):$/.test(proxy.protocol))
     throw new CannotRun(
-      `${proxyUrl ? "the kubeconfig's proxy-url" : variable} is not an http, https or socks5 URL; mend it`,
+      `${proxyUrl ? "the kubeconfig's proxy-url" : variable} is not an http, https or socks5 URL; fix it`,
     );
   const url = proxy.protocol.startsWith("socks") ? await bridgeToSocks(proxy, server) : proxy.href;
   return { url, respectNoProxy: !proxyUrl };

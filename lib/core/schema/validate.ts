@@ -39,7 +39,7 @@ export function validate<S extends z.ZodType>(schema: S, input: unknown): Checke
     ({ path, message }) => !(message.startsWith(REQUIRED) && mistyped.has(formatPath(path))),
   );
   const unshown = distinct.splice(MAX_PROBLEMS).length;
-  if (unshown > 0) distinct.push({ path: [], message: `${unshown} more problems; mend these first` });
+  if (unshown > 0) distinct.push({ path: [], message: `${unshown} more problems; fix these first` });
   return invalid(distinct);
 }
 

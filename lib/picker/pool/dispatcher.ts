@@ -80,7 +80,7 @@ export class Dispatcher {
     const { outliers, hangs } = this.#feedback;
     const before = endpoint.lastLoad;
     endpoint.observe(load, at);
-    const hasRestarted = (load.promptTokens ?? 0) < (before?.promptTokens ?? 0);
+    const hasRestarted = (load.promptTokens ?? Infinity) < (before?.promptTokens ?? 0);
     if (hasRestarted || (load.asleep && !before?.asleep)) this.#options.index.forgetSent(endpoint);
     if (hasRestarted) outliers.restarted(endpoint);
     else if (hangs.observed(endpoint, before, load, at)) outliers.responsive(endpoint, at);

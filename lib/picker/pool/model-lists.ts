@@ -54,7 +54,7 @@ export class ModelLists {
       endpoint.models = new Map(data.map(({ id, parent }) => [id, { parent: parent ?? undefined }]));
     } catch (error) {
       endpoint.models = undefined;
-      if (error instanceof ScrapeError && /HTTP 4/.test(error.message))
+      if (error instanceof ScrapeError && /HTTP 40[1345]/.test(error.message))
         this.#dueAt.set(endpoint, at + REFUSED_PERIOD_MS);
     } finally {
       page.drop(new Error("done"));

@@ -153,7 +153,7 @@ export function faultBindings({ faults }: ViewState): Binding[] {
   return faults.map(({ key, name, toggle }) => ({
     keys: [key],
     label: key,
-    help: `inject or mend a fault: ${name}`,
+    help: `inject or fix a fault: ${name}`,
     run: toggle,
   }));
 }

@@ -18,7 +18,7 @@ export function writeSecret(snapshot: PickerSnapshot, name: string, sources: She
   const command = kubectl(snapshot.namespace);
   const create = sh`${command} create secret generic ${name} ${sources}`;
   const merge = sh`${create} --dry-run=client -o json | ${command} patch secret ${name} --type=merge --patch-file=/dev/stdin`;
-  if (owner) return [byHand(`mend it in ${owner}, which writes the Secret; then:`), restartPicker(snapshot)];
+  if (owner) return [byHand(`fix it in ${owner}, which writes the Secret; then:`), restartPicker(snapshot)];
   if (immutable)
     return [
       byHand(`Secret ${name} is immutable, so delete it first; then:`),
