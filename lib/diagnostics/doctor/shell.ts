@@ -31,6 +31,11 @@ export function byHand(advice: string): Shell {
   return () => `# ${advice.replace(/[\p{Cc}\p{Zl}\p{Zp}]+/gu, " ")}`;
 }
 
+/** A command that could stop traffic. Pasting the fix must not run it. */
+export function commentedOut(command: Shell): Shell {
+  return (connection) => byHand(command(connection))(connection);
+}
+
 /** `kubectl`, aimed at the cluster that was examined. */
 export function kubectl(namespace?: string): Shell {
   return withConnection(["kubectl"], namespace);

@@ -21,11 +21,16 @@ export function writeSecret(snapshot: PickerSnapshot, name: string, sources: She
   if (owner) return [byHand(`fix it in ${owner}, which writes the Secret; then:`), restartPicker(snapshot)];
   if (immutable)
     return [
-      byHand(`Secret ${name} is immutable, so delete it first; then:`),
+      byHand(`Secret ${name} is immutable, so delete it first, if nothing else reads it; then:`),
       create,
       restartPicker(snapshot),
     ];
-  return [secret.state === "missing" ? create : merge, restartPicker(snapshot)];
+  if (secret.state === "missing") return [create, restartPicker(snapshot)];
+  return [
+    byHand(`This changes Secret ${name} for everything that reads it:`),
+    merge,
+    restartPicker(snapshot),
+  ];
 }
 
 export function restartPicker({ namespace, spec }: PickerSnapshot): Shell {

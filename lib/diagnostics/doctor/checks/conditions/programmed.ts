@@ -8,7 +8,7 @@ import { NOT_READ, pickerLog } from "../../../snapshot/picker-pods.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, unknown } from "../../check.ts";
-import { byHand, kubectl, kubectlEpp, on, type Shell, sh } from "../../shell.ts";
+import { byHand, commentedOut, kubectl, kubectlEpp, on, type Shell, sh } from "../../shell.ts";
 import { conditionOf } from "./accepted.ts";
 
 /** How the API server words a refusal. In a log its quotes may be escaped. */
@@ -75,8 +75,11 @@ export const namesFree: Check = {
         source === "files"
           ? [byHand("Remove or rename them.")]
           : [
-              byHand("If they are left from an earlier picker and no longer needed:"),
-              ...foreign.map((object) => on(object, "delete")),
+              byHand(
+                "They may be serving this pool. To replace that picker with no outage, make a second pool with another name, and move the route to it.",
+              ),
+              byHand("Once nothing uses them:"),
+              ...foreign.map((object) => commentedOut(on(object, "delete"))),
             ],
     };
   },

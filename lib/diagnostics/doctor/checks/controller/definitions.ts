@@ -10,7 +10,10 @@ import { byHand, kubectl, kubectlEpp, sh } from "../../shell.ts";
 const RELEASE = "v1.4.0";
 const RELEASE_ANNOTATION = "inference.networking.k8s.io/bundle-version";
 const MANIFESTS = `https://github.com/kubernetes-sigs/gateway-api-inference-extension/releases/download/${RELEASE}/manifests.yaml`;
-const INSTALL_EXTENSION = sh`${kubectl()} apply -f ${MANIFESTS}`;
+const INSTALL_EXTENSION = [
+  byHand("This sets the Inference Extension's CRDs for the whole cluster:"),
+  sh`${kubectl()} apply -f ${MANIFESTS}`,
+];
 
 function definitionOf(kind: Kind): KubeObject {
   return { ...typeMeta(CRD), metadata: { name: crdNameOf(kind) } };
@@ -72,7 +75,7 @@ export const poolDefined: Check<Platform & Partial<Pick<PickerSnapshot, "pool">>
         : undefined,
       evidence: [notServed(INFERENCE_POOL, objectOf(definition))],
       cause: objectOf(crd(ALPHA_POOL)) && `only ${crdNameOf(ALPHA_POOL)}, from before v1.0.0, is installed`,
-      fix: [INSTALL_EXTENSION],
+      fix: INSTALL_EXTENSION,
     };
   },
 };
@@ -103,11 +106,9 @@ export const extensionRelease: Check = {
       severity: isOlder ? "warning" : "info",
       message: `The Inference Extension's CRDs are ${isOlder ? "older" : "newer"} than BNK expects`,
       evidence: others.map(({ object, release }) => `${object.metadata.name} is from ${release}`),
-      fix: [
-        isOlder
-          ? INSTALL_EXTENSION
-          : byHand(`If BNK refuses a pool, an objective or a rewrite, go back to ${RELEASE}.`),
-      ],
+      fix: isOlder
+        ? INSTALL_EXTENSION
+        : [byHand(`If BNK refuses a pool, an objective or a rewrite, go back to ${RELEASE}.`)],
     } satisfies Fault;
   },
 };

@@ -22,7 +22,7 @@ function controllersOf({
   if (vendor === "f5") return [...itemsOf(f5Controllers)];
   return itemsOf(controllers).filter((controller) => {
     const words = controllerWords(controller) ?? [];
-    if (flagValue(words, "--controllers")?.includes("f5epp") === false) return false;
+    if (flagValue(words, "--controllers")?.split(",").includes("-f5epp")) return false;
     if (words.includes("-A") || flagValue(words, "--all-namespaces") || itemsOf(cneInstances).length > 0)
       return true;
     const watched =

@@ -7,7 +7,7 @@ import { pickerContainer } from "../../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { repositoryOf } from "../../../workload/repository.ts";
 import type { Fault } from "../../check.ts";
-import { byHand, on, patch, type Shell, sh } from "../../shell.ts";
+import { byHand, kubectl, on, patch, type Shell, sh } from "../../shell.ts";
 import { loadOf, serversOf } from "../engine/servers.ts";
 import { secretObject, writeSecret } from "../secrets.ts";
 
@@ -56,9 +56,26 @@ export function enginesRepository(snapshot: PickerSnapshot): string | undefined 
     .find(Boolean);
 }
 
+/** A value that the model servers read too is not overwritten: the picker gets a Secret of its own. */
 export function storeToken(snapshot: PickerSnapshot, { name, key }: TokenRef): Pick<Fault, "object" | "fix"> {
+  const isShared = serversOf(snapshot).some(({ settings }) => settings?.tokenSecret.value?.name === name);
+  const isTaken = Object.hasOwn(objectOf(snapshot.secret(name))?.keys ?? {}, key);
+  if (isShared && isTaken && name !== ownSecretName(snapshot)) {
+    const why = byHand(`The model servers read Secret ${name} too, so this leaves it as it is:`);
+    return { object: secretObject(snapshot, name), fix: [why, ...storeOwnToken(snapshot)] };
+  }
   const fix = writeSecret(snapshot, name, sh`--from-literal=${key}="\${HF_TOKEN:?}"`);
   return { object: secretObject(snapshot, name), fix };
+}
+
+function ownSecretName({ spec }: PickerSnapshot): string {
+  return `${spec.poolRef.name}-hf-token`;
+}
+
+export function storeOwnToken(snapshot: PickerSnapshot): Shell[] {
+  const name = ownSecretName(snapshot);
+  const create = sh`${kubectl(snapshot.namespace)} create secret generic ${name} --from-literal=token="\${HF_TOKEN:?}"`;
+  return [create, nameToken(snapshot, { name, key: "token" })];
 }
 
 export function nameToken({ epp }: PickerSnapshot, hfTokenSecret: TokenRef): Shell {

@@ -1,8 +1,7 @@
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, SKIP, specPath } from "../../check.ts";
-import { kubectl, sh } from "../../shell.ts";
 import { whenLoadFailed } from "./loading.ts";
-import { nameToken, storeToken, tokenRef, usesHub } from "./source.ts";
+import { nameToken, storeOwnToken, storeToken, tokenRef, usesHub } from "./source.ts";
 import { enginesToken } from "./token-needed.ts";
 
 const SECRET_FAULTS = ["EPP301", "EPP302", "EPP303"];
@@ -39,8 +38,5 @@ export const tokenAccepted: Check = {
 function giveToken(snapshot: PickerSnapshot): Pick<Fault, "path" | "fix"> {
   const path = specPath("tokenizer.hfTokenSecret");
   const existing = enginesToken(snapshot);
-  if (existing) return { path, fix: [nameToken(snapshot, existing)] };
-  const name = `${snapshot.spec.poolRef.name}-hf-token`;
-  const create = sh`${kubectl(snapshot.namespace)} create secret generic ${name} --from-literal=token="\${HF_TOKEN:?}"`;
-  return { path, fix: [create, nameToken(snapshot, { name, key: "token" })] };
+  return { path, fix: existing ? [nameToken(snapshot, existing)] : storeOwnToken(snapshot) };
 }

@@ -3,12 +3,21 @@ import { labelSelector } from "../../../../cluster/kube/objects.ts";
 import { selects } from "../../../../core/labels.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { containersOf, pickerContainer } from "../../../snapshot/picker-pods.ts";
+import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, on, patch, setField } from "../../shell.ts";
+import { byHand, commentedOut, on, patch, setField } from "../../shell.ts";
 import { hasReadyPicker, restartFix } from "../conditions/pod-faults.ts";
 import { whenBehind } from "./gateways.ts";
 
 const REF = specPath("endpointPickerRef");
+
+/** The Service of another picker, if the pool names one that exists or could not be read. */
+function otherPicker({ pool, spec, source, serviceNamed }: PickerSnapshot): string | undefined {
+  const name = objectOf(pool)?.spec.endpointPickerRef?.name;
+  if (!name || name === pickerName(spec.poolRef.name)) return undefined;
+  const { state } = serviceNamed(name);
+  return state === "found" || (state === "unreadable" && source === "cluster") ? name : undefined;
+}
 
 export const pickerRef: Check = {
   code: "EPP210",
@@ -16,17 +25,21 @@ export const pickerRef: Check = {
   claim: "The pool names its picker's Service",
   explanation:
     "A gateway finds the picker through the pool's endpointPickerRef. The Service is <pool>-epp: it is named after the pool, never after the F5EPP.",
-  run({ pool, epp }) {
+  run(snapshot) {
+    const { pool, epp } = snapshot;
     if (pool.state !== "found") return unknown(pool);
     const wanted = pickerName(pool.object.metadata.name);
     const { name, kind = "Service", group = "", port } = pool.object.spec.endpointPickerRef ?? {};
     const isService = kind === "Service" && group === "";
     if (name === wanted && isService) return PASS;
+    const other = otherPicker(snapshot);
     const change = {
       name: wanted,
       ...(!isService && { kind: "Service", group: "" }),
-      ...(!port && { port: { number: PORTS.extProc } }),
+      ...((!port || (other && port.number !== PORTS.extProc)) && { port: { number: PORTS.extProc } }),
     };
+    const repoint = patch(pool.object, { spec: { endpointPickerRef: change } });
+    const wouldStopTraffic = other && snapshot.source === "cluster" && !hasReadyPicker(snapshot);
     return {
       object: pool.object,
       path: [...REF, name !== wanted ? "name" : kind !== "Service" ? "kind" : "group"],
@@ -40,7 +53,12 @@ export const pickerRef: Check = {
         name === epp.metadata.name && name !== wanted
           ? "that is the F5EPP's name; its Service is named after the pool"
           : undefined,
-      fix: [patch(pool.object, { spec: { endpointPickerRef: change } })],
+      fix: wouldStopTraffic
+        ? [
+            byHand(`Service ${other} may be serving this pool. Once ${wanted} is ready:`),
+            commentedOut(repoint),
+          ]
+        : [...(other ? [byHand(`This moves the pool's traffic away from Service ${other}:`)] : []), repoint],
     };
   },
 };
@@ -50,11 +68,12 @@ export const pickerPort: Check = {
   severity: "error",
   claim: "The pool names the picker's ext_proc port",
   explanation: `Gateways speak ext_proc to port ${PORTS.extProc}. Port ${PORTS.health} is for health checks and ${PORTS.metrics} for metrics, and the model servers' port belongs in targetPorts.`,
-  run({ pool }) {
+  run(snapshot) {
+    const { pool } = snapshot;
     if (pool.state !== "found") return unknown(pool);
     const { name, port } = pool.object.spec.endpointPickerRef ?? {};
     // Another Service may have any port.
-    if (name !== pickerName(pool.object.metadata.name) && !port) return SKIP;
+    if (otherPicker(snapshot) || (name !== pickerName(pool.object.metadata.name) && !port)) return SKIP;
     if (port?.number === PORTS.extProc) return PASS;
     return {
       object: pool.object,

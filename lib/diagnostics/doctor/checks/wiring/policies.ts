@@ -81,7 +81,7 @@ function judgeFlows(
   // Policies only add up, so a new one opens the way and the user's own stay as they are.
   const picker = selectorFor(spec.poolRef.name);
   const pickerSelector = objectOf(snapshot.deployment)?.spec.selector?.matchLabels ?? picker;
-  const selectorOf = (party: Peer): object => ({
+  const selectorOf = (party: Peer): { matchLabels: Record<string, string> | undefined } => ({
     matchLabels:
       party.labels?.app === picker.app ? pickerSelector : objectOf(pool)?.spec.selector.matchLabels,
   });
@@ -96,11 +96,14 @@ function judgeFlows(
           };
       return JSON.stringify({ [direction === "ingress" ? "from" : "to"]: [peer], ports: [{ port }] });
     });
+    // A policy isolates every pod that it selects, so this one keeps to those that are isolated already.
+    const isolated = group[0]?.by[0]?.spec?.podSelector;
+    const { matchLabels } = selectorOf(group[0]?.flow.local ?? {});
     return apply({
       ...typeMeta(NETWORK_POLICY),
       metadata: { name: `${pickerName(spec.poolRef.name)}-${purpose}-${direction}`, namespace },
       spec: {
-        podSelector: selectorOf(group[0]?.flow.local ?? {}),
+        podSelector: { ...isolated, matchLabels: { ...matchLabels, ...isolated?.matchLabels } },
         policyTypes: [direction === "ingress" ? "Ingress" : "Egress"],
         [direction]: [...new Set(rules)].map((rule) => JSON.parse(rule)),
       },

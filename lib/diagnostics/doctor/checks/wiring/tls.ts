@@ -50,6 +50,7 @@ function setValue({ metadata }: Deployment, value: string, flag: string): Shell[
   if (!release || !version)
     return [byHand(`Set the Helm value ${VALUES}.${value}, or give its controller ${flag}.`)];
   return [
+    byHand("This restarts NGINX Gateway Fabric, and applies to every Gateway and pool that it serves:"),
     sh`${helm(metadata.namespace)} upgrade ${release} ${CHART} --version ${version} --reuse-values --set ${`${VALUES}.${value}`}`,
   ];
 }
