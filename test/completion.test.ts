@@ -43,6 +43,7 @@ describe("with no cluster", () => {
     ["create --engine s", ["sglang"]],
     ["create --dry-run=s", ["server"]],
     ["create --mode d", ["disaggregated"]],
+    ["serve --secure-serving=", ["true", "false"]],
     ["explain spec.en", ["spec.engine"]],
     ["explain spec.poolR", ["spec.poolRef", "spec.poolRef.name", "spec.poolRef.group", "spec.poolRef.kind"]],
     ["explain spec.tokenizer.hfTokenSecret.k", ["spec.tokenizer.hfTokenSecret.key"]],

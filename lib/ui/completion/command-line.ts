@@ -43,6 +43,7 @@ const FLAG_VALUES: [RegExp, Offer][] = [
   [/--from /, { lookups: ["workloads"] }],
   [/--request /, { lookups: ["requests"] }],
   [/--ignore /, { lookups: ["codes"] }],
+  [/\[bool\]/, listed(["true", "false"])],
   [/<engine>/, listed(ENGINE_NAMES)],
   [/--mode /, listed(MODES)],
 ];
@@ -115,7 +116,6 @@ function flagsOf(command: CommandUnknownOpts, typed: string): Candidate[] {
 
 function valuesOf(option: Option): Offer {
   if (option.argChoices) return listed(option.argChoices);
-  if (option.optional && /^(true|false)$/.test(String(option.presetArg))) return listed(["true", "false"]);
   return FLAG_VALUES.find(([pattern]) => pattern.test(option.flags))?.[1] ?? {};
 }
 
