@@ -10,6 +10,8 @@ export interface PickRequest {
   subset?: readonly string[];
   /** Takes the request out of the flow-control queue. */
   signal?: AbortSignal;
+  /** For another attempt: the addresses that failed, and the `performance.now()` of the first attempt. */
+  retry?: { tried: readonly string[]; startedAt: number };
 }
 
 /** What became of a request. Whatever is not known may be left out. */
@@ -27,6 +29,8 @@ export interface Outcome {
   cancelled?: boolean;
   /** The gateway will show no response, so the engine's own counts stand in for this request. */
   unobserved?: boolean;
+  /** The client does not see this answer, because the request is sent again. */
+  retried?: boolean;
 }
 
 export interface Picked {
@@ -42,6 +46,10 @@ export interface Picked {
   /** To set on the response. */
   responseHeaders: Record<string, string>;
   decision: Decision;
+  /** How to speak to `address`: whether with TLS, and under which `Host` if it was given by name. */
+  server: { readonly tls: boolean; readonly host: string | undefined };
+  /** Whether the endpoint has been found hung or asleep, so that waiting for its first byte is in vain. */
+  isStalled(): boolean;
   /** Call when the response's body begins. It tells the picker that the prompt has been computed. */
   firstByte(): void;
   /** Call when the response ends or fails. Until then the request counts as in flight. */
@@ -57,7 +65,7 @@ export interface Refused {
 }
 
 /** A pick as a transport needs it. A standby gets this much from the leader. */
-export type Destination = Omit<Picked, "decision">;
+export type Destination = Omit<Picked, "decision" | "server" | "isStalled">;
 
 export type CancellableRequest = PickRequest & { signal: AbortSignal };
 

@@ -15,6 +15,8 @@ export interface DispatchRequest extends ScoredRequest {
   countedTokens?: number;
   bodyHash?: bigint;
   route?: ModelRoute;
+  /** Where earlier attempts went, if the transport knows. */
+  tried?: readonly string[];
   /**
    * Its answer says nothing about the endpoint's health: `GET /health` passes on a broken engine, and a
    * `previous_response_id` fails on every pod but one.
@@ -57,9 +59,12 @@ export class Dispatcher {
 
   /** Undefined if no endpoint is eligible. */
   dispatch(request: DispatchRequest, endpoints: readonly TrackedEndpoint[]): InFlightRequest | undefined {
-    const { at, prefix, bodyHash, route, isUninformative } = request;
+    const { at, prefix, bodyHash, route, tried, isUninformative } = request;
     const { outliers, hangs, failedBodies, models } = this.#feedback;
-    const retry = bodyHash === undefined ? undefined : failedBodies.exclusion(bodyHash, at);
+    const failed = bodyHash === undefined ? undefined : failedBodies.exclusion(bodyHash, at);
+    const retry = tried
+      ? { name: "retry", excludes: ({ address }: TrackedEndpoint) => tried.includes(address) }
+      : failed;
     const { declared, learned } = route ? models.exclusions(route, endpoints, at) : {};
     const { exclusions: unhealthy, trial } = outliers.plan(at, {
       mayBeTrial: !retry && !isUninformative,

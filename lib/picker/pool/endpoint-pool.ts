@@ -45,7 +45,7 @@ export class EndpointPool {
   #model: string | undefined;
 
   constructor({ index, events, onModel, profiles, requiresStages, ...scraping }: EndpointPoolOptions) {
-    const { logger, source, readMetrics, intervalMs } = scraping;
+    const { logger, source, readMetrics, intervalMs, apiKey } = scraping;
     this.#logger = logger;
     this.index = new PrefixIndex(index);
     this.events = events && new EventFeed(events, this.index, logger);
@@ -59,9 +59,13 @@ export class EndpointPool {
       onReinstated: ({ name: endpoint }) =>
         logger.info({ endpoint }, "an ejected endpoint is back in service"),
     });
-    const tls = source?.scheme === "https" && { rejectUnauthorized: !source.insecureSkipVerify };
-    if (!readMetrics)
-      this.#modelLists = new ModelLists(({ port, metricsPort }) => port === metricsPort && tls);
+    const verification = { rejectUnauthorized: !source?.insecureSkipVerify };
+    if (!readMetrics) {
+      this.#modelLists = new ModelLists(({ tls, port, metricsPort }) => ({
+        tls: (tls || (port === metricsPort && source?.scheme === "https")) && verification,
+        apiKey,
+      }));
+    }
     this.#timer = setInterval(() => this.#review(), REVIEW_MS).unref();
     this.#onModel = onModel;
     this.#scraper = new Scraper({

@@ -17,8 +17,14 @@ export interface EndpointSpec {
   address: string;
   /** For logs and metrics. Defaults to the address. */
   name?: string;
+  /** It is served over HTTPS. */
+  tls?: boolean;
+  /** The `Host` to ask for and to verify, such as `gpu1:8000`. Defaults to the address. */
+  host?: string;
   /** Defaults to the port of the address. */
   metricsPort?: number;
+  /** Its load is read from llama.cpp's `/slots`, because it serves no metrics. */
+  hasOnlySlots?: boolean;
   /** Where it publishes cache events over ZeroMQ. Defaults to the ports of `zmq-wire`. */
   eventsPort?: number;
   /** The pod that it runs in, from which Dynamo derives a worker's id. Defaults to the name. */
@@ -34,7 +40,10 @@ export class TrackedEndpoint implements Endpoint {
   readonly address: string;
   readonly ip: string;
   readonly port: number;
+  readonly tls: boolean;
+  readonly host: string | undefined;
   readonly metricsPort: number;
+  readonly hasOnlySlots: boolean;
   readonly eventsPort: number | undefined;
   readonly podName: string;
   readonly rank: number | undefined;
@@ -73,7 +82,10 @@ export class TrackedEndpoint implements Endpoint {
     this.address = address;
     this.ip = parts.ip;
     this.port = parts.port;
+    this.tls = ports.tls ?? false;
+    this.host = ports.host;
     this.metricsPort = ports.metricsPort ?? parts.port;
+    this.hasOnlySlots = ports.hasOnlySlots ?? false;
     this.eventsPort = ports.eventsPort;
     this.podName = podName;
     this.rank = ports.rank;
@@ -147,7 +159,16 @@ export function estimateUnaccounted(endpoints: readonly TrackedEndpoint[], at: n
   }
 }
 
-const IDENTITY = ["name", "podName", "rank", "metricsPort", "eventsPort"] as const;
+const IDENTITY = [
+  "name",
+  "podName",
+  "rank",
+  "metricsPort",
+  "eventsPort",
+  "tls",
+  "host",
+  "hasOnlySlots",
+] as const;
 
 /** The endpoints for `specs`. One that was already known keeps its identity, and with it its cache and counts. */
 export function track(

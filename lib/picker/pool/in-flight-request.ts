@@ -100,6 +100,14 @@ export class InFlightRequest {
     for (const stage of this.#stages.splice(1)) this.#close(stage, "ok", {}, at);
   }
 
+  /** A trial of an ejected endpoint is given its time. */
+  get isStalled(): boolean {
+    return this.#stages.some(({ endpoint: { health }, watch }) => {
+      const reason = health.isEjected && health.probation?.reason;
+      return reason === "asleep" || (reason === "no-response" && watch?.state !== "waiting");
+    });
+  }
+
   finish(outcome: Outcome, at: number): OutcomeReport {
     const { status, usage, servedBy } = outcome;
     const [{ endpoint, watch }] = this.#stages as [StageRequest];

@@ -26,6 +26,15 @@ export interface MetricsAddress {
   port: number;
   path: string;
   tls: false | { rejectUnauthorized: boolean };
+  /** Defaults to the IP address and port. */
+  host?: string;
+  /** Sent as a bearer token. */
+  apiKey?: string;
+}
+
+/** The name that a certificate must hold. Undefined where it is the IP address. */
+export function serverNameOf(host: string | undefined): string | undefined {
+  return host?.replace(/:\d+$/, "");
 }
 
 interface Link {
@@ -42,9 +51,10 @@ export class MetricsConnection implements MetricsSource {
   #reading: PromiseWithResolvers<Buffer> | undefined;
 
   constructor(address: MetricsAddress) {
-    const { ip, port, path } = address;
+    const { ip, port, path, host = joinAddress(ip, port), apiKey } = address;
     this.#address = address;
-    this.#request = Buffer.from(`GET ${path} HTTP/1.1\r\nHost: ${joinAddress(ip, port)}\r\n\r\n`);
+    const authorization = apiKey ? `Authorization: Bearer ${apiKey}\r\n` : "";
+    this.#request = Buffer.from(`GET ${path} HTTP/1.1\r\nHost: ${host}\r\n${authorization}\r\n`);
   }
 
   read(): Promise<Buffer> {
@@ -73,7 +83,8 @@ export class MetricsConnection implements MetricsSource {
     const fail = (error: unknown): void => {
       if (this.#link === link && error instanceof Error) this.drop(error);
     };
-    const { ip: hostname, port, tls } = this.#address;
+    const { ip: hostname, port, host } = this.#address;
+    const tls = this.#address.tls && { ...this.#address.tls, serverName: serverNameOf(host) };
     const socket: Bun.SocketHandler<undefined> = {
       open: (opened) => {
         if (this.#link !== link) return opened.terminate();

@@ -15,22 +15,24 @@ const modelList = z.object({
     .max(10_000),
 });
 
+type AccessTo = (endpoint: TrackedEndpoint) => Pick<MetricsAddress, "tls" | "apiKey">;
+
 /** Keeps each endpoint's `/v1/models` current. */
 export class ModelLists {
-  readonly #tlsFor: (endpoint: TrackedEndpoint) => MetricsAddress["tls"];
+  readonly #accessTo: AccessTo;
   readonly #dueAt = new WeakMap<TrackedEndpoint, number>();
   readonly #reading = new Map<TrackedEndpoint, { page: MetricsConnection; done: Promise<void> }>();
 
-  constructor(tlsFor: (endpoint: TrackedEndpoint) => MetricsAddress["tls"]) {
-    this.#tlsFor = tlsFor;
+  constructor(accessTo: AccessTo) {
+    this.#accessTo = accessTo;
   }
 
   /** Reads the lists that are due. Resolves when all that are under way have been read, or could not be. */
   async update(endpoints: readonly TrackedEndpoint[], at: number): Promise<void> {
     for (const endpoint of endpoints) {
       if (at < (this.#dueAt.get(endpoint) ?? 0) || this.#reading.has(endpoint)) continue;
-      const { ip, port } = endpoint;
-      const page = new MetricsConnection({ ip, port, path: "/v1/models", tls: this.#tlsFor(endpoint) });
+      const { ip, port, host } = endpoint;
+      const page = new MetricsConnection({ ip, port, host, path: "/v1/models", ...this.#accessTo(endpoint) });
       this.#dueAt.set(endpoint, at + PERIOD_MS);
       this.#reading.set(endpoint, { page, done: this.#read(endpoint, page, at) });
     }

@@ -3,6 +3,7 @@ import { messageOf } from "../../core/failure.ts";
 import type { Logger } from "../../core/log.ts";
 import { staleAfterMs } from "../config/generate.ts";
 import type { RoutingConfig } from "../config/load.ts";
+import { pageFromSlots, SLOTS_PATH } from "../engines/llama-cpp.ts";
 import { type Load, LoadReader, readTotals } from "../engines/load.ts";
 import type { PluginSettings } from "../scheduler/plugin.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
@@ -22,6 +23,7 @@ export interface ScraperOptions {
   source: PluginSettings["scrape"] | undefined;
   seriesFor: RoutingConfig["seriesFor"];
   readMetrics: ReadMetrics | undefined;
+  apiKey?: string;
   logger: Logger;
   onLoad(endpoint: TrackedEndpoint, load: Load): void;
   onFailure(reason: string): void;
@@ -87,14 +89,16 @@ export class Scraper {
   }
 
   #open(endpoint: TrackedEndpoint): Target {
-    const { source, readMetrics } = this.#options;
-    const { scheme = "http", path = "/metrics", insecureSkipVerify = false } = source ?? {};
-    const { ip, metricsPort: port } = endpoint;
+    const { source, readMetrics, apiKey } = this.#options;
+    const { insecureSkipVerify = false } = source ?? {};
+    const path = endpoint.hasOnlySlots ? SLOTS_PATH : (source?.path ?? "/metrics");
+    const { ip, metricsPort: port, host } = endpoint;
+    const scheme = endpoint.tls && port === endpoint.port ? "https" : (source?.scheme ?? "http");
     const url = `${scheme}://${joinAddress(ip, port)}${path}`;
     const tls = scheme === "https" && { rejectUnauthorized: !insecureSkipVerify };
     const page = readMetrics
       ? customSource(url, readMetrics)
-      : new MetricsConnection({ ip, port, path, tls });
+      : new MetricsConnection({ ip, port, path, tls, host, apiKey });
     return {
       endpoint,
       url,
@@ -129,7 +133,8 @@ export class Scraper {
     const { logger, onLoad, onFailure } = this.#options;
     target.startedAt = performance.now();
     try {
-      const page = await target.page.read();
+      const bytes = await target.page.read();
+      const page = endpoint.hasOnlySlots ? pageFromSlots(bytes) : bytes;
       onLoad(endpoint, this.#loadOn(page, target));
       if (target.startedAt - target.totalsAt >= TOTALS_PERIOD_MS) {
         target.totalsAt = target.startedAt;

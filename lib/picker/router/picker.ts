@@ -13,8 +13,10 @@ import { MetricRegistry } from "./metrics/registry.ts";
 import { requestMetrics } from "./metrics/requests.ts";
 import { stateMetrics } from "./metrics/state.ts";
 import { resolveOptions } from "./options.ts";
+import type { Prompt } from "./prompt.ts";
 import { Router } from "./router.ts";
 import { reportOn } from "./state.ts";
+import type { Telemetry } from "./telemetry.ts";
 
 export interface PickerOptions {
   endpoints?: readonly (string | EndpointSpec)[];
@@ -41,9 +43,22 @@ export interface PickerOptions {
   refreshMs?: number;
   /** Replaces the HTTP request for each endpoint's metrics. The picker then asks for no `/v1/models` either. */
   readMetrics?: ReadMetrics;
+  /** For engines that want an API key for `/metrics` or `/v1/models`. It is never added to a request. */
+  apiKey?: string;
   /** The `name` label of the pool's metrics. */
   poolName?: string;
   logger?: Logger;
+}
+
+/** What the commands give a picker beyond an embedder's options. */
+export interface HostedPickerOptions extends PickerOptions {
+  telemetry?: Telemetry;
+  /** Go on every metric, to tell this picker from others on the same page. */
+  metricLabels?: Record<string, string>;
+}
+
+export interface HostedPicker extends Picker {
+  pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused>;
 }
 
 export interface Picker {
@@ -70,11 +85,16 @@ export interface Picker {
 
 /** A picker that listens on no socket: hand it a request, and it names the endpoint. */
 export function createPicker(options: PickerOptions = {}): Picker {
+  const picker = createHostedPicker(options);
+  return { ...picker, pick: (request) => picker.pick(request) };
+}
+
+export function createHostedPicker(options: HostedPickerOptions): HostedPicker {
   const { poolName = "", env = process.env, logger = SILENT } = options;
   const setup = resolveOptions(options);
   const { engine, routing, refreshMs, events } = setup;
 
-  const series = new MetricRegistry();
+  const series = new MetricRegistry(options.metricLabels);
   const metrics = requestMetrics(series, poolName);
   const scrapeErrors = series.counter("epp_scrape_errors_total", "Failed reads of metrics.", ["reason"]);
   const tokenizer = setup.tokenizer && new TokenizerService(setup.tokenizer, { logger, env });
@@ -85,6 +105,7 @@ export function createPicker(options: PickerOptions = {}): Picker {
     source: routing.settings.scrape,
     seriesFor: routing.seriesFor,
     readMetrics: options.readMetrics,
+    apiKey: options.apiKey,
     profiles: routing.profiles,
     requiresStages: engine === "sglang",
     logger,
@@ -97,6 +118,7 @@ export function createPicker(options: PickerOptions = {}): Picker {
     pool,
     tokenizer,
     metrics,
+    telemetry: options.telemetry,
     logger,
   });
 
@@ -108,7 +130,7 @@ export function createPicker(options: PickerOptions = {}): Picker {
 
   pool.setEndpoints(options.endpoints ?? []);
   return {
-    pick: (request) => router.pick(request),
+    pick: (request, prompt) => router.pick(request, prompt),
     setEndpoints: (specs) => pool.setEndpoints(specs),
     setPriorities(priorities) {
       router.priorities = new Map(Object.entries(priorities));

@@ -14,6 +14,7 @@ import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
 import { bytesOf, withFields } from "./json-bytes.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
+import type { RequestTrace, Telemetry } from "./telemetry.ts";
 
 /** Clients choose request ids and model names, and the decision log keeps them. */
 const MAX_LOGGED_LENGTH = 256;
@@ -24,6 +25,7 @@ interface RouterOptions {
   pool: EndpointPool;
   tokenizer: TokenizerService | undefined;
   metrics: RequestMetrics;
+  telemetry: Telemetry | undefined;
   logger: Logger;
 }
 
@@ -34,6 +36,8 @@ interface Job extends PickRequest {
   /** The model after any rewrite. */
   target: string;
   priority: number;
+  tenant: string;
+  startedAt: number;
   meter: Meter;
 }
 
@@ -51,8 +55,9 @@ export class Router {
     this.queue = flowPolicy && new FlowControl(flowPolicy);
   }
 
-  async pick(request: PickRequest): Promise<Picked | Refused> {
-    const job = this.#read(request);
+  /** `prompt` spares reading a body that the caller has read already. */
+  async pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused> {
+    const job = this.#read(request, prompt);
     const refusal = this.#admit(job);
     if (refusal) return this.#refuse(job, refusal);
 
@@ -75,16 +80,17 @@ export class Router {
     return pool.index.prepare({ model, cacheSalt, lora: pool.isAdapter(model) ? model : undefined });
   }
 
-  #read({ body, headers = {}, subset, signal }: PickRequest): Job {
+  #read({ body, headers = {}, subset, signal, retry }: PickRequest, known: Prompt | undefined): Job {
     const startedAt = performance.now();
-    const prompt = readPrompt(body, headers);
+    const prompt = known ?? readPrompt(body, headers);
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
       rewritten?.model ?? ((prompt.json && headers["x-gateway-model-name-rewrite"]) || prompt.model);
     const priority = this.priorities.get(headers["x-gateway-inference-objective"] ?? "") ?? 0;
-    const meter = this.#options.metrics.meter(prompt.model, target, startedAt);
+    const tenant = truncated(headers["x-gateway-inference-fairness-id"] || "default-flow");
+    const meter = this.#options.metrics.meter(prompt.model, target, startedAt, tenant);
     if (rewritten) meter.rewritten(rewritten.rewrite);
-    return { body, headers, subset, signal, prompt, target, priority, meter };
+    return { body, headers, subset, signal, retry, prompt, target, priority, tenant, startedAt, meter };
   }
 
   #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
@@ -103,11 +109,18 @@ export class Router {
     return isShed ? REFUSALS.shed : undefined;
   }
 
-  #enqueue({ body, headers, subset, signal, priority, meter }: Job): Release | Promise<Release> {
+  #enqueue({
+    body,
+    headers,
+    subset,
+    signal,
+    priority,
+    tenant: flow,
+    meter,
+  }: Job): Release | Promise<Release> {
     if (signal?.aborted) return "cancelled";
     if (!this.queue || isReadOnly(headers)) return "dispatched";
     const { pool, routing } = this.#options;
-    const flow = headers["x-gateway-inference-fairness-id"] || "default-flow";
     const bytes = Buffer.byteLength(body ?? "");
     const hasRoom = (): boolean => {
       const candidates = inService(pool.within(subset));
@@ -146,6 +159,7 @@ export class Router {
       countedTokens: isStateful ? undefined : tokens?.length,
       bodyHash: body.length > 0 && !isStateful ? Bun.hash.wyhash(body) : undefined,
       route: model ? { model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
+      tried: job.retry?.tried,
       isUninformative: isStateful || isReadOnly(headers),
     };
     const inFlight = pool.dispatcher.dispatch(request, pool.within(job.subset));
@@ -175,15 +189,17 @@ export class Router {
         cachedTokens: inFlight.cachedTokens,
       },
     });
+    const trace = this.#trace(job, entry);
     return {
       ok: true,
       address: destination.winner.address,
       fallbacks: destination.fallbacks.map(({ address }) => address),
-      headers: instructed.headers,
+      headers: trace?.headers ? { ...instructed.headers, ...trace.headers } : instructed.headers,
       body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
       decision: destination.decision,
-      ...responseCallbacks(inFlight, meter, entry),
+      server: { tls: destination.winner.tls, host: destination.winner.host },
+      ...responseCallbacks(inFlight, meter, entry, trace),
     };
   }
 
@@ -193,8 +209,23 @@ export class Router {
 
   #refuse(job: Job, refused: Refusal): Refused {
     job.meter.refused(refused);
-    this.#record(job, { choices: [], refused });
+    const entry = this.#record(job, { choices: [], refused });
+    this.#trace(job, entry)?.ended({ status: refused.status });
     return { ok: false, ...refused };
+  }
+
+  #trace({ headers, tenant, startedAt, retry }: Job, entry: DecisionEntry): RequestTrace | undefined {
+    return this.#options.telemetry?.(
+      {
+        entry,
+        tenant,
+        startedAt: retry?.startedAt ?? startedAt,
+        attemptAt: startedAt,
+        decidedAt: performance.now(),
+        attempt: 1 + (retry?.tried.length ?? 0),
+      },
+      headers,
+    );
   }
 
   #record(
@@ -234,9 +265,11 @@ function responseCallbacks(
   inFlight: InFlightRequest,
   meter: Meter,
   entry: DecisionEntry,
-): Pick<Picked, "firstByte" | "done"> {
+  trace: RequestTrace | undefined,
+): Pick<Picked, "firstByte" | "done" | "isStalled"> {
   let stage: "waiting" | "responding" | "over" = "waiting";
   return {
+    isStalled: () => inFlight.isStalled,
     firstByte() {
       if (stage !== "waiting") return;
       stage = "responding";
@@ -248,6 +281,7 @@ function responseCallbacks(
       stage = "over";
       entry.outcome = inFlight.finish(outcome, performance.now());
       meter.done(outcome);
+      trace?.ended(outcome);
     },
   };
 }

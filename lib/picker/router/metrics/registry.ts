@@ -6,6 +6,11 @@ type Sample = [labels: string[], value: number | undefined];
 export class MetricRegistry {
   readonly #registry = new Registry();
 
+  /** `labels` go on every sample. */
+  constructor(labels: Record<string, string> = {}) {
+    this.#registry.setDefaultLabels(labels);
+  }
+
   counter(name: string, help: string, labelNames: string[] = []): Counter {
     return new Counter({ name, help, labelNames, registers: [this.#registry] });
   }
@@ -31,6 +36,16 @@ export class MetricRegistry {
   text(): Promise<string> {
     return this.#registry.metrics();
   }
+}
+
+/** One page from those of several registries. Prometheus wants each metric's samples together, under one header. */
+export function mergePages(pages: readonly string[]): string {
+  const families = new Map<string, string[]>();
+  for (const family of pages.flatMap((page) => page.trim().split(/\n\n+/))) {
+    const [help = "", type = "", ...samples] = family.split("\n");
+    families.set(help, (families.get(help) ?? [help, type]).concat(samples));
+  }
+  return `${[...families.values()].map((lines) => lines.join("\n")).join("\n\n")}\n`;
 }
 
 const MAX_VALUE_LENGTH = 256;

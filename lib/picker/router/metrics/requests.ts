@@ -51,7 +51,7 @@ export interface Totals {
 
 export interface RequestMetrics {
   totals: Totals;
-  meter(model: string, target: string, startedAt: number): Meter;
+  meter(model: string, target: string, startedAt: number, tenant: string): Meter;
 }
 
 export function requestMetrics(series: MetricRegistry, pool: string): RequestMetrics {
@@ -112,7 +112,13 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
     "stage",
   ]);
   const fallbacks = series.counter("epp_fallbacks_total", "Requests that a fallback endpoint served.");
+  const tenantTokens = series.counter(
+    "epp_tenant_tokens_total",
+    "Tokens by the engine's count. Cached tokens are part of the input.",
+    ["tenant", "type"],
+  );
 
+  const boundedTenants = labelLimiter(1000);
   const boundedModels = labelLimiter(100);
   const boundedFlows = labelLimiter(200);
   const totals: Totals = {
@@ -126,7 +132,14 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
     abstentions: new Map(),
   };
 
-  function meter(model: string, target: string, startedAt: number): Meter {
+  function countTokens(name: string, usage: NonNullable<Outcome["usage"]>): void {
+    const [tenant] = boundedTenants(name);
+    const counts = { input: usage.inputTokens, cached: usage.cachedTokens, output: usage.outputTokens };
+    for (const [type, count = 0] of Object.entries(counts))
+      if (count > 0 && Number.isFinite(count)) tenantTokens.inc({ tenant, type }, count);
+  }
+
+  function meter(model: string, target: string, startedAt: number, tenant: string): Meter {
     const [model_name, target_model_name] = boundedModels(model, target);
     const labels = { model_name, target_model_name };
     const elapsed = (): number => (performance.now() - startedAt) / 1000;
@@ -171,6 +184,7 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
         running.dec({ model_name });
         if (servedBy !== chosen) fallbacks.inc();
         if (status >= 400 || outcome.streamError) errors.inc({ ...labels, error_code: "ModelServerError" });
+        if (usage) countTokens(tenant, usage);
         if (outcome.unobserved || outcome.cancelled) return;
         seconds.observe(labels, elapsed());
         // A histogram throws on anything else, such as the NaN of a missing content-length.

@@ -1,11 +1,13 @@
 import { z } from "zod";
 import { suggest } from "../../../../core/schema/problem.ts";
 import { ENGINES } from "../../../engines/engines.ts";
+import { LLAMA_CPP, LLAMA_CPP_SERIES } from "../../../engines/llama-cpp.ts";
 import type { LoadSeries } from "../../../engines/load.ts";
 import { parseSeries, type SeriesSelector } from "../../../engines/metrics-page.ts";
 import { definePlugin } from "../../plugin.ts";
 
-const ENGINE_LABELS = ["inference.networking.k8s.io/engine-type", "llm-d.ai/engine-type"];
+export const ENGINE_LABEL = "inference.networking.k8s.io/engine-type";
+const ENGINE_LABELS = [ENGINE_LABEL, "llm-d.ai/engine-type"];
 
 const seriesSpec = z
   .string()
@@ -52,6 +54,7 @@ export const coreMetricsExtractor = definePlugin({
 
 function seriesByEngine(configs: readonly EngineConfig[]): Map<string, LoadSeries> {
   const engines = new Map(Object.entries(ENGINES).map(([name, { series }]) => [name, series]));
+  engines.set(LLAMA_CPP, LLAMA_CPP_SERIES);
   for (const config of configs) {
     const builtIn = engines.get(config.name);
     engines.set(config.name, {

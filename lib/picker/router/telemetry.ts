@@ -1,0 +1,41 @@
+// What the router tells an access log or a tracer about each request. It holds no prompt.
+import type { Outcome, PickRequest } from "../pick.ts";
+import type { DecisionEntry } from "./decision-log.ts";
+
+/** A request that has just been routed or refused. Its entry gets an `outcome` when it ends. */
+export interface DecidedRequest {
+  entry: DecisionEntry;
+  tenant: string;
+  /** By `performance.now()`. For a retry, when the first attempt began. */
+  startedAt: number;
+  /** When this attempt began, and when it was routed or refused. */
+  attemptAt: number;
+  decidedAt: number;
+  /** The first is 1. */
+  attempt: number;
+}
+
+export interface RequestTrace {
+  /** To set on the request. */
+  headers?: Record<string, string>;
+  ended(outcome: Outcome): void;
+}
+
+/** The headers must not be kept, since they hold the client's credentials. */
+export type Telemetry = (
+  request: DecidedRequest,
+  headers: NonNullable<PickRequest["headers"]>,
+) => RequestTrace;
+
+export function allOf(sinks: readonly Telemetry[]): Telemetry | undefined {
+  if (sinks.length <= 1) return sinks[0];
+  return (request, headers) => {
+    const traces = sinks.map((sink) => sink(request, headers));
+    return {
+      headers: Object.assign({}, ...traces.map((trace) => trace.headers)),
+      ended(outcome) {
+        for (const trace of traces) trace.ended(outcome);
+      },
+    };
+  };
+}
