@@ -11,7 +11,7 @@ import { fromManifests } from "../lib/diagnostics/snapshot/files.ts";
 import { itemsOf } from "../lib/diagnostics/snapshot/inventory.ts";
 import { observe } from "../lib/diagnostics/snapshot/observe.ts";
 import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
-import { type ClusterFlags, clientFor, describeScope, scopeFor } from "./cluster.ts";
+import { type ClusterFlags, clientFor, scopeFor } from "./cluster.ts";
 import { note } from "./output.ts";
 import { runProbes } from "./probe.ts";
 import { type SelectFlags, selectObjects } from "./select.ts";
@@ -47,10 +47,6 @@ export async function examineCluster(name: string | undefined, flags: SourceFlag
     ? (await selectObjects(client, F5EPP_KIND, name, flags)).objects.map(({ metadata }) => keyOf(metadata))
     : undefined;
   const epps = among(itemsOf(all), chosen);
-  if (all.state === "found" && epps.length === 0)
-    note(
-      `No F5EPP in ${describeScope(scope)}${flags.selector ? " has those labels" : ""}. ${scope.namespace ? "Try -A, or make" : "Make"} one with "kubectl epp create".`,
-    );
 
   const observations = await observe(
     client,
@@ -79,8 +75,6 @@ export async function examineFiles(
         all.slice(0, 20).map(({ metadata }) => metadata.name),
       )}`,
     );
-  if (epps.length === 0 && !evidence.inventory.rejected?.length)
-    note("No F5EPP in the files. Folders inside a folder are read only with -R.");
 
   const chosen = name ? epps.map(({ metadata }) => keyOf(metadata)) : evidence.chosen;
   const pickers = epps.map((epp) => assembler.gather(epp, evidence.observations));

@@ -5,11 +5,11 @@ import { CannotRun, Invalid } from "../lib/core/failure.ts";
 import { count } from "../lib/core/words.ts";
 import { CODES } from "../lib/diagnostics/doctor/catalogue.ts";
 import { SEVERITIES, type Severity } from "../lib/diagnostics/doctor/check.ts";
-import { diagnoseAll, diagnoseSets } from "../lib/diagnostics/doctor/diagnose.ts";
+import { diagnoseAll, diagnoseSets, subjectsOf } from "../lib/diagnostics/doctor/diagnose.ts";
 import type { Diagnosis } from "../lib/diagnostics/doctor/finding.ts";
 import { toBundle } from "../lib/diagnostics/snapshot/bundle.ts";
 import { writeBundle } from "../lib/diagnostics/snapshot/bundle-file.ts";
-import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
+import type { PickerSnapshot, ServingSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
 import { clusterSnapshotOf } from "../lib/diagnostics/snapshot/survey.ts";
 import { doctorLines } from "../lib/ui/print/doctor.ts";
 import { toSarif } from "../lib/ui/print/doctor-sarif.ts";
@@ -38,13 +38,13 @@ export async function doctor(argument: string | undefined, flags: DoctorFlags): 
   const { evidence, assembler, pickers } = await (flags.filename
     ? examineFiles(name, flags.filename, flags)
     : examineCluster(name, flags));
+  const pools = evidence.chosen && new Set(pickers.map(({ epp }) => keyOf(poolOf(epp))));
+  const cluster = clusterSnapshotOf(assembler, pools);
   if (flags.bundle) {
-    await writeBundle(flags.bundle, toBundle(evidence, assembler.platform, pickers));
+    await writeBundle(flags.bundle, toBundle(evidence, cluster, pickers));
     note(`Saved ${flags.bundle}. It holds no Secret's value, but it does hold names, addresses and logs.`);
   }
-  const pools = evidence.chosen && new Set(pickers.map(({ epp }) => keyOf(poolOf(epp))));
-  const cluster = clusterSnapshotOf(assembler, evidence.inventory.rejected, pools);
-  conclude(diagnoseAll(cluster, pickers, connectionOf(flags)), pickers, flags);
+  conclude(diagnoseAll(cluster, pickers, connectionOf(flags)), pickers, flags, cluster.others);
 }
 
 async function examineSets(name: string | undefined, flags: DoctorFlags): Promise<Diagnosis> {
@@ -60,7 +60,12 @@ async function examineSets(name: string | undefined, flags: DoctorFlags): Promis
   return diagnoseSets(snapshots, new Date(), connectionOf(flags));
 }
 
-function conclude(whole: Diagnosis, pickers: readonly PickerSnapshot[], flags: DoctorFlags): void {
+function conclude(
+  whole: Diagnosis,
+  pickers: readonly PickerSnapshot[],
+  flags: DoctorFlags,
+  others: readonly ServingSnapshot[] = [],
+): void {
   const { output, ignore = [], failOn, verbose = false } = flags;
   const isWanted = ({ code }: { code: string }): boolean => !ignore.includes(code);
   const diagnosis = {
@@ -70,8 +75,15 @@ function conclude(whole: Diagnosis, pickers: readonly PickerSnapshot[], flags: D
   };
   const ignored = whole.findings.length - diagnosis.findings.length;
 
-  const report = { pickers: pickers.map(({ epp }) => keyOf(epp.metadata)), ...diagnosis, ignored };
-  if (!output) printStyled(doctorLines(diagnosis, pickers, { width: outputWidth(), verbose, ignored }));
+  const subjects = subjectsOf(others);
+  const report = {
+    pickers: pickers.map(({ epp }) => keyOf(epp.metadata)),
+    ...subjects,
+    ...diagnosis,
+    ignored,
+  };
+  if (!output)
+    printStyled(doctorLines(diagnosis, pickers, { width: outputWidth(), verbose, ignored, ...subjects }));
   else print(output === "sarif" ? serialize(toSarif(diagnosis), "json") : serialize(report, output));
 
   const failing = failOn === "never" ? [] : SEVERITIES.slice(0, SEVERITIES.indexOf(failOn) + 1);

@@ -90,7 +90,7 @@ suite("doctor -f", [], () => {
     const others =
       "apiVersion: networking.istio.io/v1\nkind: Gateway\nspec: 7\n---\nreplicas: 3\n---\n- a list\n";
     for (const document of STACK.split("---\n").filter((text) => !text.includes("endpointPickerRef")))
-      expect(alarms(await verdict(`${document}---\n${others}`))).toEqual([]);
+      expect(alarms(await verdict(`${document}---\n${others}`, "--ignore=EPP100"))).toEqual([]);
   });
 
   test("manifests as people save them give the same result", async () => {

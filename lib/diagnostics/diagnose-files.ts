@@ -20,5 +20,5 @@ export async function diagnoseFiles(
   const pickers = itemsOf(assembler.catalog.all(F5EPP_KIND)).map((epp) =>
     assembler.gather(epp, observations),
   );
-  return { ...diagnoseAll(clusterSnapshotOf(assembler, inventory.rejected, undefined), pickers), warnings };
+  return { ...diagnoseAll(clusterSnapshotOf(assembler), pickers), warnings };
 }

@@ -274,6 +274,6 @@ export class Scene {
         : { inventory: this.inventory(), observations: this.observations() };
     const assembler = new Assembler(inventory, NOW);
     const pickers = inventory.listings.F5EPP.items.map((epp) => assembler.gather(epp, observations));
-    return diagnoseAll(clusterSnapshotOf(assembler, inventory.rejected), pickers);
+    return diagnoseAll(clusterSnapshotOf(assembler), pickers);
   }
 }

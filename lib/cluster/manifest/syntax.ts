@@ -41,12 +41,14 @@ export function syntaxProblem(document: Document): SyntaxProblem | undefined {
   return fault ?? (error && { offset: error.pos[0], cause: error.message.replace(/: ["'].*/s, "") });
 }
 
+/** Helm charts often print a key twice. That is ambiguous only if the values differ. */
 function repeatedKey({ items }: YAMLMap): SyntaxProblem | undefined {
-  const seen = new Set<unknown>();
-  for (const { key } of items) {
+  const seen = new Map<unknown, unknown>();
+  for (const { key, value } of items) {
     if (!isScalar(key)) continue;
-    if (seen.has(key.value)) return at(key, "this key is given twice; keep one");
-    seen.add(key.value);
+    if (!seen.has(key.value)) seen.set(key.value, value);
+    else if (JSON.stringify(seen.get(key.value)) !== JSON.stringify(value))
+      return at(key, "this key is given twice, with different values; keep one");
   }
   return undefined;
 }

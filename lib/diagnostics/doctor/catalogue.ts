@@ -1,16 +1,17 @@
 import type { ClusterSnapshot } from "../snapshot/snapshot.ts";
-import type { Check } from "./check.ts";
+import type { Check, ServingCheck } from "./check.ts";
 import { CONDITION_CHECKS } from "./checks/conditions/checks.ts";
 import { CONFIGURATION_CHECKS } from "./checks/configuration/checks.ts";
 import { CONTROLLER_CHECKS, INSTALLATION_CHECKS } from "./checks/controller/checks.ts";
-import { ENGINE_CHECKS } from "./checks/engine/checks.ts";
+import { somethingChecked } from "./checks/controller/coverage.ts";
+import { ENGINE_CHECKS, POOL_ENGINE_CHECKS, SERVER_ENGINE_CHECKS } from "./checks/engine/checks.ts";
 import { FLUENTD_CHECKS } from "./checks/fluentd/checks.ts";
 import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
 import { HUGGING_FACE_CHECKS } from "./checks/hugging-face/checks.ts";
 import { LIVE_CHECKS } from "./checks/live/checks.ts";
 import { poolFound } from "./checks/objectives/accepted.ts";
 import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
-import { WIRING_CHECKS } from "./checks/wiring/checks.ts";
+import { POOL_WIRING_CHECKS, WIRING_CHECKS } from "./checks/wiring/checks.ts";
 
 export type CodeDescription = Omit<Check, "run">;
 
@@ -26,6 +27,12 @@ export const PICKER_CHECKS: readonly Check[] = [
   ...LIVE_CHECKS,
 ];
 
+/** Those of a picker's checks that apply to a pool with no F5EPP. */
+export const POOL_CHECKS: readonly ServingCheck[] = [...POOL_WIRING_CHECKS, ...POOL_ENGINE_CHECKS];
+
+/** Those that apply to model servers with no pool. */
+export const SERVER_CHECKS: readonly ServingCheck[] = [...SERVER_ENGINE_CHECKS];
+
 export const CLUSTER_CHECKS: readonly Check<ClusterSnapshot>[] = [...INSTALLATION_CHECKS, poolFound];
 
 /** Every code, in order. */
@@ -33,6 +40,7 @@ export const CODES: readonly CodeDescription[] = [
   ...PICKER_CHECKS,
   ...CLUSTER_CHECKS,
   ...FUNCTION_CHECKS,
+  somethingChecked,
 ].sort((a, b) => a.code.localeCompare(b.code));
 
 /** By the first digit of a code. */

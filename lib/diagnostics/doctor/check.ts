@@ -1,6 +1,6 @@
 import type { KubeObject } from "../../cluster/kube/objects.ts";
 import type { Path } from "../../core/schema/problem.ts";
-import type { PickerSnapshot } from "../snapshot/snapshot.ts";
+import type { PickerSnapshot, ServingSnapshot } from "../snapshot/snapshot.ts";
 import type { Shell } from "./shell.ts";
 
 /** Gravest first. */
@@ -63,6 +63,9 @@ export interface Check<Subject = PickerSnapshot> {
   /** Pure. An empty list passes. */
   run(subject: Subject): Verdict;
 }
+
+/** A check that needs no F5EPP. */
+export type ServingCheck = Check<ServingSnapshot>;
 
 /** The F5EPP's field, for a fault's `path`. */
 export function specPath(dotted: string): Path {

@@ -60,7 +60,10 @@ test("an invalid spec holds the other checks back, and says so", () => {
   const { findings, notChecked, passed } = scene.diagnose();
   expect(codes(findings)).toEqual(["EPP110"]);
   expect(notChecked).toContainEqual(
-    expect.objectContaining({ code: "EPP210", reason: "EPP110 must be mended first" }),
+    expect.objectContaining({
+      code: "EPP210",
+      reason: "the spec does not describe the running picker until EPP110 is fixed",
+    }),
   );
   expect(passed).not.toContain("EPP210");
 });

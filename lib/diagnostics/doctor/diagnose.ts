@@ -1,11 +1,13 @@
 import { F5EPP_KIND } from "../../cluster/api/kinds.ts";
-import { CRD, crdNameOf, keyOf, typeMeta } from "../../cluster/kube/objects.ts";
+import { CRD, crdNameOf, displayName, keyOf, typeMeta } from "../../cluster/kube/objects.ts";
 import { type SetSnapshot, shortfallsOf } from "../../controller/network-functions/shortfall.ts";
-import type { ClusterSnapshot, PickerSnapshot } from "../snapshot/snapshot.ts";
-import { CLUSTER_CHECKS, PICKER_CHECKS } from "./catalogue.ts";
+import { itemsOf, objectOf } from "../snapshot/inventory.ts";
+import type { ClusterSnapshot, PickerSnapshot, ServingSnapshot } from "../snapshot/snapshot.ts";
+import { CLUSTER_CHECKS, PICKER_CHECKS, POOL_CHECKS, SERVER_CHECKS } from "./catalogue.ts";
 import { type Check, unknown } from "./check.ts";
 import { GATES } from "./checks/conditions/checks.ts";
 import { CONTROLLER_CHECKS } from "./checks/controller/checks.ts";
+import { somethingChecked } from "./checks/controller/coverage.ts";
 import { poolDefined } from "./checks/controller/definitions.ts";
 import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
 import type { Diagnosis, Finding, NotChecked } from "./finding.ts";
@@ -21,12 +23,16 @@ export function diagnose(snapshot: PickerSnapshot, connection: readonly string[]
     (check): Check =>
       check.code === blocker.code || CONTROLLER_CHECKS.includes(check)
         ? check
-        : { ...check, run: () => unknown(`${blocker.code} must be mended first`) },
+        : {
+            ...check,
+            run: () =>
+              unknown(`the spec does not describe the running picker until ${blocker.code} is fixed`),
+          },
   );
   return judge(held, snapshot, context);
 }
 
-/** Every picker, and what lies between them. A cause that several share is reported once. */
+/** Every picker, other pool and model server, and what lies between them. A cause that several share is reported once. */
 export function diagnoseAll(
   cluster: ClusterSnapshot,
   pickers: readonly PickerSnapshot[],
@@ -35,12 +41,28 @@ export function diagnoseAll(
   const object = { ...typeMeta(CRD), metadata: { name: crdNameOf(F5EPP_KIND) } };
   const checks: Check<ClusterSnapshot>[] = [
     ...CLUSTER_CHECKS,
-    ...(pickers.length === 0 ? [poolDefined] : []),
+    ...(pickers.length + cluster.others.length === 0 ? [poolDefined, somethingChecked] : []),
   ];
   return merge([
     judge(checks, cluster, { object, pickers: [], locate: cluster.locate, connection }),
     ...pickers.map((picker) => diagnose(picker, connection)),
+    ...cluster.others.map((serving) => {
+      const subject = objectOf(serving.pool) ?? itemsOf(serving.workloads)[0]?.object ?? object;
+      const context = { object: subject, pickers: [], locate: cluster.locate, connection };
+      return judge(serving.poolName ? POOL_CHECKS : SERVER_CHECKS, serving, context);
+    }),
   ]);
+}
+
+/** What was checked besides the pickers: pools as `namespace/name`, and workloads as `namespace/kind/name`. */
+export function subjectsOf(others: readonly ServingSnapshot[]): { pools: string[]; modelServers: string[] } {
+  const workloads = others.flatMap(({ poolName, workloads }) => (poolName ? [] : itemsOf(workloads)));
+  return {
+    pools: others.flatMap(({ namespace, poolName: name }) => (name ? [keyOf({ namespace, name })] : [])),
+    modelServers: [
+      ...new Set(workloads.map(({ object }) => `${object.metadata.namespace}/${displayName(object)}`)),
+    ],
+  };
 }
 
 export function diagnoseSets(

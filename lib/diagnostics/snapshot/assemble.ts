@@ -20,13 +20,15 @@ import {
 import { poolSnapshot } from "../../controller/reconcile/snapshot.ts";
 import { selectorFor } from "../../controller/render/pod.ts";
 import type { Read } from "../../core/read.ts";
+import { workloadOf } from "../workload/kinds.ts";
+import { labelsOf, type Workload } from "../workload/workload.ts";
 import {
   Catalog,
+  found,
   type Index,
   type Inventory,
   itemsOf,
   mapRead,
-  NOT_IN_FILES,
   objectOf,
   unreadable,
 } from "./inventory.ts";
@@ -42,12 +44,14 @@ import {
   REFERENCE_GRANT,
 } from "./kinds.ts";
 import { noObservations, type Observations, pageKey } from "./observations.ts";
-import { activeReport, NOT_READ, pickerContainer, pickerPod } from "./picker-pods.ts";
+import { activeReport, notRead, pickerContainer, pickerPod } from "./picker-pods.ts";
 import { platformOf } from "./platform.ts";
 import { backendsOf } from "./routes.ts";
 import { salvageSpec } from "./salvage.ts";
-import { nearMiss, podsMatching, scrapePort, workloadOf, workloadsMatching } from "./servers.ts";
-import type { AttachedRoute, PickerSnapshot, Platform } from "./snapshot.ts";
+import { nearMiss, podsMatching, scrapePort, workloadsMatching } from "./servers.ts";
+import type { AttachedRoute, PickerSnapshot, Platform, PodRead, ServingSnapshot } from "./snapshot.ts";
+
+type PageOf = (pod: KubeObject) => PodRead<string> | undefined;
 
 const byNamespace = <T extends KubeObject>(kind: Kind<T>): Index<T> => ({
   kind,
@@ -77,6 +81,7 @@ const WARNINGS: Index<KubeEvent> = {
 export class Assembler {
   readonly catalog: Catalog;
   readonly platform: Platform;
+  readonly inventory: Inventory;
   readonly #strayRoutes: Index<HttpRoute> = {
     kind: HTTP_ROUTE,
     keys: (route) =>
@@ -90,6 +95,7 @@ export class Assembler {
   };
 
   constructor(inventory: Inventory, now: Date) {
+    this.inventory = inventory;
     this.catalog = new Catalog(inventory);
     this.platform = platformOf(this.catalog, inventory, now);
   }
@@ -103,7 +109,7 @@ export class Assembler {
     const get = <T extends KubeObject>(kind: Kind<T>, name: string): Read<T> =>
       catalog.get(kind, { namespace, name });
 
-    const { pool, ...others } = poolSnapshot(
+    const owned = poolSnapshot(
       (kind, ref) => catalog.get(kind, ref),
       { namespace, name: poolName },
       catalog.byIndex(CLAIMANTS, poolKey),
@@ -115,35 +121,27 @@ export class Assembler {
     );
 
     return {
-      ...platform,
+      ...this.gatherPool(namespace, poolName, (pod) => observations.pages[pageKey(pod, scrapePort(spec))]),
       epp,
-      namespace,
       spec,
       problems,
       vendor: vendorOf(epp, objectOf(deployment), platform),
-      pool,
-      ...others,
+      ...owned,
       deployment,
       service: get(SERVICE, pickerName(poolName)),
       config: get(CONFIG_MAP, spec.eppConfig?.configMapRef?.name ?? configMapName(poolName)),
       pickerPods,
       report: activeReport(pickerPods),
       probes: observations.probes?.[keyOf(epp.metadata)] ?? {},
-      ...this.#servers(pool, scrapePort(spec), observations),
-      routes: mapRead(catalog.lookUp(ROUTES, poolKey), (routes) => routes.map((route) => this.#route(route))),
-      strayRoutes: catalog.byIndex(this.#strayRoutes, namespace),
-      destinationRules: catalog.lookUp(DESTINATION_RULES, namespace, namespace),
-      grants: catalog.lookUp(GRANTS, namespace, namespace),
       networkPolicies: catalog.lookUp(POLICIES, namespace, namespace),
       objectives: catalog.lookUp(OBJECTIVES, poolKey, namespace),
       rewrites: catalog.lookUp(REWRITES, poolKey, namespace),
       secret: (name) =>
         observations.secrets[keyOf({ namespace, name })] ??
-        (platform.source === "files" ? unreadable(NOT_IN_FILES) : NOT_READ),
-      configMap: (name) => get(CONFIG_MAP, name),
+        (platform.source === "files"
+          ? unreadable(`Secret ${name} is not in the files`)
+          : notRead(`Secret ${name}`)),
       claim: (name) => get(CLAIM, name),
-      serviceNamed: (name) => get(SERVICE, name),
-      poolNamed: (name) => get(INFERENCE_POOL, name),
       unclaimedPools: () =>
         catalog
           .byIndex(POOLS, namespace)
@@ -158,11 +156,48 @@ export class Assembler {
     };
   }
 
+  /** A pool, whoever's picker it has. */
+  gatherPool(namespace: string, poolName: string, pageOf?: PageOf): ServingSnapshot {
+    const { catalog } = this;
+    const pool = catalog.get(INFERENCE_POOL, { namespace, name: poolName });
+    const routes = catalog.lookUp(ROUTES, keyOf({ namespace, name: poolName }));
+    return {
+      ...this.platform,
+      namespace,
+      poolName,
+      pool,
+      vendor: "unknown",
+      ...this.#servers(pool, pageOf),
+      routes: mapRead(routes, (all) => all.map((route) => this.#route(route))),
+      strayRoutes: catalog.byIndex(this.#strayRoutes, namespace),
+      destinationRules: catalog.lookUp(DESTINATION_RULES, namespace, namespace),
+      grants: catalog.lookUp(GRANTS, namespace, namespace),
+      configMap: (name) => catalog.get(CONFIG_MAP, { namespace, name }),
+      serviceNamed: (name) => catalog.get(SERVICE, { namespace, name }),
+      poolNamed: (name) => catalog.get(INFERENCE_POOL, { namespace, name }),
+    };
+  }
+
+  /** Model servers of one namespace that no pool selects. */
+  gatherServers(workloads: readonly Workload[]): ServingSnapshot {
+    const namespace = workloads[0]?.object.metadata.namespace ?? "";
+    const serverPods = workloads.flatMap((workload) =>
+      itemsOf(podsMatching(this.catalog, namespace, workload.identity ?? labelsOf(workload)))
+        .filter((pod) => workloadOf(pod, workloads) === workload)
+        .map((pod) => ({ pod, workload })),
+    );
+    return {
+      ...this.gatherPool(namespace, ""),
+      pool: { state: "missing", kindMissing: false },
+      workloads: found(workloads),
+      serverPods: found(serverPods),
+    };
+  }
+
   #servers(
-    pool: PickerSnapshot["pool"],
-    port: number,
-    { pages }: Observations,
-  ): Pick<PickerSnapshot, "serverPods" | "workloads" | "nearMiss"> {
+    pool: ServingSnapshot["pool"],
+    pageOf?: PageOf,
+  ): Pick<ServingSnapshot, "serverPods" | "workloads" | "nearMiss"> {
     if (pool.state !== "found") {
       const unknown = pool.state === "unreadable" ? pool : unreadable("the InferencePool does not exist");
       return { serverPods: unknown, workloads: unknown, nearMiss: undefined };
@@ -174,7 +209,7 @@ export class Assembler {
       pods.map((pod) => ({
         pod,
         workload: workloadOf(pod, itemsOf(workloads)),
-        metrics: pages[pageKey(pod, port)],
+        metrics: pageOf?.(pod),
       })),
     );
     const isEmpty = itemsOf(workloads).length + itemsOf(serverPods).length === 0;

@@ -9,9 +9,11 @@ import { redactLog, redactObject } from "./redact.ts";
 function save(scene) {
   const snapshot = scene.gather();
   return JSON.stringify(
-    toBundle({ inventory: scene.inventory(), observations: scene.observations(), now: NOW }, snapshot, [
-      snapshot,
-    ]),
+    toBundle(
+      { inventory: scene.inventory(), observations: scene.observations(), now: NOW },
+      { ...snapshot, others: [] },
+      [snapshot],
+    ),
   );
 }
 

@@ -15,12 +15,13 @@ import { isObject } from "../../core/json.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { validate } from "../../core/schema/validate.ts";
 import { VERSION } from "../../core/version.ts";
+import { WORKLOAD_KINDS } from "../workload/kinds.ts";
 import { type Inventory, itemsOf, objectOf } from "./inventory.ts";
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE, WORKLOAD_KINDS } from "./kinds.ts";
+import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from "./kinds.ts";
 import type { Observations } from "./observations.ts";
 import { redactObject } from "./redact.ts";
 import { schemaFor } from "./shapes.ts";
-import type { PickerSnapshot, Platform } from "./snapshot.ts";
+import type { ClusterSnapshot, PickerSnapshot, ServingSnapshot } from "./snapshot.ts";
 
 export const BUNDLE_KIND = "DoctorBundle";
 const FORMAT_VERSION = 1;
@@ -73,13 +74,14 @@ const bundle = z.looseObject({
 
 export function toBundle(
   { inventory, observations, now, chosen }: Evidence,
-  platform: Platform,
+  cluster: ClusterSnapshot,
   pickers: readonly PickerSnapshot[],
 ): object {
-  const { controllers, f5Controllers, nginxControllers, f5CertManagers } = platform;
+  const { controllers, f5Controllers, nginxControllers, f5CertManagers } = cluster;
   const related = new Set([
     ...[controllers, f5Controllers, nginxControllers, f5CertManagers].flatMap(itemsOf),
-    ...pickers.flatMap(relatedTo),
+    ...pickers.flatMap(relatedToPicker),
+    ...cluster.others.flatMap((serving) => relatedTo(serving)),
   ]);
   const listings = Object.entries(inventory.listings).map(([kind, listing]) => {
     const items = listing.items.filter((object) => !NARROWED.has(kind) || related.has(object));
@@ -125,15 +127,30 @@ export function fromBundle(value: { formatVersion?: unknown }, file: string): Ev
   };
 }
 
-function relatedTo(picker: PickerSnapshot): (KubeObject | undefined)[] {
-  const routes = itemsOf(picker.routes);
-  const objects = [
+function relatedToPicker(picker: PickerSnapshot): (KubeObject | undefined)[] {
+  const own = [
     picker.epp,
     objectOf(picker.deployment),
-    picker.nearMiss?.object,
-    ...[...itemsOf(picker.pickerPods), ...itemsOf(picker.serverPods)].map(({ pod }) => pod),
-    ...itemsOf(picker.workloads).map(({ object }) => object),
+    ...itemsOf(picker.pickerPods).map(({ pod }) => pod),
     objectOf(picker.claim(picker.spec.tokenizer.cacheClaim ?? "")),
+  ];
+  return [
+    ...relatedTo(picker, own, picker.eventsOf),
+    ...[picker.config, ...picker.children.values()].map((read) => objectOf<KubeObject>(read)),
+  ];
+}
+
+function relatedTo(
+  serving: ServingSnapshot,
+  own: readonly (KubeObject | undefined)[] = [],
+  eventsOf: PickerSnapshot["eventsOf"] = () => [],
+): (KubeObject | undefined)[] {
+  const routes = itemsOf(serving.routes);
+  const objects = [
+    ...own,
+    serving.nearMiss?.object,
+    ...itemsOf(serving.serverPods).map(({ pod }) => pod),
+    ...itemsOf(serving.workloads).map(({ object }) => object),
   ].filter((object) => object !== undefined);
   // Pods name their ConfigMaps in many places, but always in a field called name.
   const names = new Set(
@@ -143,10 +160,9 @@ function relatedTo(picker: PickerSnapshot): (KubeObject | undefined)[] {
   );
   return [
     ...objects,
-    ...objects.flatMap(picker.eventsOf),
-    ...[...names].map((name) => objectOf(picker.configMap(name))),
-    ...[picker.config, ...picker.children.values()].map((read) => objectOf<KubeObject>(read)),
-    ...picker.strayRoutes,
+    ...objects.flatMap(eventsOf),
+    ...[...names].map((name) => objectOf(serving.configMap(name))),
+    ...serving.strayRoutes,
     ...routes.flatMap(({ route, parents }) => [
       route,
       ...parents.flatMap(({ gateway, gatewayClass }) => [objectOf(gateway), objectOf(gatewayClass)]),

@@ -16,7 +16,7 @@ export async function readInventory(client: Lister, namespace: string | undefine
     ...CLUSTER_WIDE_KINDS.map((kind) => entry(kind, listWidest(client, kind, namespace))),
     entry(CRD, getDefinitions(client)),
   ]);
-  return { source: "cluster", listings: Object.fromEntries(listings) };
+  return { source: "cluster", namespace, listings: Object.fromEntries(listings) };
 }
 
 /** Why a read failed, in words that are the same for every object that it failed for. */

@@ -30,6 +30,7 @@ export function fromManifests(documents: readonly Located[], namespace: string |
     recognized.filter(({ kind }) => kind === F5EPP_KIND).map(({ value }) => metadataOf(value).namespace),
   );
   const fallback = namespace ?? (typeof only === "string" && !other ? only : "default");
+  const hasF5EPP = recognized.some(({ kind }) => kind === F5EPP_KIND);
 
   const sources = new Map<KubeObject, Located>();
   const accepted = new Map<string, KubeObject>();
@@ -40,6 +41,12 @@ export function fromManifests(documents: readonly Located[], namespace: string |
     const id = `${kind.kind} ${keyOf(object.metadata)}`;
     const earlier = accepted.get(id);
     sources.set(object, document);
+    if (kind === ALPHA_POOL && !hasF5EPP) {
+      warnings.push(
+        `${document.locate([])}: ${id} is of ${ALPHA_POOL.apiVersion}, and only pools of v1 are checked`,
+      );
+      continue;
+    }
     // During a migration a pool exists in both groups.
     if (kind === ALPHA_POOL || problems.length > 0)
       rejected.set(kind === ALPHA_POOL ? id : document.locate([]), { object, problems });
@@ -58,6 +65,7 @@ export function fromManifests(documents: readonly Located[], namespace: string |
   const inventory: Inventory = {
     ...inventoryOf("files", ALL_KINDS, objects),
     rejected: [...rejected].filter(([id]) => !accepted.has(id)).map(([, each]) => each),
+    standalone: objects.filter(({ kind }) => kind === NETWORK_FUNCTION_SET.kind),
     locate: (object, path) => sources.get(object)?.locate(path),
   };
   return { inventory, observations, warnings };

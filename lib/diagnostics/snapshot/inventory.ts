@@ -1,7 +1,8 @@
 import type { Ref } from "../../cluster/kube/client.ts";
-import { groupOf, type Kind, type KubeObject, keyOf } from "../../cluster/kube/objects.ts";
+import { CONFIG_MAP, groupOf, type Kind, type KubeObject, keyOf } from "../../cluster/kube/objects.ts";
 import type { Read } from "../../core/read.ts";
 import type { Path, Problem } from "../../core/schema/problem.ts";
+import type { ConfigMaps } from "../workload/environment.ts";
 
 /** The objects of one kind that could be had. */
 export interface Listing {
@@ -25,13 +26,17 @@ export interface Inventory {
   source: "cluster" | "files";
   /** By the name of the kind. One that is left out was not read. */
   listings: Readonly<Record<string, Listing>>;
+  /** The one that was asked about, if the cluster was not read whole. */
+  namespace?: string;
   rejected?: readonly Rejected[];
+  /** Objects from files that are checked by themselves, and belong to no pool. */
+  standalone?: readonly KubeObject[];
   /** For objects from files: `file:line:column` of a field. */
   locate?(object: KubeObject, path: Path): string | undefined;
 }
 
 /** The reason of every read that failed only because files never hold a whole cluster. */
-export const NOT_IN_FILES = "the objects that it needs are not in the files";
+const NOT_IN_FILES = "not in the files";
 
 /** Sorts objects by kind. From a cluster they are taken as all that exists; from files, as only a part. */
 export function inventoryOf(
@@ -67,6 +72,10 @@ export function mapRead<T, U>(read: Read<T>, change: (object: T) => U): Read<U> 
   return read.state === "found" ? found(change(read.object)) : read;
 }
 
+export function configMapsIn(catalog: Catalog, namespace: string): ConfigMaps {
+  return (name) => objectOf(catalog.get(CONFIG_MAP, { namespace, name }))?.data;
+}
+
 /** A way to look objects up. `keys` is called once for each object, on first use. */
 export interface Index<T extends KubeObject> {
   kind: Kind<T>;
@@ -84,7 +93,7 @@ export class Catalog {
 
   get<T extends KubeObject>(kind: Kind<T>, ref: Ref): Read<T> {
     const [object] = this.#bucket(kind, { kind, keys: ({ metadata }) => [keyOf(metadata)] }, keyOf(ref));
-    return object ? found(object) : this.#absent(kind, ref.namespace);
+    return object ? found(object) : this.#absent(kind, ref.namespace, ref.name);
   }
 
   /** The objects that `index` has under `key`. Name a namespace if matches elsewhere cannot matter. */
@@ -107,8 +116,12 @@ export class Catalog {
     return absent.state === "missing" && !absent.kindMissing ? found(items) : absent;
   }
 
-  #absent(kind: Kind, namespace = ""): Read<never> {
+  #absent(kind: Kind, namespace = "", name?: string): Read<never> {
     const { gap, complete, kindMissing = false } = this.#listing(kind);
+    if (gap === NOT_IN_FILES)
+      return unreadable(
+        name ? `${kind.kind} ${name} is not in the files` : `the files hold no matching ${kind.kind}`,
+      );
     return gap && !complete?.includes(namespace) ? unreadable(gap) : { state: "missing", kindMissing };
   }
 

@@ -10,22 +10,14 @@ import {
   type Kind,
   type KubeObject,
   POD,
-  type PodTemplate,
   ROLE,
   ROLE_BINDING,
   SERVICE,
   SERVICE_ACCOUNT,
 } from "../../cluster/kube/objects.ts";
 import type { LabelSelector } from "../../core/labels.ts";
+import { DEPLOYMENT_WORKLOAD, JOB, WORKLOAD_KINDS } from "../workload/kinds.ts";
 import type { SecretObject } from "./secret-facts.ts";
-
-export interface Templated extends KubeObject {
-  spec?: {
-    replicas?: number;
-    template?: PodTemplate;
-    leaderWorkerTemplate?: { leaderTemplate?: PodTemplate; workerTemplate?: PodTemplate };
-  };
-}
 
 export interface Reference {
   group?: string;
@@ -123,13 +115,6 @@ export const DESTINATION_RULE: Kind<DestinationRule> = kind(
 /** Before v1.0.0 of the Inference Extension, pools were in another group. */
 export const ALPHA_POOL: Kind = { ...INFERENCE_POOL, apiVersion: "inference.networking.x-k8s.io/v1alpha2" };
 
-export const WORKLOAD_KINDS: readonly Kind<Templated>[] = [
-  DEPLOYMENT,
-  kind("apps/v1", "StatefulSet", "statefulsets"),
-  kind("apps/v1", "DaemonSet", "daemonsets"),
-  kind("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "leaderworkersets"),
-];
-
 /** Only those in a picker's own namespace matter. */
 export const LOCAL_KINDS: readonly Kind[] = [
   F5EPP_KIND,
@@ -146,7 +131,7 @@ export const LOCAL_KINDS: readonly Kind[] = [
   REFERENCE_GRANT,
   DESTINATION_RULE,
   EVENT,
-  ...WORKLOAD_KINDS.filter((workload) => workload !== DEPLOYMENT),
+  ...WORKLOAD_KINDS.filter((workload) => workload !== DEPLOYMENT_WORKLOAD && workload !== JOB),
 ];
 
 /** These matter wherever they are. Deployments include the controllers of pickers and of gateways. */
@@ -158,7 +143,8 @@ export const CLUSTER_WIDE_KINDS: readonly Kind[] = [
   CNE_INSTANCE,
 ];
 
-export const ALL_KINDS: readonly Kind[] = [...LOCAL_KINDS, ...CLUSTER_WIDE_KINDS, CRD];
+/** Jobs are read only from files. In a cluster, their pods show what still runs. */
+export const ALL_KINDS: readonly Kind[] = [...LOCAL_KINDS, ...CLUSTER_WIDE_KINDS, CRD, JOB];
 
 /** The CRDs that are read, each by name: a list of all would be large. */
 export const DEFINED_KINDS: readonly Kind[] = [F5EPP_KIND, INFERENCE_POOL, ALPHA_POOL, ...ATTACHMENT_KINDS];

@@ -7,7 +7,7 @@ import { reasonOf } from "./cluster.ts";
 import { found, itemsOf, objectOf, unreadable } from "./inventory.ts";
 import { SECRET } from "./kinds.ts";
 import { logKey, noObservations, type Observations, pageKey } from "./observations.ts";
-import { containersOf, NOT_READ, pickerContainer, statusesOf } from "./picker-pods.ts";
+import { containersOf, notRead, pickerContainer, statusesOf } from "./picker-pods.ts";
 import { PodReader } from "./pod-reader.ts";
 import { factsOfSecret, type SecretFacts } from "./secret-facts.ts";
 import { isReady, scrapePort } from "./servers.ts";
@@ -25,13 +25,13 @@ export async function observe(client: KubeClient, pickers: readonly PickerSnapsh
   const limit = pLimit(CONCURRENCY);
 
   async function want<T>(
-    into: Record<string, T | typeof NOT_READ>,
+    into: Record<string, T | ReturnType<typeof notRead>>,
     key: string,
     read: () => Promise<T>,
   ): Promise<void> {
     // Pickers may share a Secret, or model servers.
     if (into[key]) return;
-    into[key] = NOT_READ;
+    into[key] = notRead(key);
     into[key] = await limit(read);
   }
   const wantPage = (pod: Pod, port: number): Promise<void> =>

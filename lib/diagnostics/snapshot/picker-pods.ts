@@ -10,7 +10,12 @@ import type { PickerPod, PodRead } from "./snapshot.ts";
 type PodSpec = NonNullable<PodTemplate["spec"]>;
 type Container = PodSpec["containers"][number];
 
-export const NOT_READ = { state: "unreadable", reason: "what it takes was not read" } as const;
+/** For what `observe` left out: it skips what a working picker's report makes needless, and the terminal UI reads less. */
+export function notRead(what: string): { state: "unreadable"; reason: string } {
+  return { state: "unreadable", reason: `${what} was not fetched from the cluster` };
+}
+
+export const LOG_NOT_READ: Read<string> = notRead("the log of the picker's pod");
 
 export function containersOf(spec: PodSpec | undefined): Container[] {
   return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
@@ -41,15 +46,17 @@ export function containerStatusOf(pod: Pod, container: Container | undefined): C
 export function pickerPod(pod: Pod, { logs, pages, reports }: Observations): PickerPod {
   return {
     pod,
-    logs: new Map(containersOf(pod.spec).map(({ name }) => [name, logs[logKey(pod, name)] ?? NOT_READ])),
-    previousLog: logs[logKey(pod, pickerContainer(pod.spec)?.name ?? "", true)] ?? NOT_READ,
-    metrics: pages[pageKey(pod, PORTS.metrics)] ?? NOT_READ,
-    report: reports[keyOf(pod.metadata)] ?? NOT_READ,
+    logs: new Map(containersOf(pod.spec).map(({ name }) => [name, logs[logKey(pod, name)] ?? LOG_NOT_READ])),
+    previousLog:
+      logs[logKey(pod, pickerContainer(pod.spec)?.name ?? "", true)] ??
+      notRead("the picker's log from before its restart"),
+    metrics: pages[pageKey(pod, PORTS.metrics)] ?? notRead("the picker's metrics page"),
+    report: reports[keyOf(pod.metadata)] ?? notRead("the picker's report"),
   };
 }
 
 export function pickerLog({ pod, logs }: PickerPod): Read<string> {
-  return logs.get(pickerContainer(pod.spec)?.name ?? "") ?? NOT_READ;
+  return logs.get(pickerContainer(pod.spec)?.name ?? "") ?? LOG_NOT_READ;
 }
 
 /** A standby sees few requests, so the leader's report is the one that describes the pool. */

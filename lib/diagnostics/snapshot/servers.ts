@@ -1,7 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import type { F5EPPSpec } from "../../cluster/api/f5epp.ts";
 import {
-  controllerOf,
   DEPLOYMENT,
   isTrue,
   type KubeObject,
@@ -12,9 +11,10 @@ import {
 import { type Labels, selects } from "../../core/labels.ts";
 import type { Read } from "../../core/read.ts";
 import { ENGINES } from "../../picker/engines/engines.ts";
+import { topLevel, WORKLOAD_KINDS, workloadsOf } from "../workload/kinds.ts";
+import { labelsOf, selectsWorkload, type Workload } from "../workload/workload.ts";
 import type { Catalog, Index } from "./inventory.ts";
-import { type Templated, WORKLOAD_KINDS } from "./kinds.ts";
-import type { PickerSnapshot, Workload } from "./snapshot.ts";
+import type { PickerSnapshot } from "./snapshot.ts";
 
 /** Comparing a selector with every pod is for the rare pool that matches none, and stays bounded. */
 const MAX_NEAR_MISS_CANDIDATES = 500;
@@ -24,13 +24,13 @@ const PODS_BY_LABEL: Index<Pod> = {
   keys: ({ metadata: { namespace = "", labels } }) => [namespace, ...labelKeys(namespace, labels)],
 };
 
-const WORKLOADS_BY_LABEL: readonly Index<Templated>[] = WORKLOAD_KINDS.map((kind) => ({
+const WORKLOADS_BY_LABEL: readonly Index<KubeObject>[] = WORKLOAD_KINDS.map((kind) => ({
   kind,
   keys: (object) => {
     const { namespace = "" } = object.metadata;
     return [
       namespace,
-      ...templatesOf(object).flatMap(({ template }) => labelKeys(namespace, template.metadata?.labels)),
+      ...workloadsOf(object).flatMap((workload) => labelKeys(namespace, labelsOf(workload))),
     ];
   },
 }));
@@ -60,22 +60,18 @@ export function workloadsMatching(
   namespace: string,
   selector: Labels,
 ): Read<readonly Workload[]> {
-  const workloads = WORKLOADS_BY_LABEL.flatMap((index) => candidates(catalog, index, namespace, selector))
-    .flatMap(templatesOf)
-    .filter(({ template }) => selects({ matchLabels: selector }, template.metadata?.labels));
-  return catalog.matches(DEPLOYMENT, workloads, namespace);
-}
-
-/** A Deployment's pods belong to a ReplicaSet, which is named after it and the template's hash. */
-export function workloadOf(pod: Pod, workloads: readonly Workload[]): Workload | undefined {
-  const { labels = {} } = pod.metadata;
-  const owner =
-    labels["leaderworkerset.sigs.k8s.io/name"] ??
-    controllerOf(pod)?.name.replace(`-${labels["pod-template-hash"]}`, "");
-  return workloads.find(
-    ({ object, template }) =>
-      object.metadata.name === owner && selects({ matchLabels: template.metadata?.labels }, labels),
-  );
+  const workloads = WORKLOADS_BY_LABEL.flatMap((index) => {
+    // A label that is set at run time is in no index, so the rarest of the others narrows the search.
+    const indexed = Object.entries(selector).filter(
+      ([key, value]) => catalog.byIndex(index, `${namespace}/${key}=${value}`).length > 0,
+    );
+    return indexed.length > 0 || !Object.keys(selector).some((key) => key.endsWith("/pod-name"))
+      ? candidates(catalog, index, namespace, Object.fromEntries(indexed))
+      : catalog.byIndex(index, namespace);
+  })
+    .flatMap(workloadsOf)
+    .filter((workload) => selectsWorkload(selector, workload));
+  return catalog.matches(DEPLOYMENT, topLevel(workloads), namespace);
 }
 
 export function nearMiss(catalog: Catalog, namespace: string, selector: Labels): PickerSnapshot["nearMiss"] {
@@ -83,7 +79,7 @@ export function nearMiss(catalog: Catalog, namespace: string, selector: Labels):
     catalog.byIndex(index, namespace).slice(0, MAX_NEAR_MISS_CANDIDATES);
   const labelled = [
     ...WORKLOADS_BY_LABEL.flatMap(some)
-      .flatMap(templatesOf)
+      .flatMap(workloadsOf)
       .map(({ object, template }) => ({ object, labels: template.metadata?.labels ?? {} })),
     ...some(PODS_BY_LABEL).map((object) => ({ object, labels: object.metadata.labels ?? {} })),
   ].filter(({ labels }) => !labels.app?.endsWith("-epp"));
@@ -96,16 +92,6 @@ export function nearMiss(catalog: Catalog, namespace: string, selector: Labels):
     .map((each) => ({ each, edits: edits(each.labels) }))
     .sort((a, b) => a.edits - b.edits);
   return best && best.edits <= labelSelector(selector).length / 2 ? best.each : undefined;
-}
-
-function templatesOf(object: Templated): Workload[] {
-  const { replicas, template, leaderWorkerTemplate: group } = object.spec ?? {};
-  const places = [
-    { template, path: ["spec", "template"] },
-    { template: group?.leaderTemplate, path: ["spec", "leaderWorkerTemplate", "leaderTemplate"] },
-    { template: group?.workerTemplate, path: ["spec", "leaderWorkerTemplate", "workerTemplate"] },
-  ];
-  return places.flatMap(({ template, path }) => (template ? [{ object, template, path, replicas }] : []));
 }
 
 /** Objects with the selector's rarest label. */

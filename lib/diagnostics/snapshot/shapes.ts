@@ -30,11 +30,14 @@ const reference = named({
 const poolRef = some({ name: text, group: text, kind: text });
 const keyRef = some({ name: text, key: text });
 
+const variables = z.array(
+  named({ value: text, valueFrom: some({ secretKeyRef: keyRef, configMapKeyRef: keyRef }) }),
+);
 const container = named({
   image: text,
   command: texts,
   args: texts,
-  env: z.array(named({ value: text, valueFrom: some({ secretKeyRef: keyRef, configMapKeyRef: keyRef }) })),
+  env: variables,
   envFrom: z.array(some({ secretRef: keyRef, configMapRef: keyRef })),
   ports: z.array(some({ name: text, containerPort: z.int() })),
   volumeMounts: z.array(some({ name: text, mountPath: text })),
@@ -48,6 +51,18 @@ const workload = {
     .extend({ template: template.prefault({}) })
     .prefault({}),
 };
+
+const group = some({
+  replicas: z.int(),
+  leaderWorkerTemplate: some({ size: z.int(), leaderTemplate: template, workerTemplate: template }),
+});
+const dynamoService = some({
+  envs: variables,
+  labels: textMap,
+  extraPodSpec: podSpec.extend({ mainContainer: container.partial().optional() }),
+  frontendSidecar: container.extend({ envs: variables }).partial(),
+});
+const kserveStage = some({ labels: textMap, template: podSpec, worker: podSpec });
 
 const peers = z.array(some({ podSelector: selector, namespaceSelector: selector }));
 const policyRules = z.array(
@@ -81,9 +96,22 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
   Deployment: workload,
   StatefulSet: workload,
   DaemonSet: workload,
-  LeaderWorkerSet: {
+  Job: workload,
+  LeaderWorkerSet: { spec: group.optional() },
+  DisaggregatedSet: { spec: some({ roles: z.array(named({ ...group.shape, spec: group })) }).optional() },
+  DynamoGraphDeployment: {
     spec: some({
-      leaderWorkerTemplate: some({ leaderTemplate: template, workerTemplate: template }),
+      env: variables,
+      envs: variables,
+      components: z.array(named({ type: text, podTemplate: template })),
+      services: z.record(text, dynamoService),
+    }).optional(),
+  },
+  LLMInferenceService: {
+    spec: some({
+      ...kserveStage.shape,
+      prefill: kserveStage,
+      model: some({ uri: text, name: text }),
     }).optional(),
   },
   Pod: { spec: podSpec.prefault({}) },

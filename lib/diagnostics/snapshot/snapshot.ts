@@ -8,13 +8,13 @@ import type {
   KubeEvent,
   KubeObject,
   Pod,
-  PodTemplate,
   Service,
 } from "../../cluster/kube/objects.ts";
 import type { PoolSnapshot } from "../../controller/reconcile/snapshot.ts";
 import type { Read } from "../../core/read.ts";
-import type { Path, Problem } from "../../core/schema/problem.ts";
+import type { Problem } from "../../core/schema/problem.ts";
 import type { PickerReport } from "../../picker/report/report.ts";
+import type { Workload } from "../workload/workload.ts";
 import type { Inventory, Rejected } from "./inventory.ts";
 import type {
   Claim,
@@ -41,15 +41,6 @@ export interface PickerPod {
   metrics: PodRead<string>;
   /** Only kubectl-epp's picker has one. */
   report: PodRead<PickerReport>;
-}
-
-/** A Deployment, StatefulSet, DaemonSet or LeaderWorkerSet, with one of its pod templates. */
-export interface Workload {
-  object: KubeObject;
-  template: PodTemplate;
-  /** Where the template is in the object. */
-  path: Path;
-  replicas: number | undefined;
 }
 
 export interface ServerPod {
@@ -91,26 +82,18 @@ export interface Platform {
   locate: Inventory["locate"];
 }
 
-/** All that is known about one F5EPP. It holds no Secret's value. */
-export interface PickerSnapshot extends PoolSnapshot, Platform {
-  epp: StoredF5EPP;
+/** Model servers, with the pool that selects them and the routes to it, whoever's picker it has. */
+export interface ServingSnapshot extends Platform {
   namespace: string;
-  /** With its defaults. Fields that have `problems` are left out. */
-  spec: F5EPPSpec;
-  problems: readonly Problem[];
+  /** Empty for model servers that no pool selects. Their `pool` is missing. */
+  poolName: string;
+  pool: Read<InferencePool>;
+  /** These three are there only if an F5EPP names the pool. */
+  epp?: StoredF5EPP;
+  spec?: F5EPPSpec;
+  report?: PodRead<PickerReport>;
   /** Whose controller and picker these are. Files alone may not tell. */
   vendor: "kubectl-epp" | "f5" | "unknown";
-
-  deployment: Read<Deployment>;
-  service: Read<Service>;
-  /** The one that the picker mounts: generated, or named by `configMapRef`. */
-  config: Read<ConfigMap>;
-  /** Without those that are terminating or have ended. */
-  pickerPods: Read<readonly PickerPod[]>;
-  /** The active picker's. */
-  report: PodRead<PickerReport>;
-  /** Empty without --probe. */
-  probes: Probes;
 
   /** Pods and templates that the pool's selector matches. */
   serverPods: Read<readonly ServerPod[]>;
@@ -123,21 +106,47 @@ export interface PickerSnapshot extends PoolSnapshot, Platform {
   /** Routes to a pool that this namespace does not have. */
   strayRoutes: readonly HttpRoute[];
   grants: Read<readonly ReferenceGrant[]>;
-  networkPolicies: Read<readonly NetworkPolicy[]>;
   destinationRules: Read<readonly DestinationRule[]>;
+
+  /** These look in `namespace`. */
+  configMap(name: string): Read<ConfigMap>;
+  serviceNamed(name: string): Read<Service>;
+  poolNamed(name: string): Read<InferencePool>;
+}
+
+/** All that is known about one F5EPP. It holds no Secret's value. */
+export interface PickerSnapshot extends PoolSnapshot, ServingSnapshot {
+  epp: StoredF5EPP;
+  /** With its defaults. Fields that have `problems` are left out. */
+  spec: F5EPPSpec;
+  problems: readonly Problem[];
+
+  deployment: Read<Deployment>;
+  service: Read<Service>;
+  /** The one that the picker mounts: generated, or named by `configMapRef`. */
+  config: Read<ConfigMap>;
+  /** Without those that are terminating or have ended. */
+  pickerPods: Read<readonly PickerPod[]>;
+  /** The active picker's. */
+  report: PodRead<PickerReport>;
+  /** Empty without --probe. */
+  probes: Probes;
+
+  networkPolicies: Read<readonly NetworkPolicy[]>;
   objectives: Read<readonly InferenceObjective[]>;
   rewrites: Read<readonly InferenceModelRewrite[]>;
 
-  /** These look in the F5EPP's namespace. Only Secrets that the spec or the picker's pod names are read. */
+  /** Only Secrets that the spec or the picker's pod names are read. */
   secret(name: string): Read<SecretFacts>;
-  configMap(name: string): Read<ConfigMap>;
   claim(name: string): Read<Claim>;
-  serviceNamed(name: string): Read<Service>;
-  poolNamed(name: string): Read<InferencePool>;
   /** Names of the pools that no F5EPP names. */
   unclaimedPools(): string[];
   /** Warnings, oldest first. */
   eventsOf(object: KubeObject): readonly KubeEvent[];
+}
+
+export function hasF5EPP(snapshot: ServingSnapshot): snapshot is PickerSnapshot {
+  return snapshot.epp !== undefined;
 }
 
 /** What lies around the chosen pickers and belongs to none of them. */
@@ -148,5 +157,12 @@ export interface ClusterSnapshot extends Platform {
   unclaimedPools: readonly { pool: InferencePool; service: Read<Service> }[];
   /** Objectives and rewrites that name neither a pool nor an F5EPP's pool, and the pool that they may mean. */
   orphans: Read<readonly { object: Attachment; meant: string | undefined }[]>;
+  /** Those pools again, and the groups of model servers that no pool selects. */
+  others: readonly ServingSnapshot[];
   rejected: readonly Rejected[];
+  standalone: readonly KubeObject[];
+  /** The one that was asked about, if not all were. */
+  namespace: string | undefined;
+  /** Pickers were chosen by name or label. */
+  isNarrowed: boolean;
 }

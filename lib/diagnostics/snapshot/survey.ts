@@ -3,16 +3,14 @@ import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import { type KubeObject, keyOf, SERVICE } from "../../cluster/kube/objects.ts";
 import { nearest } from "../../core/schema/problem.ts";
 import { type Assembler, CLAIMANTS } from "./assemble.ts";
-import { found, itemsOf, objectOf, type Rejected } from "./inventory.ts";
+import { found, itemsOf, objectOf } from "./inventory.ts";
 import { salvageSpec } from "./salvage.ts";
 import type { ClusterSnapshot } from "./snapshot.ts";
+import { unpooledServers } from "./unpooled.ts";
 
 /** `only` holds the pools, as `namespace/name`, of pickers that were chosen by name or label. */
-export function clusterSnapshotOf(
-  { catalog, platform }: Assembler,
-  rejected: readonly Rejected[] = [],
-  only?: ReadonlySet<string>,
-): ClusterSnapshot {
+export function clusterSnapshotOf(assembler: Assembler, only?: ReadonlySet<string>): ClusterSnapshot {
+  const { catalog, platform, inventory } = assembler;
   const pools = itemsOf(catalog.all(INFERENCE_POOL));
   const poolsByNamespace = Map.groupBy(pools, ({ metadata }) => metadata.namespace);
   const isClaimed = (ref: KubeObject["metadata"]): boolean =>
@@ -37,16 +35,25 @@ export function clusterSnapshotOf(
   });
   const unread = platform.source === "cluster" && attachments.find(({ state }) => state === "unreadable");
 
+  const unclaimed = (only ? [] : pools).filter(({ metadata }) => !isClaimed(metadata));
+
   return {
     ...platform,
     epps: catalog.all(F5EPP_KIND),
-    unclaimedPools: (only ? [] : pools)
-      .filter(({ metadata }) => !isClaimed(metadata))
-      .map((pool) => {
-        const ref = { namespace: pool.metadata.namespace, name: pool.spec.endpointPickerRef?.name ?? "" };
-        return { pool, service: catalog.get(SERVICE, ref) };
-      }),
+    unclaimedPools: unclaimed.map((pool) => {
+      const ref = { namespace: pool.metadata.namespace, name: pool.spec.endpointPickerRef?.name ?? "" };
+      return { pool, service: catalog.get(SERVICE, ref) };
+    }),
     orphans: orphans.length === 0 && unread && unread.state === "unreadable" ? unread : found(orphans),
-    rejected,
+    others: [
+      ...unclaimed.map(({ metadata: { namespace = "", name } }) => assembler.gatherPool(namespace, name)),
+      ...(only ? [] : unpooledServers(catalog, inventory.namespace)).map((group) =>
+        assembler.gatherServers(group),
+      ),
+    ],
+    rejected: inventory.rejected ?? [],
+    standalone: inventory.standalone ?? [],
+    namespace: inventory.namespace,
+    isNarrowed: only !== undefined,
   };
 }

@@ -8,7 +8,7 @@ import { asInteger, type EngineSetting } from "./setting.ts";
 /** What a pod's spec says about the model server in it. Its `port` is the front's, where there is one. */
 export interface ModelServer
   extends EngineSettings,
-    Pick<Launch, "program" | "from" | "isGuess" | "takesArgs"> {
+    Pick<Launch, "program" | "line" | "from" | "isGuess" | "takesArgs"> {
   engine: EngineName;
   container: string;
   image: string;
@@ -21,7 +21,7 @@ export interface ModelServer
 }
 
 /** The process that takes requests in the engine's stead: llm-d's routing sidecar, or a Dynamo frontend. */
-interface Front {
+interface Front extends Pick<Launch, "program" | "line"> {
   container: string;
   takesArgs: boolean;
   port: EngineSetting<number>;
@@ -58,6 +58,7 @@ export function readModelServer(
     ...settings,
     engine: program.startsWith("dynamo") ? "dynamo" : program === "sglang" ? "sglang" : "vllm",
     program,
+    line,
     from,
     isGuess,
     takesArgs,
@@ -97,6 +98,8 @@ function readFront({ program, line, container, takesArgs }: Launch): Front {
   const given = program === "routing-sidecar" ? line.text("port") : line.text("http-port", "DYN_HTTP_PORT");
   const port = asInteger(given ?? line.otherwise("8000", "the default"));
   return {
+    program,
+    line,
     container: container.name,
     takesArgs,
     port: { ...port, from: `${port.from} of ${program}` },

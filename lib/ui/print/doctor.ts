@@ -3,6 +3,7 @@ import { isTrue } from "../../cluster/kube/objects.ts";
 import { count, some } from "../../core/words.ts";
 import { describeCode } from "../../diagnostics/doctor/catalogue.ts";
 import { SEVERITIES, type Severity } from "../../diagnostics/doctor/check.ts";
+import { somethingChecked } from "../../diagnostics/doctor/checks/controller/coverage.ts";
 import type { Diagnosis, Finding, NotChecked } from "../../diagnostics/doctor/finding.ts";
 import { itemsOf } from "../../diagnostics/snapshot/inventory.ts";
 import { isReady } from "../../diagnostics/snapshot/servers.ts";
@@ -19,13 +20,16 @@ const MARKS: Record<Severity, (code: string) => Span> = {
 const INDENT = "    ";
 const LABEL_WIDTH = 7;
 const UNDER_LABEL = INDENT + " ".repeat(LABEL_WIDTH);
-/** More claims than this that share a reason are listed by code alone, unless the report is verbose. */
+/** Further claims that share a reason are only counted, unless the report is verbose. */
 const MAX_CLAIMS = 3;
 
 interface DoctorView {
   width: number;
   verbose: boolean;
   ignored: number;
+  /** What was checked besides the pickers. */
+  pools?: readonly string[];
+  modelServers?: readonly string[];
 }
 
 export function doctorLines(
@@ -65,7 +69,7 @@ export function findingLines(finding: Finding, width: number, withPickers = fals
     ...wrap([MARKS[severity](code), " ", bold(message), inferred ? dim(" (inferred)") : ""], width, INDENT),
     ...(consequence ? wrap([INDENT, consequence], width, INDENT) : []),
     ...[
-      ...labelled("in", [place]),
+      ...labelled("in", code === somethingChecked.code ? [] : [place]),
       ...labelled("hits", withPickers && !isOwn && pickers.length > 0 ? [some(pickers)] : []),
       ...labelled("seen", finding.evidence),
       ...labelled("cause", [finding.cause]),
@@ -91,17 +95,17 @@ function notCheckedLines(
   checks: readonly NotChecked[],
   { width, verbose }: DoctorView,
 ): Line[] {
-  const claims: Line[] =
-    verbose || checks.length <= MAX_CLAIMS
-      ? checks.map(({ code, claim }) => [INDENT, dim(`${code} ${claim}`)])
-      : [[INDENT, dim(checks.map(({ code }) => code).join(" "))]];
+  const shown = verbose || checks.length <= MAX_CLAIMS + 1 ? checks : checks.slice(0, MAX_CLAIMS);
+  const claims = shown.map(({ code, claim }): Line => [INDENT, dim(`${code} ${claim}`)]);
+  if (shown !== checks)
+    claims.push([INDENT, dim(`and ${checks.length - shown.length} more, which -v lists`)]);
   return [[warn("?"), ` Not checked: ${reason}`], ...claims].flatMap((line) => wrap(line, width, INDENT));
 }
 
 function summary(
   { findings, notChecked, passed }: Diagnosis,
   pickers: number,
-  { ignored }: DoctorView,
+  { ignored, pools = [], modelServers = [] }: DoctorView,
 ): Line {
   const bySeverity = SEVERITIES.flatMap((severity) => {
     const { length } = findings.filter((finding) => finding.severity === severity);
@@ -115,5 +119,13 @@ function summary(
     `${passed.length} passed`,
   ];
   const more = findings[0] ? ` More: kubectl epp explain ${findings[0].code}` : "";
-  return [`${pickers > 1 ? `${pickers} pickers: ` : ""}${parts.filter(Boolean).join(", ")}.`, dim(more)];
+  const subjects = [
+    pickers > (pools.length + modelServers.length > 0 ? 0 : 1) && count(pickers, "picker"),
+    pools.length > 0 && `${count(pools.length, "pool")} with no F5EPP`,
+    modelServers.length > 0 && `${count(modelServers.length, "model server")} with no pool`,
+  ].filter(Boolean);
+  return [
+    `${subjects.length > 0 ? `${subjects.join(", ")}: ` : ""}${parts.filter(Boolean).join(", ")}.`,
+    dim(more),
+  ];
 }

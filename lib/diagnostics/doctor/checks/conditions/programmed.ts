@@ -4,7 +4,7 @@ import { CONFIG_MAP, controllerOf, type KubeObject } from "../../../../cluster/k
 import { childName } from "../../../../controller/render/children.ts";
 import { excerpt, some } from "../../../../core/words.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
-import { NOT_READ, pickerLog } from "../../../snapshot/picker-pods.ts";
+import { LOG_NOT_READ, pickerLog } from "../../../snapshot/picker-pods.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, unknown } from "../../check.ts";
@@ -161,7 +161,7 @@ export const pickerAllowed: Check = {
       };
     }
     const unread = unready.map(pickerLog).find(({ state }) => state === "unreadable");
-    if (unread === NOT_READ || pickerPods.object.length === 0) return SKIP;
+    if (unread === LOG_NOT_READ || pickerPods.object.length === 0) return SKIP;
     return unread ? unknown(unread) : PASS;
   },
 };

@@ -20,6 +20,26 @@ cases(
   [...CONTROLLER_CHECKS, ...INSTALLATION_CHECKS],
   [
     [
+      "EPP100",
+      "only a route",
+      {
+        given: { source: "files" },
+        broken: (scene) => scene.remove(scene.epp, scene.pool, scene.workload),
+        says: ["Nothing was checked", "-R"],
+        severity: "error",
+      },
+    ],
+    [
+      "EPP101",
+      "no CRD, where another picker serves the pool",
+      {
+        broken(scene) {
+          scene.missingKinds.add("F5EPP");
+        },
+        severity: "info",
+      },
+    ],
+    [
       "EPP101",
       "no CRD, and so a pool with no picker",
       {
@@ -163,7 +183,7 @@ cases(
       "another picker's Service goes",
       {
         healthy(scene) {
-          scene.add(inferencePool("llm", "qwen"));
+          scene.add(inferencePool("llm", "qwen")).spec.selector = scene.pool.spec.selector;
           scene.other = scene.add(object("v1", "Service", "qwen-epp", { spec: {} }));
         },
         broken: (scene) => scene.remove(scene.other),

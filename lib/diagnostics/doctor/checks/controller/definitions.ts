@@ -36,12 +36,16 @@ export const f5eppDefined: Check<ClusterSnapshot> = {
   claim: "The cluster serves F5EPPs",
   explanation:
     "Without its CRD, applying an F5EPP fails with `no matches for kind`. BIG-IP Next for Kubernetes (BNK) brings the CRD from release 2.4. On any other cluster `kubectl epp install` adds it.",
-  run({ source, epps, crd, cneInstances }) {
+  run({ source, epps, crd, cneInstances, others, unclaimedPools }) {
     if (source === "files") return SKIP;
     if (epps.state !== "missing") return PASS;
     const [bnk] = itemsOf(cneInstances);
+    // A cluster may serve models with another picker, or with none.
+    const isNeeded =
+      bnk || others.length === 0 || unclaimedPools.some(({ service }) => service.state === "missing");
     return {
       object: definitionOf(F5EPP_KIND),
+      severity: isNeeded ? "error" : "info",
       message: "The F5EPP CRD is not installed, so no picker can be described",
       evidence: [notServed(F5EPP_KIND, objectOf(crd(F5EPP_KIND)))],
       cause: bnk && `CNEInstance ${bnk.metadata.name} exists, so this BNK is probably older than 2.4`,

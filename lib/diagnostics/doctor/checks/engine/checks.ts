@@ -1,4 +1,4 @@
-import type { Check } from "../../check.ts";
+import type { Check, ServingCheck } from "../../check.ts";
 import { aggregated } from "./aggregated.ts";
 import { blockSize } from "./block-size.ts";
 import { bothRoles } from "./both-roles.ts";
@@ -21,17 +21,25 @@ import { sameModel } from "./same-model.ts";
 import { series } from "./series.ts";
 import { targetPort } from "./target-port.ts";
 
-export const ENGINE_CHECKS: readonly Check[] = [
-  engineName,
+/** These hold for model servers with or without a pool. */
+export const SERVER_ENGINE_CHECKS: readonly ServingCheck[] = [loopback, roleLabel, kvTransfer];
+
+/** These hold for any pool, whoever's picker it has. */
+export const POOL_ENGINE_CHECKS: readonly ServingCheck[] = [
+  ...SERVER_ENGINE_CHECKS,
   targetPort,
-  loopback,
   metricsSwitch,
+  sameModel,
+];
+
+export const ENGINE_CHECKS: readonly Check[] = [
+  ...POOL_ENGINE_CHECKS,
+  engineName,
   metricsPort,
   blockSize,
   eventsPublished,
   eventsPort,
   prefixCaching,
-  sameModel,
   series,
   frontendSelected,
   frontendSidecar,
@@ -41,6 +49,4 @@ export const ENGINE_CHECKS: readonly Check[] = [
   natsSubject,
   bothRoles,
   aggregated,
-  roleLabel,
-  kvTransfer,
 ];

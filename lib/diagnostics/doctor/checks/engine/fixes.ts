@@ -1,6 +1,6 @@
 // Changes to a model server. Each one restarts its pods.
 
-import { controllerOf, type Deployment } from "../../../../cluster/kube/objects.ts";
+import { type Container, controllerOf, type Deployment } from "../../../../cluster/kube/objects.ts";
 import type { Path } from "../../../../core/schema/problem.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { Fault } from "../../check.ts";
@@ -12,28 +12,47 @@ type Target = { container: string; takesArgs: boolean };
 /** A fault's place: the container, in the workload. */
 export function inContainer(
   server: KnownServer,
-  target: Target = server.settings,
+  { container }: Pick<Target, "container"> = server.settings,
 ): Pick<Fault, "object" | "path"> {
-  return { object: server.object, path: containerPath(server, target) ?? server.path };
+  return { object: server.object, path: declared(server, container)?.path ?? server.path };
 }
 
 /** A later flag overrides an earlier one, so appending is enough. */
 export function addFlags(server: KnownServer, flags: string[], target: Target = server.settings): Shell[] {
-  const path = containerPath(server, target);
+  const { path, container } = declared(server, target.container) ?? {};
   const advice = `add ${flags.map(quote).join(" ")} to the command of container ${target.container}`;
   if (!path || !target.takesArgs || !isEditable(server)) return edit(server, advice);
-  const hasArgs = server.template.containers.find(({ name }) => name === target.container)?.args;
-  if (!hasArgs) return restarting(server, setField(server.object, [...path, "args"], flags));
+  if (!container?.args) return restarting(server, setField(server.object, [...path, "args"], flags));
   const additions = flags.map((value) => ({ op: "add", path: `/${path.join("/")}/args/-`, value }));
   return restarting(server, patch(server.object, additions, "json"));
 }
 
-export function setVariable(server: KnownServer, name: string, value: string): Shell[] {
+/** `value` is text, or the pod's field that holds it. */
+export function setVariable(
+  server: KnownServer,
+  name: string,
+  value: string | { fieldPath: string },
+): Shell[] {
   const { container } = server.settings;
+  const isText = typeof value === "string";
   // "kubectl set env" knows only the built-in kinds.
-  return isEditable(server) && server.object.apiVersion === "apps/v1"
-    ? restarting(server, sh`${on(server.object, "set", "env")} -c ${container} ${`${name}=${value}`}`)
-    : edit(server, `set ${name}=${value} in container ${container}`);
+  if (isText && isEditable(server) && server.object.apiVersion === "apps/v1")
+    return restarting(server, sh`${on(server.object, "set", "env")} -c ${container} ${`${name}=${value}`}`);
+  const variable = isText ? { name, value } : { name, valueFrom: { fieldRef: value } };
+  const place = isEditable(server) && declared(server, container);
+  if (!place)
+    return edit(
+      server,
+      `set ${name}${isText ? `=${value}` : ` from ${value.fieldPath}`} in container ${container}`,
+    );
+  // The other variables are not repeated, since they may hold credentials.
+  const { env } = place.container;
+  const index = env?.findIndex((each) => each.name === name) ?? -1;
+  const step = env ? [index < 0 ? "-" : index] : [];
+  return restarting(
+    server,
+    setField(server.object, [...place.path, "env", ...step], env ? variable : [variable]),
+  );
 }
 
 /** For what no one command can do. An operator would undo a change to the workload that it owns. */
@@ -69,7 +88,37 @@ function isEditable({ object }: Server): boolean {
   return object.kind !== "Pod" && !controllerOf(object);
 }
 
-function containerPath({ path, template }: Server, { container }: Target): Path | undefined {
-  const index = template.containers.findIndex(({ name }) => name === container);
-  return index < 0 ? undefined : [...path, "spec", "containers", index];
+/** Undefined where an operator builds the container, so that the object has no such field. */
+function declared(
+  { path, template, workload }: Server,
+  name: string,
+): { path: Path; container: Container } | undefined {
+  for (const list of workload?.isPredicted ? [] : (["containers", "initContainers"] as const)) {
+    const index = template[list]?.findIndex((each) => each.name === name) ?? -1;
+    const container = template[list]?.[index];
+    if (container) return { path: [...path, "spec", list, index], container };
+  }
+  return undefined;
+}
+
+/** Sets a field of a container. `advice` says the same, for where no patch can. */
+export function setInContainer(
+  server: Server,
+  name: string,
+  field: string,
+  value: unknown,
+  advice: string,
+): Shell[] {
+  const place = isEditable(server) && declared(server, name);
+  return place
+    ? restarting(server, setField(server.object, [...place.path, field], value))
+    : edit(server, `in container ${name}, ${advice}`);
+}
+
+/** Sets a field of the pod template: `["spec", "enableServiceLinks"]`. */
+export function setInTemplate(server: Server, field: Path, value: unknown, advice: string): Shell[] {
+  const canPatch = isEditable(server) && !server.workload?.isPredicted;
+  return canPatch
+    ? restarting(server, setField(server.object, [...server.path, ...field], value))
+    : edit(server, advice);
 }

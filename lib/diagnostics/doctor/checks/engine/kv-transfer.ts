@@ -1,12 +1,12 @@
 import { roleOf } from "../../../../picker/engines/roles.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
-import { type Check, PASS, SKIP } from "../../check.ts";
+import { PASS, type ServingCheck, SKIP } from "../../check.ts";
 import { addFlags, edit, inContainer } from "./fixes.ts";
-import { eachKnownServer, otherContainerListens, serversOf, unsure } from "./servers.ts";
+import { eachKnownServer, isDisaggregated, otherContainerListens, serversOf, unsure } from "./servers.ts";
 
 const CONNECTOR = { kv_connector: "NixlConnector", kv_role: "kv_both" };
 
-export const kvTransfer: Check = {
+export const kvTransfer: ServingCheck = {
   code: "EPP433",
   severity: "error",
   claim: "Prefill pods can hand their work to decode pods",
@@ -14,12 +14,11 @@ export const kvTransfer: Check = {
     "The picker only names the prefill pod, in a header. For vLLM and SGLang, a routing sidecar in the decode pod acts on that header, and the engines need --kv-transfer-config or --disaggregation-mode to move the cache. Without either, the prefill GPUs do nothing useful.",
   causedBy: ["EPP432"],
   run(snapshot) {
-    const { mode, engine } = snapshot.spec;
     const hasPrefill = serversOf(snapshot).some(({ labels }) => roleOf(labels).prefill);
-    if (mode !== "disaggregated" || !hasPrefill) return SKIP;
+    if (!isDisaggregated(snapshot) || !hasPrefill) return SKIP;
     const port = objectOf(snapshot.pool)?.spec.targetPorts[0]?.number ?? 0;
     return eachKnownServer(snapshot, (server) => {
-      const { role, front } = server.settings;
+      const { engine, role, front } = server.settings;
       const { decode } = roleOf(server.labels);
       if (role.value === undefined) return unsure(server, role);
       // A Dynamo decode worker needs no flag.
@@ -36,6 +35,8 @@ export const kvTransfer: Check = {
         };
       }
       if (!decode || engine === "dynamo" || front) return PASS;
+      // Other routers call the prefill pod themselves.
+      if (!snapshot.epp) return PASS;
       if (snapshot.vendor === "f5" || otherContainerListens(server, port))
         return unsure(server, { from: "what calls the prefill pod cannot be recognised" });
       return {

@@ -1,10 +1,11 @@
 import { isLoopback } from "../../../../core/address.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
-import { type Check, PASS, SKIP } from "../../check.ts";
+import { runningContainers } from "../../../workload/model-server.ts";
+import { PASS, type ServingCheck, SKIP } from "../../check.ts";
 import { addFlags, inContainer, setVariable } from "./fixes.ts";
 import { eachKnownServer, isScraped, otherContainerListens, unsure } from "./servers.ts";
 
-export const loopback: Check = {
+export const loopback: ServingCheck = {
   code: "EPP403",
   severity: "error",
   claim: "The model servers listen beyond their own pod",
@@ -14,7 +15,12 @@ export const loopback: Check = {
     eachKnownServer(snapshot, (server) => {
       const { engine, host, front } = server.settings;
       const targets = objectOf(snapshot.pool)?.spec.targetPorts ?? [];
-      const isProxied = front || targets.some(({ number }) => otherContainerListens(server, number));
+      // Without a pool, nothing says on which port a proxy would listen.
+      const isProxied =
+        front ||
+        (targets.length === 0
+          ? runningContainers(server.pod).length > 1
+          : targets.some(({ number }) => otherContainerListens(server, number)));
       if (isProxied && engine !== "dynamo") return SKIP;
       if (isScraped(server, snapshot)) return PASS;
       if (host.value === undefined) return unsure(server, host);

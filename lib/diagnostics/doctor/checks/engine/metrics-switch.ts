@@ -1,10 +1,11 @@
+import { ENGINES } from "../../../../picker/engines/engines.ts";
 import { scrapePort } from "../../../snapshot/servers.ts";
-import { type Check, PASS } from "../../check.ts";
+import { PASS, type ServingCheck } from "../../check.ts";
 import type { Shell } from "../../shell.ts";
 import { addFlags, edit, inContainer, setVariable } from "./fixes.ts";
 import { eachKnownServer, isScraped, type KnownServer, unsure } from "./servers.ts";
 
-export const metricsSwitch: Check = {
+export const metricsSwitch: ServingCheck = {
   code: "EPP404",
   severity: "error",
   claim: "The model servers export their load",
@@ -18,10 +19,12 @@ export const metricsSwitch: Check = {
       if (metrics.value === undefined) return unsure(server, metrics);
       return {
         ...inContainer(server),
+        // Another picker may be set to do without them.
+        severity: snapshot.spec ? "error" : "warning",
         message:
           "The model server exports no load metrics, so the picker cannot tell a busy pod from an idle one",
         evidence: [`${server.name} has ${metrics.from}`],
-        fix: turnOn(server, scrapePort(snapshot.spec)),
+        fix: turnOn(server, snapshot.spec ? scrapePort(snapshot.spec) : ENGINES.dynamo.metricsPort),
       };
     }),
 };

@@ -1,9 +1,9 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
-import { type Check, PASS, SKIP, specPath } from "../../check.ts";
+import { PASS, type ServingCheck, SKIP, specPath } from "../../check.ts";
 import { editByHand } from "../../shell.ts";
 import { serversOf } from "./servers.ts";
 
-export const sameModel: Check = {
+export const sameModel: ServingCheck = {
   code: "EPP410",
   severity: "warning",
   claim: "The pool's pods serve the same model",

@@ -1,11 +1,18 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { scrapePort } from "../../../snapshot/servers.ts";
-import { type Check, PASS, SKIP, specPath } from "../../check.ts";
+import { PASS, type ServingCheck, SKIP, specPath } from "../../check.ts";
 import { patch } from "../../shell.ts";
 import { edit } from "./fixes.ts";
-import { eachKnownServer, isScraped, otherContainerListens, serversOf, unsure } from "./servers.ts";
+import {
+  eachKnownServer,
+  isDisaggregated,
+  isScraped,
+  otherContainerListens,
+  serversOf,
+  unsure,
+} from "./servers.ts";
 
-export const targetPort: Check = {
+export const targetPort: ServingCheck = {
   code: "EPP402",
   severity: "error",
   claim: "The pool's target port is where the model servers take requests",
@@ -13,6 +20,7 @@ export const targetPort: Check = {
     "The picker names a pod's address and the pool's target port, and the gateway sends the request there. The port is compared with the engine's --port, or with that of the routing sidecar or Dynamo frontend in front of it. In a disaggregated pool it must be the sidecar's, which is what calls the prefill pod.",
   run: (snapshot) =>
     eachKnownServer(snapshot, (server) => {
+      const { epp, spec } = snapshot;
       const pool = objectOf(snapshot.pool);
       const { engine, port, metricsPort, front } = server.settings;
       if (!pool || (engine === "dynamo" && !front)) return SKIP;
@@ -20,11 +28,11 @@ export const targetPort: Check = {
       const targets = pool.spec.targetPorts.map(({ number }) => number);
       if (targets.some((target) => target === port.value || otherContainerListens(server, target)))
         return PASS;
-      const scrapesTarget = engine !== "dynamo" && targets.includes(scrapePort(snapshot.spec));
+      const scrapesTarget = engine !== "dynamo" && spec && targets.includes(scrapePort(spec));
       const reachesEngine = front
         ? engine !== "dynamo" && targets.includes(metricsPort.value ?? 0)
         : scrapesTarget && isScraped(server, snapshot);
-      if (reachesEngine && (!front || snapshot.spec.mode === "aggregated")) return PASS;
+      if (reachesEngine && (!front || !isDisaggregated(snapshot))) return PASS;
 
       const suitsOthers = serversOf(snapshot).some(({ settings }) =>
         targets.includes(settings?.port.value ?? 0),
@@ -41,7 +49,7 @@ export const targetPort: Check = {
           ? edit(server, `make it listen on ${targets[0]}, as the pool's other pods do`)
           : [
               patch(pool, { spec: { targetPorts: [{ number: port.value }] } }),
-              ...(scrapesTarget && !reachesEngine ? [patch(snapshot.epp, followed)] : []),
+              ...(epp && scrapesTarget && !reachesEngine ? [patch(epp, followed)] : []),
             ],
       };
     }),

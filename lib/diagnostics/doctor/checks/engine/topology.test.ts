@@ -124,7 +124,7 @@ cases(
           prefill.container.args.push('--kv-transfer-config={"kv_role":"kv_producer"}');
           delete prefill.pod.metadata.labels["llm-d.ai/role"];
         },
-        says: "llm-d.ai/role=prefill",
+        says: 'llm-d.ai~1role","value":"prefill"',
       },
     ],
     [

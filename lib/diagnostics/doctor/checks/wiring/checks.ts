@@ -1,4 +1,4 @@
-import type { Check } from "../../check.ts";
+import type { Check, ServingCheck } from "../../check.ts";
 import { pickerOutsidePool, selectorMatches, serversReady } from "./members.ts";
 import { gatewayAccepts, routeAttached } from "./parents.ts";
 import { failureVisible, meshSpeaksGrpc, pickerPort, pickerRef, serviceReachesPicker } from "./picker-ref.ts";
@@ -14,7 +14,8 @@ import {
 import { handshakesSucceed, kgatewayTlsFits, meshTlsFits, nginxExtensionOn, nginxTlsFits } from "./tls.ts";
 import { pickerConsulted } from "./traffic.ts";
 
-export const WIRING_CHECKS: readonly Check[] = [
+/** These hold for any pool, whoever's picker it has. */
+export const POOL_WIRING_CHECKS: readonly ServingCheck[] = [
   routeExists,
   backendIsPool,
   referenceGranted,
@@ -23,15 +24,19 @@ export const WIRING_CHECKS: readonly Check[] = [
   routeWaits,
   onePoolPerRule,
   backendPort,
+  selectorMatches,
+  serversReady,
+  nginxExtensionOn,
+];
+
+export const WIRING_CHECKS: readonly Check[] = [
+  ...POOL_WIRING_CHECKS,
   pickerRef,
   pickerPort,
   serviceReachesPicker,
   failureVisible,
   meshSpeaksGrpc,
-  selectorMatches,
-  serversReady,
   pickerOutsidePool,
-  nginxExtensionOn,
   nginxTlsFits,
   kgatewayTlsFits,
   meshTlsFits,

@@ -2,8 +2,7 @@ import { INFERENCE_POOL } from "../../../../cluster/api/kinds.ts";
 import { groupOf } from "../../../../cluster/kube/objects.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { type BackendRef, backendsOf } from "../../../snapshot/routes.ts";
-import type { AttachedRoute, Parent, PickerSnapshot } from "../../../snapshot/snapshot.ts";
-import type { Check } from "../../check.ts";
+import type { AttachedRoute, Parent, ServingSnapshot } from "../../../snapshot/snapshot.ts";
 import { SKIP, unknown, type Verdict } from "../../check.ts";
 
 export const POOL_GROUP: string = groupOf(INFERENCE_POOL);
@@ -28,17 +27,17 @@ export function isPool({ group, kind }: BackendRef): boolean {
 }
 
 /** Each route with its backends of the pool's name, whatever their kind. */
-export function backendsNamedLikePool({ routes, namespace, spec }: PickerSnapshot): PoolRoute[] {
+export function backendsNamedLikePool({ routes, namespace, poolName }: ServingSnapshot): PoolRoute[] {
   return itemsOf(routes).map((each) => ({
     ...each,
     backends: backendsOf(each.route).filter(
-      (backend) => backend.name === spec.poolRef.name && backend.namespace === namespace,
+      (backend) => backend.name === poolName && backend.namespace === namespace,
     ),
   }));
 }
 
 /** The routes that really lead to the pool. */
-export function poolRoutesOf(snapshot: PickerSnapshot): PoolRoute[] {
+export function poolRoutesOf(snapshot: ServingSnapshot): PoolRoute[] {
   return backendsNamedLikePool(snapshot)
     .map((hop) => ({ ...hop, backends: hop.backends.filter(isPool) }))
     .filter(({ backends }) => backends.length > 0);
@@ -58,7 +57,9 @@ export function isImplementation(parent: Parent, ...makes: GatewayImplementation
 }
 
 /** A check's `run` for pools that some route leads to. */
-export function whenRouted(run: (hops: PoolRoute[], snapshot: PickerSnapshot) => Verdict): Check["run"] {
+export function whenRouted<S extends ServingSnapshot>(
+  run: (hops: PoolRoute[], snapshot: S) => Verdict,
+): (snapshot: S) => Verdict {
   return (snapshot) => {
     if (snapshot.routes.state === "unreadable") return unknown(snapshot.routes);
     const hops = poolRoutesOf(snapshot);
@@ -67,11 +68,11 @@ export function whenRouted(run: (hops: PoolRoute[], snapshot: PickerSnapshot) =>
 }
 
 /** As `whenRouted`, with only the routes and parents that are of these implementations. */
-export function whenBehind(
+export function whenBehind<S extends ServingSnapshot>(
   makes: GatewayImplementation[],
-  run: (hops: PoolRoute[], snapshot: PickerSnapshot) => Verdict,
-): Check["run"] {
-  return whenRouted((all, snapshot) => {
+  run: (hops: PoolRoute[], snapshot: S) => Verdict,
+): (snapshot: S) => Verdict {
+  return whenRouted<S>((all, snapshot) => {
     const hops = all
       .map((hop) => ({ ...hop, parents: hop.parents.filter((parent) => isImplementation(parent, ...makes)) }))
       .filter(({ parents }) => parents.length > 0);

@@ -5,12 +5,12 @@ import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { statusesOf } from "../../../snapshot/picker-pods.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { ServerPod } from "../../../snapshot/snapshot.ts";
-import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
+import { type Check, PASS, type ServingCheck, SKIP, specPath, unknown } from "../../check.ts";
 import { byHand, editByHand, kubectl, on, setField, sh } from "../../shell.ts";
 
 const SELECTOR = specPath("selector.matchLabels");
 
-export const selectorMatches: Check = {
+export const selectorMatches: ServingCheck = {
   code: "EPP220",
   severity: "error",
   claim: "The pool's selector matches model servers",
@@ -59,7 +59,7 @@ function whyUnready({ pod }: ServerPod): string {
   return `${pod.metadata.name}: ${excerpt(unscheduled ?? waiting ?? `${pod.status?.phase ?? "Pending"}, and not ready`)}`;
 }
 
-export const serversReady: Check = {
+export const serversReady: ServingCheck = {
   code: "EPP221",
   severity: "error",
   claim: "The pool has a ready model server",

@@ -2,7 +2,7 @@ import { keyOf } from "../../../../cluster/kube/objects.ts";
 import { excerpt } from "../../../../core/words.ts";
 import type { Gateway, HttpRoute } from "../../../snapshot/kinds.ts";
 import type { Parent } from "../../../snapshot/snapshot.ts";
-import { type Check, type Fault, SKIP, specPath, unknown } from "../../check.ts";
+import { type Fault, type ServingCheck, SKIP, specPath, unknown } from "../../check.ts";
 import { byHand, editByHand, kubectl, on, setField, sh } from "../../shell.ts";
 import { whenRouted } from "./gateways.ts";
 
@@ -83,7 +83,7 @@ function listenerRefusal(
     : `they allow only routes in namespace ${metadata.namespace}, and this one is in ${route.metadata.namespace}`;
 }
 
-export const routeAttached: Check = {
+export const routeAttached: ServingCheck = {
   code: "EPP204",
   severity: "error",
   claim: "Routes attach to a Gateway",
@@ -108,7 +108,7 @@ export const routeAttached: Check = {
   }),
 };
 
-export const gatewayAccepts: Check = {
+export const gatewayAccepts: ServingCheck = {
   code: "EPP205",
   severity: "error",
   claim: "The gateway accepts the route",

@@ -4,7 +4,8 @@ import { nearest } from "../../../../core/schema/problem.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { HTTP_ROUTE, REFERENCE_GRANT } from "../../../snapshot/kinds.ts";
 import { backendsOf } from "../../../snapshot/routes.ts";
-import { type Check, type Fault, PASS, SKIP, unknown } from "../../check.ts";
+import { hasF5EPP } from "../../../snapshot/snapshot.ts";
+import { type Fault, PASS, type ServingCheck, SKIP, unknown } from "../../check.ts";
 import { apply, byHand, editByHand, patch, pointerTo, setField } from "../../shell.ts";
 import {
   backendsNamedLikePool,
@@ -18,7 +19,7 @@ import { requestsSeen } from "./traffic.ts";
 
 const POOL_KIND = { group: POOL_GROUP, kind: INFERENCE_POOL.kind };
 
-export const routeExists: Check = {
+export const routeExists: ServingCheck = {
   code: "EPP201",
   severity: "warning",
   claim: "A route leads to the pool",
@@ -26,10 +27,9 @@ export const routeExists: Check = {
     "Requests reach a picker only through an HTTPRoute whose backend is its InferencePool. A route that names a pool that does not exist, with nearly this one's name, is reported as the cause. A picker that is getting requests some other way is left alone.",
   causedBy: ["EPP202"],
   run(snapshot) {
-    const { routes, strayRoutes, spec, source, pool, poolNamed } = snapshot;
-    const { name } = spec.poolRef;
+    const { routes, strayRoutes, poolName: name, source, pool, poolNamed } = snapshot;
     if (poolRoutesOf(snapshot).length > 0) return PASS;
-    if (pool.state === "missing" || requestsSeen(snapshot)) return SKIP;
+    if (pool.state === "missing" || (hasF5EPP(snapshot) && requestsSeen(snapshot))) return SKIP;
     for (const route of strayRoutes) {
       const slip = backendsOf(route).find(
         (backend) =>
@@ -51,6 +51,8 @@ export const routeExists: Check = {
       return unknown("the cluster has no HTTPRoute CRD, so any gateway is configured some other way");
     return {
       object: objectOf(pool),
+      // Other pickers often run beside a proxy of their own.
+      severity: snapshot.epp ? "warning" : "info",
       message: `No route leads to InferencePool ${name}, so the picker gets no requests`,
       evidence: ["no HTTPRoute has it as a backend"],
       fix: [byHand(`Add to an HTTPRoute the backendRef ${JSON.stringify({ ...POOL_KIND, name })}.`)],
@@ -58,17 +60,17 @@ export const routeExists: Check = {
   },
 };
 
-export const backendIsPool: Check = {
+export const backendIsPool: ServingCheck = {
   code: "EPP202",
   severity: "error",
   claim: "Routes give the pool's group and kind",
   explanation: `A backendRef is to a Service unless it says group ${POOL_GROUP} and kind InferencePool. With one of them wrong the route does not resolve. With both left out it goes to a Service of the same name, if there is one, and never meets the picker; that is only reported when no other route leads to the pool.`,
   run(snapshot) {
-    const { routes, serviceNamed, spec } = snapshot;
+    const { routes, serviceNamed, poolName } = snapshot;
     if (routes.state === "unreadable") return unknown(routes);
     const hops = backendsNamedLikePool(snapshot);
     if (hops.length === 0) return SKIP;
-    const service = serviceNamed(spec.poolRef.name);
+    const service = serviceNamed(poolName);
     const isReached = poolRoutesOf(snapshot).length > 0;
     return hops.flatMap(({ route, backends }): Fault | Fault[] => {
       const wrong = backends.filter(
@@ -102,14 +104,13 @@ export const backendIsPool: Check = {
   },
 };
 
-export const referenceGranted: Check = {
+export const referenceGranted: ServingCheck = {
   code: "EPP203",
   severity: "error",
   claim: "Routes in other namespaces may use the pool",
   explanation:
     "A route may use a backend in another namespace only where a ReferenceGrant beside the pool allows it. Without one its requests get 500.",
-  run: whenRouted((hops, { namespace, grants, spec }) => {
-    const { name } = spec.poolRef;
+  run: whenRouted((hops, { namespace, grants, poolName: name }) => {
     const origins = [...new Set(hops.map(({ route }) => route.metadata.namespace))].filter(
       (origin) => origin !== namespace,
     );
@@ -147,7 +148,7 @@ export const referenceGranted: Check = {
   }),
 };
 
-export const routeWaits: Check = {
+export const routeWaits: ServingCheck = {
   code: "EPP206",
   severity: "warning",
   claim: "Routes leave time for long answers",
@@ -172,7 +173,7 @@ export const routeWaits: Check = {
   ),
 };
 
-export const onePoolPerRule: Check = {
+export const onePoolPerRule: ServingCheck = {
   code: "EPP207",
   severity: "warning",
   claim: "No rule splits between pools under Istio",
@@ -200,7 +201,7 @@ export const onePoolPerRule: Check = {
   ),
 };
 
-export const backendPort: Check = {
+export const backendPort: ServingCheck = {
   code: "EPP208",
   severity: "info",
   claim: "A route's port is one of the pool's",

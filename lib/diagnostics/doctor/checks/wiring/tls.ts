@@ -5,8 +5,17 @@ import { CONNECTION_FLAGS } from "../../../../picker/server/shim/connection.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { pickerContainer } from "../../../snapshot/picker-pods.ts";
 import { nginxWords } from "../../../snapshot/platform.ts";
-import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
-import { type Check, type Fault, PASS, SKIP, specPath, unknown, type Verdict } from "../../check.ts";
+import type { PickerSnapshot, ServingSnapshot } from "../../../snapshot/snapshot.ts";
+import {
+  type Check,
+  type Fault,
+  PASS,
+  type ServingCheck,
+  SKIP,
+  specPath,
+  unknown,
+  type Verdict,
+} from "../../check.ts";
 import { flagValue } from "../../flags.ts";
 import { byHand, helm, patch, type Shell, sh } from "../../shell.ts";
 import { controllerOfClass, whenBehind } from "./gateways.ts";
@@ -22,8 +31,10 @@ interface Nginx {
   isOn(flag: string): boolean | undefined;
 }
 
-function whenBehindNginx(run: (nginx: Nginx, snapshot: PickerSnapshot) => Verdict): Check["run"] {
-  return whenBehind(["nginx"], ([hop], snapshot) => {
+function whenBehindNginx<S extends ServingSnapshot>(
+  run: (nginx: Nginx, snapshot: S) => Verdict,
+): (snapshot: S) => Verdict {
+  return whenBehind<S>(["nginx"], ([hop], snapshot) => {
     const { nginxControllers } = snapshot;
     const className = objectOf(hop?.parents[0]?.gateway)?.spec?.gatewayClassName;
     const controller = itemsOf(nginxControllers).find(
@@ -60,7 +71,7 @@ function presentsOwnCertificate({ deployment }: PickerSnapshot): boolean {
   return flagValue(args, "--cert-path") !== undefined;
 }
 
-export const nginxExtensionOn: Check = {
+export const nginxExtensionOn: ServingCheck = {
   code: "EPP230",
   severity: "error",
   claim: "NGINX Gateway Fabric has the Inference Extension on",
