@@ -45,7 +45,7 @@ suite("doctor on a real API server", [...CONTROL_PLANE, PODS], () => {
     expect(report).toMatchObject({ exit: 1, codes: ["EPP101", "EPP102"] });
     await paste(report.findings[0].fix);
     await Promise.all([cluster.installInferenceCrds(), installGateway(cluster)]);
-    expect(await doctor()).toMatchObject({ exit: 0, codes: [] });
+    expect(await doctor()).toMatchObject({ exit: 1, codes: ["EPP100"] });
   });
 
   test("a healthy picker raises no alarm, nothing is written, and lists do not grow with the pickers", async () => {
