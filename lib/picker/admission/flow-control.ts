@@ -16,6 +16,9 @@ export interface BandPolicy extends Limits {
 
 export interface FlowPolicy extends Limits {
   ttlMs: number;
+  /** The TTL of a request that finds no endpoint in the pool. With 0 it does not wait. */
+  emptyPoolTtlMs: number;
+  releases: PluginWith<"releases">["releases"];
   bandFor(priority: number): BandPolicy;
 }
 
@@ -25,6 +28,7 @@ interface Ticket {
   bytes: number;
   headers: QueuedRequest["headers"];
   signal: AbortSignal | undefined;
+  isPoolEmpty: boolean;
   /** Whether the endpoints that could take this request have room now. */
   hasRoom(): boolean;
 }
@@ -109,7 +113,7 @@ export class FlowControl {
 
   #enqueue(ticket: Ticket, band: Band, resolve: (release: Release) => void): void {
     const { priority, signal, headers } = ticket;
-    const { ttlMs } = this.#policy;
+    const ttlMs = ticket.isPoolEmpty ? this.#policy.emptyPoolTtlMs : this.#policy.ttlMs;
     const id = band.flows.size < MAX_FLOWS || band.flows.has(ticket.flow) ? ticket.flow : OVERFLOW;
     const flow = band.flows.getOrInsert(id, { items: [], servedAt: this.#releases });
     const expiry = Number.isFinite(ttlMs) ? setTimeout(() => leave("expired"), ttlMs) : undefined;

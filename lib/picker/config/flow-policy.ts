@@ -1,13 +1,15 @@
 import { z } from "zod";
 import { parseDuration } from "../../core/duration.ts";
 import { type Path, under } from "../../core/schema/problem.ts";
+import { anyObject } from "../../core/schema/rules.ts";
 import { validate } from "../../core/schema/validate.ts";
 import type { BandPolicy, FlowPolicy } from "../admission/flow-control.ts";
 import type { PluginWith } from "../scheduler/plugin.ts";
 import type { PluginSet } from "./plugin-set.ts";
-import type { PoolConfig } from "./pool-config.ts";
+import { hasFlowControl, isLlmD, type PoolConfig } from "./pool-config.ts";
 
 const DEFAULT_BAND_BYTES = 1e9;
+const LLM_D_DEFAULTS = { ttlMs: 60_000, bandRequests: 5000 };
 const QUANTITY = /^(\d+(?:\.\d+)?)(?:([kMGT])|([KMGT])i)?$/;
 
 /** NaN unless the value is a number or a Kubernetes quantity. */
@@ -31,16 +33,23 @@ const band = z.strictObject({
   orderingPolicyRef: z.string().optional(),
 });
 
+const ttl = z
+  .string()
+  .transform(parseDuration)
+  .refine((ms) => ms <= parseDuration("24h"), "use a duration up to 24h, such as 30s, or 0s for no limit")
+  .optional();
+
 const flowControl = z.strictObject({
   maxBytes: limit,
   maxRequests: limit,
-  defaultRequestTTL: z
-    .string()
-    .transform(parseDuration)
-    .refine((ms) => ms <= parseDuration("24h"), "use a duration up to 24h, such as 30s, or 0s for no limit")
-    .default(0),
+  defaultRequestTTL: ttl,
+  noEndpointRequestTTL: ttl,
   defaultPriorityBand: band.prefault({}),
+  defaultNegativePriorityBand: band.optional(),
   priorityBands: z.array(band).default([]),
+  usageLimitPolicyPluginRef: z.string().optional(),
+  saturationDetector: anyObject.optional(),
+  enableEviction: z.boolean().optional(),
 });
 
 /** Undefined while the feature gate is off. The block is checked either way. */
@@ -50,24 +59,50 @@ export function loadFlowPolicy(config: PoolConfig, plugins: PluginSet): FlowPoli
     plugins.problems.push(...under(["flowControl"], checked.problems));
     return undefined;
   }
-  const { maxBytes, maxRequests, defaultRequestTTL, defaultPriorityBand, priorityBands } = checked.value;
+  const given = checked.value;
+  const defaults = isLlmD(config) ? LLM_D_DEFAULTS : { ttlMs: 0, bandRequests: Infinity };
+  const bandAt = (declared: z.output<typeof band>, ...path: Path): BandPolicy =>
+    loadBand({ ...declared, maxRequests: declared.maxRequests || defaults.bandRequests }, ["flowControl", ...path], plugins);
 
-  const otherBands = loadBand(defaultPriorityBand, ["flowControl", "defaultPriorityBand"], plugins);
+  const otherBands = bandAt(given.defaultPriorityBand, "defaultPriorityBand");
+  const negativeBands = given.defaultNegativePriorityBand
+    ? bandAt(given.defaultNegativePriorityBand, "defaultNegativePriorityBand")
+    : otherBands;
   const bands = new Map<number, BandPolicy>();
-  for (const [index, each] of priorityBands.entries()) {
+  for (const [index, each] of given.priorityBands.entries()) {
     const path = ["flowControl", "priorityBands", index];
     if (bands.has(each.priority))
       plugins.refuse(path, `repeats the priority ${each.priority}; keep one band`);
-    bands.set(each.priority, loadBand(each, path, plugins));
+    bands.set(each.priority, bandAt(each, "priorityBands", index));
   }
 
-  if (!config.featureGates?.includes("flowControl")) return undefined;
+  const usageLimit = loadUsageLimit(given.usageLimitPolicyPluginRef, plugins);
+
+  if (!hasFlowControl(config)) return undefined;
+  if (given.enableEviction)
+    plugins.notes.push({ path: ["flowControl", "enableEviction"], message: "is not used; a request that runs is never ended for another" });
+  if (isLlmD(config))
+    plugins.notes.push({ path: ["featureGates"], message: "a request that expires in the queue gets 503, where llm-d answers 429" });
+  const ttlMs = (given.defaultRequestTTL ?? defaults.ttlMs) || Infinity;
+  // Unless it is asked to, the picker does not wait without end for a pool that may stay empty.
+  const impliedEmptyPoolTtlMs = ttlMs === Infinity && !isLlmD(config) ? 0 : ttlMs;
   return {
-    maxBytes: maxBytes || Infinity,
-    maxRequests: maxRequests || Infinity,
-    ttlMs: defaultRequestTTL || Infinity,
-    bandFor: (priority) => bands.get(priority) ?? otherBands,
+    maxBytes: given.maxBytes || Infinity,
+    maxRequests: given.maxRequests || Infinity,
+    ttlMs,
+    emptyPoolTtlMs: given.noEndpointRequestTTL === undefined ? impliedEmptyPoolTtlMs : given.noEndpointRequestTTL || Infinity,
+    releases: usageLimit.releases,
+    bandFor: (priority) => bands.get(priority) ?? (priority < 0 ? negativeBands : otherBands),
   };
+}
+
+function loadUsageLimit(name: string | undefined, plugins: PluginSet): PluginWith<"releases"> {
+  const fallback = "static-usage-limit-policy";
+  const named =
+    name && name !== fallback
+      ? plugins.named(name, ["flowControl", "usageLimitPolicyPluginRef"], "usage limit policy", "releases")
+      : new Map(plugins.able("releases")).get(fallback);
+  return named ?? (plugins.create(fallback) as PluginWith<"releases">);
 }
 
 function loadBand(declared: z.output<typeof band>, path: Path, plugins: PluginSet): BandPolicy {
@@ -86,7 +121,7 @@ function loadBand(declared: z.output<typeof band>, path: Path, plugins: PluginSe
   }
   return {
     maxBytes: declared.maxBytes || DEFAULT_BAND_BYTES,
-    maxRequests: declared.maxRequests || Infinity,
+    maxRequests: declared.maxRequests,
     turn: policy("fairness", "global-strict-fairness-policy", "turn").turn,
     urgency: policy("ordering", "fcfs-ordering-policy", "urgency").urgency,
   };

@@ -3,12 +3,18 @@ import { validate } from "../../core/schema/validate.ts";
 import type { Plugin, PluginContext, PluginType, PluginWith, Score } from "../scheduler/plugin.ts";
 import { BUILT_IN_PLUGINS } from "../scheduler/plugins/index.ts";
 import { type PoolConfig, pluginName } from "./pool-config.ts";
+import { unknownTypeMessage } from "./unsupported.ts";
 
 const TYPES: ReadonlyMap<string, PluginType> = new Map(
   BUILT_IN_PLUGINS.flatMap((each) => [each.type, ...(each.aliases ?? [])].map((name) => [name, each])),
 );
 
-export interface LoadContext extends PluginContext {
+/** llm-d creates these when a plugin needs one that is not declared. */
+const IMPLICIT_PRODUCERS = ["approx-prefix-cache-producer", "inflight-load-producer", "predicted-latency-producer"];
+
+type Entry = PoolConfig["plugins"][number];
+
+export interface LoadContext extends Pick<PluginContext, "engine"> {
   /** An embedder's own scorers, by the type name that a configuration uses for them. */
   scorers?: Readonly<Record<string, Score>>;
 }
@@ -16,16 +22,30 @@ export interface LoadContext extends PluginContext {
 /** The plugins of one pool.yaml. Whatever is wrong with them, or with a reference to one, lands in `problems`. */
 export class PluginSet {
   readonly problems: Problem[] = [];
+  /** What loads, but does not do quite what it did in the picker that the file was written for. */
+  readonly notes: Problem[] = [];
   readonly #plugins = new Map<string, Plugin>();
-  readonly #context: LoadContext;
+  /** The types of those that did not load, by name. A reference to one is no second problem. */
+  readonly #failed = new Map<string, string>();
+  readonly #context: LoadContext & PluginContext;
 
-  constructor(entries: PoolConfig["plugins"], context: LoadContext) {
-    this.#context = context;
+  constructor(entries: readonly Entry[], context: LoadContext, isLlmD = false) {
+    const producers = new Map<string, Plugin>();
+    this.#context = { ...context, isLlmD, producers };
+    const names = entries.map(pluginName);
     for (const [index, entry] of entries.entries()) {
-      const [name, path] = [pluginName(entry), ["plugins", index]];
-      if (this.#plugins.has(name)) this.refuse(path, `repeats the name "${name}"; rename one`);
-      else this.#plugins.set(name, this.#declare(entry, path));
+      if (TYPES.get(entry.type)?.isProducer) producers.set(pluginName(entry), this.#declare(entry, index, names));
     }
+    for (const [index, entry] of entries.entries()) {
+      const name = pluginName(entry);
+      if (this.#plugins.has(name)) this.refuse(["plugins", index], `repeats the name "${name}"; rename one`);
+      else this.#plugins.set(name, producers.get(name) ?? this.#declare(entry, index, names));
+    }
+  }
+
+  /** Whether a plugin whose type matches did not load, so that what it would have done is unknown. */
+  hasFailed(types: RegExp): boolean {
+    return this.#failed.values().some((type) => types.test(type));
   }
 
   refuse(path: Path, message: string): undefined {
@@ -48,7 +68,8 @@ export class PluginSet {
   ): PluginWith<K> | undefined {
     const fitting = new Map(hooks.length > 0 ? this.able(...hooks) : this.#plugins);
     const plugin = fitting.get(name) as PluginWith<K> | undefined;
-    return plugin ?? this.refuse(path, `names no ${noun}; ${suggest(name, [...fitting.keys()])}`);
+    if (plugin || this.#failed.has(name)) return plugin;
+    return this.refuse(path, `"${name}" names no ${noun}; ${suggest(name, [...fitting.keys()])}`);
   }
 
   /** The plugin that implements this hook, if any. Two are a problem. */
@@ -68,7 +89,21 @@ export class PluginSet {
     return {};
   }
 
-  #declare({ type, parameters }: PoolConfig["plugins"][number], path: Path): Plugin {
+  #declare(entry: Entry, index: number, names: readonly string[]): Plugin {
+    const path = ["plugins", index];
+    const known = this.problems.length;
+    const plugin = this.#instantiate(entry, path);
+    if (this.problems.length > known) this.#failed.set(pluginName(entry), entry.type);
+    if (plugin.note) this.notes.push({ path, message: `${pluginName(entry)}: ${plugin.note}` });
+    for (const [key, name] of Object.entries(entry.parameters ?? {})) {
+      if (!key.endsWith("ProducerName") || typeof name !== "string" || name === "") continue;
+      if (!names.includes(name) && !IMPLICIT_PRODUCERS.includes(name))
+        this.refuse([...path, "parameters", key], `"${name}" names no plugin; ${suggest(name, names)}`);
+    }
+    return plugin;
+  }
+
+  #instantiate({ type, parameters }: Entry, path: Path): Plugin {
     const { scorers = {} } = this.#context;
     if (Object.hasOwn(scorers, type)) {
       if (Object.keys(parameters ?? {}).length > 0)
@@ -77,7 +112,7 @@ export class PluginSet {
     }
     if (TYPES.has(type)) return this.create(type, parameters ?? {}, [...path, "parameters"]);
     const types = [...Object.keys(scorers), ...TYPES.keys()];
-    this.refuse([...path, "type"], `unknown plugin type; ${suggest(type, types)}`);
+    this.refuse([...path, "type"], unknownTypeMessage(type, types));
     return {};
   }
 }

@@ -25,6 +25,7 @@ export function loadProfiles(config: PoolConfig, plugins: PluginSet): Profiles |
   const handler = plugins.sole("profiles", "profile handlers")?.profiles;
   if (!handler?.main) {
     if (others.length === 0) return { main: first as Profile, stages: [] };
+    if (plugins.hasFailed(/handler/)) return undefined;
     return plugins.refuse(
       ["schedulingProfiles", 1],
       `only one profile can run without a disagg-profile-handler; put these entries in the profile "${first?.name}"`,
@@ -37,10 +38,12 @@ export function loadProfiles(config: PoolConfig, plugins: PluginSet): Profiles |
       ["schedulingProfiles"],
       `the profile handler needs a profile "${name}"; ${suggest(name, [...profiles.keys()])}`,
     );
+  if (handler.header && others.length === 0) return { main: first as Profile, stages: [] };
   const main = profileNamed(handler.main);
+  if (handler.header) return main && { main, stages: [], byHeader: { header: handler.header, profiles } };
   const stages = handler.stages.flatMap(({ stage, profile: name, decider }) => {
     const profile = profileNamed(name);
-    const splits = plugins.named(decider, ["plugins"], `decider "${decider}"`, "splits")?.splits;
+    const splits = plugins.named(decider, ["plugins"], "decider", "splits")?.splits;
     return profile && splits ? [{ stage, profile, splits }] : [];
   });
   const used = [handler.main, ...handler.stages.map(({ profile }) => profile)];
@@ -75,6 +78,7 @@ function loadProfile({ name, plugins: entries = [] }: Declared, path: Path, plug
     filters: members.flatMap(({ name, filter }) => (filter ? [{ name, filter }] : [])),
     scorers: members.flatMap(({ name, weight, score }) => (score ? [{ name, weight, score }] : [])),
     pick,
-    observers: members.flatMap(({ picked }) => picked ?? []),
+    // A producer hears of every pick, whether or not the profile lists it.
+    observers: [...new Set([...members, ...plugins.able("cachedShare").map(([, producer]) => producer)].flatMap(({ picked }) => picked ?? []))],
   };
 }

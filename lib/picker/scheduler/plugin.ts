@@ -16,10 +16,14 @@ export interface Endpoint {
   readonly inFlight: number;
   /** The prompt tokens of those requests. */
   readonly inFlightTokens: number;
+  /** The part of them that was not cached, until each request's first token. */
+  readonly uncachedTokensInFlight: number;
   /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. Without its metrics, an estimate from its peers. */
   readonly unaccounted: number;
   /** The prompt tokens that it has yet to compute. */
-  readonly prefill: Pick<PrefillQueue, "tokensAt">;
+  readonly prefill: Pick<PrefillQueue, "tokensAt" | "tokensPerMs">;
+  /** The recent mean time between tokens, once it is known. */
+  readonly interTokenMs: number | undefined;
   /** Undefined before the first scrape, and again once scrapes have failed for too long. */
   readonly load: Load | undefined;
   /** When `load` was read, on the clock of `ScoredRequest.at`. */
@@ -34,7 +38,13 @@ export interface Prefix {
   /** The prompt's tokens, up to what the index is configured to match. */
   readonly comparedTokens: number;
   cachedTokens(endpoint: Endpoint): number;
+  /** A key for each block of the prompt's text, which also covers the blocks before it. */
+  readonly textKeys: Float64Array;
+  readonly textBlockTokens: number;
 }
+
+/** The share of a prompt that an endpoint holds, from 0 to 1. */
+export type CachedShare = (prefix: Prefix, endpoint: Endpoint) => number;
 
 export interface ScoredRequest {
   /** Milliseconds on a monotonic clock. */
@@ -85,15 +95,26 @@ export interface Plugin {
   pick?(totals: readonly number[], profile: string): number[];
   /** Told the winner of each profile that lists the plugin. It may return headers for the response. */
   picked?(request: ScoredRequest, endpoint: Endpoint): Record<string, string> | undefined;
+  /** Headers for a request whose prompt `computing` is to compute. `peers` are the others that may be asked for work. */
+  requestHeaders?(request: ScoredRequest, computing: Endpoint, peers: readonly Endpoint[]): Record<string, string> | undefined;
 
-  /** Names the profile that picks the destination, and those that pick for the other stages. */
-  profiles?: { main?: string; stages: { stage: Stage; profile: string; decider: string }[] };
+  /** A producer's view of the caches. */
+  cachedShare?: CachedShare;
+  /** A producer's count of an endpoint's tokens. */
+  tokensInFlight?(endpoint: Endpoint): number;
+
+  /** Names the profile that picks the destination, and those that pick for the other stages. A `header` may name another main one. */
+  profiles?: { main?: string; header?: string; stages: { stage: Stage; profile: string; decider: string }[] };
   /** Whether a stage is worth an endpoint of its own. */
   splits?(request: ScoredRequest, destination: Endpoint): boolean;
 
   /** 1 or more is saturated. There is at least one endpoint. */
   saturation?(at: number, endpoints: readonly Endpoint[]): number;
-  admits?(priority: number, endpoints: readonly Endpoint[]): boolean;
+  admits?(request: Pick<ScoredRequest, "at" | "headers" | "priority">, endpoints: readonly Endpoint[]): boolean;
+  /** Whether flow control may release a request of this priority. */
+  releases?(priority: number, saturation: number): boolean;
+  /** The flow of a request that names none. */
+  flowOf?(headers: ScoredRequest["headers"]): string | undefined;
   /** Within a flow, the lowest goes first. */
   urgency?(request: QueuedRequest): number;
   /** Between the flows of a band, the lowest goes first. `servedAt` counts up with each release. */
@@ -103,6 +124,8 @@ export interface Plugin {
   settings?: Partial<PluginSettings>;
   /** Settings that give way to those of any other plugin. */
   defaults?: Partial<PluginSettings>;
+  /** How it differs from the plugin of that name in the picker that the configuration was written for. */
+  note?: string;
 }
 
 /** A plugin that is known to implement the hooks `K`. */
@@ -110,12 +133,18 @@ export type PluginWith<K extends keyof Plugin> = Plugin & Required<Pick<Plugin, 
 
 export interface PluginContext {
   engine: EngineName;
+  /** The configuration has llm-d's `apiVersion`, so llm-d's defaults hold where they differ from upstream's. */
+  isLlmD: boolean;
+  /** The producers by name. A producer sees only those that are declared before it. */
+  producers: ReadonlyMap<string, Plugin>;
 }
 
 export interface PluginType<S extends z.ZodType = z.ZodType> {
   type: string;
   /** Other projects' names for the same thing. */
   aliases?: readonly string[];
+  /** Other plugins read from it, so it is created before them. */
+  isProducer?: boolean;
   parameters: S;
   /** Does no I/O: a configuration is checked by creating its plugins. */
   create(parameters: z.output<S>, context: PluginContext): Plugin;

@@ -11,6 +11,9 @@ export interface Profile {
 export interface Profiles {
   main: Profile;
   stages: readonly { stage: Stage; profile: Profile; splits: PluginWith<"splits">["splits"] }[];
+  /** Where a request's header names the profile that runs in place of `main`. */
+  byHeader?: { header: string; profiles: ReadonlyMap<string, Profile> };
+  requestHeaders?: readonly PluginWith<"requestHeaders">["requestHeaders"][];
 }
 
 /** One scorer's result: a score for each candidate, or why it gave none. */
@@ -46,21 +49,24 @@ export interface Choice<E> {
 export interface Scheduled<E> {
   destination: Choice<E>;
   stages: Partial<Record<Stage, Choice<E>>>;
+  requestHeaders: Record<string, string>;
   responseHeaders: Record<string, string>;
 }
 
 /** Picks a destination, and an endpoint for each stage that is better done elsewhere. Undefined if none is eligible.
  * Give the weightiest exclusion first. */
 export function schedule<E extends Endpoint>(
-  { main, stages }: Profiles,
+  profiles: Profiles,
   request: ScoredRequest,
   endpoints: readonly E[],
   exclusions: readonly Exclusion<E>[] = [],
 ): Scheduled<E> | undefined {
-  const destination = choose(main, request, endpoints, exclusions);
+  const { stages, requestHeaders = [] } = profiles;
+  const main = mainProfile(profiles, request);
+  const destination = main && choose(main, request, endpoints, exclusions);
   if (!destination) return undefined;
 
-  const scheduled: Scheduled<E> = { destination, stages: {}, responseHeaders: {} };
+  const scheduled: Scheduled<E> = { destination, stages: {}, requestHeaders: {}, responseHeaders: {} };
   for (const { stage, profile, splits } of stages) {
     const choice = splits(request, destination.winner)
       ? choose(profile, request, endpoints, exclusions)
@@ -73,7 +79,18 @@ export function schedule<E extends Endpoint>(
   }
   for (const observe of main.observers)
     Object.assign(scheduled.responseHeaders, observe(request, destination.winner));
+  for (const headersFor of requestHeaders) {
+    const computing = (scheduled.stages.prefill ?? destination).winner;
+    const peers = endpoints.filter((each) => each !== computing && !exclusions.some(({ excludes }) => excludes(each)));
+    Object.assign(scheduled.requestHeaders, headersFor(request, computing, peers));
+  }
   return scheduled;
+}
+
+/** Undefined if the request names a profile that does not exist. */
+function mainProfile({ main, byHeader }: Profiles, { headers }: ScoredRequest): Profile | undefined {
+  const name = byHeader && headers[byHeader.header]?.trim();
+  return name ? byHeader?.profiles.get(name) : main;
 }
 
 type Narrowed<E> = { candidates: readonly E[]; excluded: Decision["excluded"] };

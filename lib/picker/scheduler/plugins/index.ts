@@ -20,11 +20,22 @@ import { firstTokenScorer } from "./scorers/first-token.ts";
 import { inFlightScorer } from "./scorers/in-flight.ts";
 import { loraAffinityScorer } from "./scorers/lora-affinity.ts";
 import { noHitLruScorer } from "./scorers/no-hit-lru.ts";
-import { precisePrefixCacheScorer } from "./scorers/precise-prefix-cache.ts";
-import { approxPrefixCacheProducer, prefixCacheScorer } from "./scorers/prefix-cache.ts";
+import { precisePrefixCacheProducer, precisePrefixCacheScorer } from "./producers/precise-prefix-cache.ts";
+import { approxPrefixCacheProducer, burstPrefixCacheProducer } from "./producers/approx-prefix-cache.ts";
+import { inFlightLoadProducer } from "./producers/in-flight-load.ts";
+import { p2pSourceProducer } from "./producers/p2p-source.ts";
+import { predictedLatencyProducer } from "./producers/predicted-latency.ts";
+import { prefixCacheAffinityFilter } from "./filters/prefix-cache-affinity.ts";
+import { sloHeadroomTierFilter } from "./filters/slo-headroom-tier.ts";
+import { latencyScorer } from "./scorers/latency.ts";
+import { latencySloAdmitter } from "./admission/latency-slo-admitter.ts";
+import { agentIdentity } from "./admission/agent-identity.ts";
+import { softReflectiveCeiling, staticUsageLimit } from "./admission/usage-limits.ts";
+import { headerProfileHandler } from "./stages/header-profile-handler.ts";
+import { prefixCacheScorer } from "./scorers/prefix-cache.ts";
 import { sessionAffinityScorer } from "./scorers/session-affinity.ts";
 import { tokenLoadScorer } from "./scorers/token-load.ts";
-import { alwaysOn, stageHeaders } from "./sources/built-in.ts";
+import { alwaysOn, fileDiscovery, stageHeaders } from "./sources/built-in.ts";
 import { coreMetricsExtractor } from "./sources/core-metrics-extractor.ts";
 import { dynamoWire } from "./sources/dynamo-wire.ts";
 import { metricsDataSource } from "./sources/metrics-data-source.ts";
@@ -39,9 +50,11 @@ export const BUILT_IN_PLUGINS: readonly PluginType[] = [
   ...flowPolicies,
   probabilisticAdmitter,
   utilizationDetector,
+ latencySloAdmitter, agentIdentity, softReflectiveCeiling, staticUsageLimit,
   byLabelFilter,
   labelSelectorFilter,
   ...roleFilters,
+ prefixCacheAffinityFilter, sloHeadroomTierFilter,
   maxScorePicker,
   randomPicker,
   weightedRandomPicker,
@@ -49,17 +62,17 @@ export const BUILT_IN_PLUGINS: readonly PluginType[] = [
   firstTokenScorer,
   inFlightScorer,
   kvCacheUtilizationScorer,
-  loadAwareScorer,
+  latencyScorer, loadAwareScorer,
   loraAffinityScorer,
   noHitLruScorer,
   precisePrefixCacheScorer,
   prefixCacheScorer,
-  approxPrefixCacheProducer,
   queueScorer,
   runningRequestsScorer,
   sessionAffinityScorer,
   tokenLoadScorer,
-  alwaysOn,
+  approxPrefixCacheProducer, burstPrefixCacheProducer, precisePrefixCacheProducer, inFlightLoadProducer, p2pSourceProducer, predictedLatencyProducer,
+  alwaysOn, fileDiscovery,
   stageHeaders,
   coreMetricsExtractor,
   dynamoWire,
@@ -70,6 +83,6 @@ export const BUILT_IN_PLUGINS: readonly PluginType[] = [
   alwaysDecider,
   multimodalDecider,
   disaggProfileHandler,
-  pdProfileHandler,
+  pdProfileHandler, headerProfileHandler,
   singleProfileHandler,
 ];

@@ -11,7 +11,7 @@ export const probabilisticAdmitter = definePlugin({
     k: z.number().positive().default(300),
   }),
   create: ({ power, k, ...limits }) => ({
-    admits(priority, endpoints) {
+    admits({ priority }, endpoints) {
       if (priority >= 0) return true;
       const known = endpoints.filter(({ load }) => load);
       return Math.random() >= k * mean(known.map((each) => utilization(each, limits))) ** power;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { definePlugin } from "../../plugin.ts";
+import { producerName } from "../../producers.ts";
 
 /** 1 for an idle endpoint. Busy ones range from `maxBusyScore` down to 0 for the busiest. */
 export const activeRequestScorer = definePlugin({
@@ -9,6 +10,7 @@ export const activeRequestScorer = definePlugin({
     maxBusyScore: z.number().min(0).max(1).default(1),
     // llm-d no longer reads it either: a request counts until its stream ends.
     requestTimeout: z.string().optional(),
+    inFlightLoadProducerName: producerName,
   }),
   create: ({ idleThreshold, maxBusyScore }) => ({
     score(_, endpoints) {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { definePlugin, type Endpoint } from "../../plugin.ts";
+import { producerName } from "../../producers.ts";
 import { highest } from "../../ranking.ts";
 
 /** Spreads prompts that no endpoint holds: the endpoint that took one least recently scores highest. */
@@ -10,6 +11,7 @@ export const noHitLruScorer = definePlugin({
     lruSize: z.int().optional(),
     prefixPluginType: z.string().optional(),
     prefixPluginName: z.string().optional(),
+    prefixMatchInfoProducerName: producerName,
   }),
   create() {
     const lastCold = new WeakMap<Endpoint, number>();

@@ -1,6 +1,9 @@
 import { z } from "zod";
+import { uncachedTokens } from "../../latency.ts";
 import { definePlugin } from "../../plugin.ts";
+import { producerName, tokensInFlight } from "../../producers.ts";
 
+/** Prefers the fewest tokens in flight. llm-d adds those that this request would bring. */
 export const tokenLoadScorer = definePlugin({
   type: "token-load-scorer",
   parameters: z.strictObject({
@@ -8,8 +11,16 @@ export const tokenLoadScorer = definePlugin({
       .int()
       .min(1)
       .default(2 ** 22),
+    inFlightLoadProducerName: producerName,
   }),
-  create: ({ queueThresholdTokens }) => ({
-    score: (_, endpoints) => endpoints.map(({ inFlightTokens }) => 1 - inFlightTokens / queueThresholdTokens),
-  }),
+  create({ queueThresholdTokens }, context) {
+    const tokensAt = tokensInFlight(context);
+    return {
+      score: (request, endpoints) =>
+        endpoints.map((endpoint) => {
+          const own = context.isLlmD ? uncachedTokens(request, endpoint) : 0;
+          return 1 - (tokensAt(endpoint) + own) / queueThresholdTokens;
+        }),
+    };
+  },
 });

@@ -10,6 +10,7 @@ export const metricsDataSource = definePlugin({
       .regex(/^\/[!-~]*$/, "not a path; start with / and use no spaces")
       .default("/metrics"),
     insecureSkipVerify: z.boolean().default(true),
+    interval: z.string().optional(),
   }),
-  create: (scrape) => ({ settings: { scrape } }),
+  create: ({ interval, ...scrape }) => ({ settings: { scrape }, note: interval && "interval is not used; server.refreshMetricsInterval sets it" }),
 });

@@ -10,6 +10,13 @@ export const tokenProducer = definePlugin({
     modelName: z.string().min(1).optional(),
     vllm: anyObject.optional(),
     udsTokenizerConfig: anyObject.optional(),
+    estimate: anyObject.optional(),
   }),
-  create: ({ modelName }) => ({ settings: { tokenizer: modelName ? { name: modelName } : {} } }),
+  create({ modelName, vllm, udsTokenizerConfig, estimate }) {
+    if (estimate) return { note: "prompts are compared as text, and images and video add no estimated tokens" };
+    return {
+      settings: { tokenizer: modelName ? { name: modelName } : {} },
+      note: (vllm ?? udsTokenizerConfig) && "the picker loads the tokenizer itself, and asks no render service",
+    };
+  },
 });

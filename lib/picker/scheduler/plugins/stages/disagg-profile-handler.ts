@@ -20,6 +20,7 @@ export const disaggProfileHandler = definePlugin({
     .strictObject({
       profiles: z.strictObject({ decode: name, prefill: name, encode: name }).optional(),
       deciders: z.strictObject({ prefill: name, encode: name }).optional(),
+      stageOrder: z.enum(["decode-first"]).optional(),
       // llm-d's earlier spelling of the same.
       decodeProfile: name,
       prefillProfile: name,
@@ -29,7 +30,7 @@ export const disaggProfileHandler = definePlugin({
       encodeDeciderPluginName: name,
     })
     .refine(
-      ({ profiles, deciders, ...flat }) => !(profiles ?? deciders) || Object.keys(flat).length === 0,
+      ({ profiles, deciders, stageOrder: _, ...flat }) => !(profiles ?? deciders) || Object.keys(flat).length === 0,
       "has names both flat and under profiles or deciders; move the flat ones there",
     ),
   create: ({ profiles, deciders, ...flat }) =>
@@ -52,6 +53,7 @@ export const pdProfileHandler = definePlugin({
     // There is one prefix index.
     prefixPluginType: name,
     prefixPluginName: name,
+    prefixMatchInfoProducerName: name,
   }),
   create: ({ decodeProfile: decode, prefillProfile: prefill, deciderPluginName }) =>
     handler({ decode, prefill }, { prefill: deciderPluginName ?? "prefix-based-pd-decider" }),

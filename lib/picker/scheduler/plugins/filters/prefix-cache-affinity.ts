@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { ESTIMATED, estimatedTtftMs } from "../../latency.ts";
+import { definePlugin, type Endpoint, type ScoredRequest } from "../../plugin.ts";
+import { cachedShareFrom, producerName, tokensInFlight } from "../../producers.ts";
+
+const LLM_D_DEFAULTS = { explorationProbability: 0, maxTTFTPenaltyMs: 18_000, ttftSource: "prefillThroughput" };
+const UPSTREAM_DEFAULTS = { explorationProbability: 0.01, maxTTFTPenaltyMs: 5000, ttftSource: "latencyPredictor" };
+
+/** Keeps the endpoints that hold most of the prompt, unless the wait there is too much longer than elsewhere. */
+export const prefixCacheAffinityFilter = definePlugin({
+  type: "prefix-cache-affinity-filter",
+  parameters: z.strictObject({
+    affinityThreshold: z.number().max(1).default(0.8),
+    explorationProbability: z.number().min(0).max(1).optional(),
+    maxTTFTPenaltyMs: z.number().min(0).optional(),
+    ttftSource: z.enum(["prefillThroughput", "latencyPredictor"]).optional(),
+    /** Tokens a second. */
+    peakPrefillThroughput: z.number().positive().optional(),
+    prefixMatchInfoProducerName: producerName,
+    latencyPredictionInfoProducerName: producerName,
+    inFlightLoadProducerName: producerName,
+  }),
+  create(given, context) {
+    // Only llm-d has a peak throughput, and it still takes upstream's apiVersion.
+    const defaults = context.isLlmD || given.peakPrefillThroughput ? LLM_D_DEFAULTS : UPSTREAM_DEFAULTS;
+    const { affinityThreshold, explorationProbability, maxTTFTPenaltyMs, ttftSource, peakPrefillThroughput = 15_928 } = { ...defaults, ...given };
+    const cachedShare = cachedShareFrom(context, given.prefixMatchInfoProducerName);
+    const tokensAt = tokensInFlight(context);
+    const isEstimated = ttftSource === "latencyPredictor";
+    const waitMs = (request: ScoredRequest, endpoint: Endpoint): number =>
+      isEstimated ? estimatedTtftMs(request, endpoint) : (1000 * tokensAt(endpoint)) / peakPrefillThroughput;
+
+    return {
+      note: isEstimated ? ESTIMATED : undefined,
+      filter(request, endpoints) {
+        const { prefix } = request;
+        if (!prefix || Math.random() < explorationProbability) return endpoints;
+        const holders = endpoints.filter((endpoint) => cachedShare(prefix, endpoint) >= affinityThreshold);
+        if (holders.length === 0) return endpoints;
+        const shortestWait = (among: readonly Endpoint[]): number =>
+          Math.min(...among.map((endpoint) => waitMs(request, endpoint)));
+        const isTooSlow = maxTTFTPenaltyMs > 0 && shortestWait(holders) - shortestWait(endpoints) > maxTTFTPenaltyMs;
+        return isTooSlow ? endpoints : holders;
+      },
+    };
+  },
+});
