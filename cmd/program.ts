@@ -5,6 +5,7 @@ import { addCreate } from "./usage/create.ts";
 import { addDemo } from "./usage/demo.ts";
 import { addDoctor } from "./usage/doctor.ts";
 import { addInstall } from "./usage/install.ts";
+import { addMigrate } from "./usage/migrate.ts";
 import { addRender } from "./usage/render.ts";
 import { createRoot } from "./usage/root.ts";
 import { addServe } from "./usage/serve.ts";
@@ -17,6 +18,7 @@ const COMMANDS = [
   addDemo,
   addInstall,
   addCreate,
+  addMigrate,
   addRender,
   addController,
   addStatus,

@@ -210,7 +210,7 @@ describe("serve", () => {
       '1 error: "localhost:8000" is not an endpoint; use IP:PORT',
     );
     expect(await refusal("--endpoints", pod.address, "--config-file", file)).toStartWith(
-      `1 error: ${file}:3:3: plugins[1].type: unknown plugin type; did you mean "prefix-cache-scorer"?`,
+      `1 error: ${file}:3:3: plugins[1].type: unknown plugin type "prefix-cache-scorrer"; did you mean "prefix-cache-scorer"?`,
     );
     expect(await refusal("--endpoints", pod.address, "--grpc-port", serve.extProc.split(":")[1])).toMatch(
       /^2 error: cannot listen on port .*--grpc-port/,

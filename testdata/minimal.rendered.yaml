@@ -18,7 +18,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: f9ab59ece66d8be2
+    kubectl-epp/digest: 3a506a11a1f3d598
 rules:
   - apiGroups:
       - ""
@@ -38,6 +38,14 @@ rules:
       - watch
   - apiGroups:
       - inference.networking.x-k8s.io
+    resources:
+      - inferenceobjectives
+      - inferencemodelrewrites
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - llm-d.ai
     resources:
       - inferenceobjectives
       - inferencemodelrewrites

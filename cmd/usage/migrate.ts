@@ -8,9 +8,17 @@ export function addMigrate(program: Root): void {
     .command("migrate")
     .description("plan the move from llm-d's or upstream's picker to an F5EPP")
     .argument("[pool]", "the old picker's InferencePool, or its Helm release (default: the only one)")
-    .option("-f, --filename <path>", "read manifests or Helm values, and no cluster; may be repeated", flags.repeated)
+    .option(
+      "-f, --filename <path>",
+      "read manifests or Helm values, and no cluster; may be repeated",
+      flags.repeated,
+    )
     .option("--new-pool <name>", "the pool that the new picker serves (default: POOL-f5)", flags.objectName)
-    .addOption(new Option("--engine <engine>", "the model servers' engine, if it cannot be read").choices(ENGINE_NAMES))
+    .addOption(
+      new Option("--engine <engine>", "the model servers' engine, if it cannot be read").choices(
+        ENGINE_NAMES,
+      ),
+    )
     .addOption(
       new Option("--routing <which>", "keep the old configuration, or use the generated one")
         .choices(["keep", "generated"] as const)
@@ -21,7 +29,11 @@ export function addMigrate(program: Root): void {
     .addOption(flags.output(["yaml", "json"] as const))
     .addHelpText(
       "after",
-      examples("migrate llama > f5epp.yaml", "migrate llama --apply", "migrate llama -f base.values.yaml -f llama.values.yaml"),
+      examples(
+        "migrate llama > f5epp.yaml",
+        "migrate llama --apply",
+        "migrate llama -f base.values.yaml -f llama.values.yaml",
+      ),
     )
     .action(async (pool, _, command) => {
       const { migrate } = await import("../migrate.ts");

@@ -4,6 +4,15 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** `patch` over `base`, key by key at every depth. A list is replaced whole. */
+export function mergeMaps(base: JsonObject = {}, patch: JsonObject = {}): JsonObject {
+  const merged = Object.entries(patch).map(([key, value]) => {
+    const old = base[key];
+    return [key, isObject(old) && isObject(value) ? mergeMaps(old, value) : value];
+  });
+  return { ...base, ...Object.fromEntries(merged) };
+}
+
 /** Whether objects and lists nest more than `limit` deep. Safe on any depth, and on cycles. */
 export function nestsDeeperThan(value: unknown, limit: number): boolean {
   if (typeof value !== "object" || value === null) return false;

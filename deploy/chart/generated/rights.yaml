@@ -58,6 +58,21 @@ f5epp:
       verbs:
         - update
     - apiGroups:
+        - llm-d.ai
+      resources:
+        - inferenceobjectives
+        - inferencemodelrewrites
+      verbs:
+        - list
+        - watch
+    - apiGroups:
+        - llm-d.ai
+      resources:
+        - inferenceobjectives/status
+        - inferencemodelrewrites/status
+      verbs:
+        - update
+    - apiGroups:
         - ""
       resources:
         - serviceaccounts
@@ -232,6 +247,21 @@ f5epp,networkfunctionreplicaset:
         - watch
     - apiGroups:
         - inference.networking.x-k8s.io
+      resources:
+        - inferenceobjectives/status
+        - inferencemodelrewrites/status
+      verbs:
+        - update
+    - apiGroups:
+        - llm-d.ai
+      resources:
+        - inferenceobjectives
+        - inferencemodelrewrites
+      verbs:
+        - list
+        - watch
+    - apiGroups:
+        - llm-d.ai
       resources:
         - inferenceobjectives/status
         - inferencemodelrewrites/status

@@ -1,15 +1,26 @@
-// InferenceObjective and InferenceModelRewrite: upstream's optional kinds, which attach to a pool.
+// InferenceObjective and InferenceModelRewrite: optional kinds of upstream and llm-d, which attach to a pool.
 
+import { type LabelSelector, selects } from "../../core/labels.ts";
 import { formatProblem, type Problem } from "../../core/schema/problem.ts";
-import { groupOf, type Kind, type KubeObject } from "../kube/objects.ts";
+import { groupOf, type Kind, type KubeObject, type ObjectMeta } from "../kube/objects.ts";
 import { INFERENCE_POOL } from "./kinds.ts";
 import type { F5EPPCondition } from "./status.ts";
 
 const MAX_WEIGHT = 1_000_000;
 
+/** An annotation of an InferencePool. The objectives and rewrites of the pool that it names apply to this one too. */
+export const REPLACES_POOL = "inference.k8s.f5.com/replaces";
+
+interface PoolRef {
+  name?: string;
+  group?: string;
+  kind?: string;
+}
+
 /** What the two kinds have in common. */
 export interface Attachment extends KubeObject {
-  spec?: { poolRef?: { name?: string; group?: string; kind?: string } };
+  /** llm-d's v1 has `poolRefs` and `poolSelector` in place of `poolRef`. */
+  spec?: { poolRef?: PoolRef; poolRefs?: PoolRef[]; poolSelector?: LabelSelector };
   status?: { conditions?: F5EPPCondition[] };
 }
 
@@ -46,6 +57,44 @@ export const INFERENCE_MODEL_REWRITE: Kind<InferenceModelRewrite> = {
 };
 
 export const ATTACHMENT_KINDS: readonly Kind<Attachment>[] = [INFERENCE_OBJECTIVE, INFERENCE_MODEL_REWRITE];
+
+const LLM_D_API = { apiVersion: "llm-d.ai/v1alpha2", installAdvice: "install llm-d's CRDs" };
+
+export const LLM_D_OBJECTIVE: Kind<InferenceObjective> = { ...INFERENCE_OBJECTIVE, ...LLM_D_API };
+
+export const LLM_D_ATTACHMENT_KINDS: readonly Kind<Attachment>[] = [
+  LLM_D_OBJECTIVE,
+  { ...INFERENCE_MODEL_REWRITE, ...LLM_D_API },
+];
+
+/** The kinds whose status the controller keeps. */
+export const RECONCILED_ATTACHMENT_KINDS: readonly Kind<Attachment>[] = [
+  ...ATTACHMENT_KINDS,
+  ...LLM_D_ATTACHMENT_KINDS,
+];
+
+/** Every kind and version that a picker obeys. A cluster may serve either of llm-d's versions, or both. */
+export const POLICY_KINDS: readonly Kind<Attachment>[] = [
+  ...RECONCILED_ATTACHMENT_KINDS,
+  ...LLM_D_ATTACHMENT_KINDS.map((kind) => ({ ...kind, apiVersion: "llm-d.ai/v1" })),
+];
+
+export function appliesTo(
+  { spec }: Attachment,
+  { name, labels = {}, annotations }: Pick<ObjectMeta, "name" | "labels" | "annotations">,
+): boolean {
+  const isNamed = (ref: PoolRef | undefined): boolean =>
+    ref?.name !== undefined && (ref.name === name || ref.name === annotations?.[REPLACES_POOL]);
+  const { poolRef, poolRefs = [], poolSelector } = spec ?? {};
+  return (
+    [poolRef, ...poolRefs].some(isNamed) || (poolSelector !== undefined && selects(poolSelector, labels))
+  );
+}
+
+/** The status of llm-d's kinds is left to llm-d for as long as its picker, and no F5EPP, serves the pool. */
+export function keepsStatusOf(kind: Kind<Attachment>, poolHasF5EPP: boolean): boolean {
+  return poolHasF5EPP || !LLM_D_ATTACHMENT_KINDS.includes(kind);
+}
 
 interface Acceptance {
   reason: "Accepted" | "PoolNotFound" | "InvalidPoolRef" | "InvalidRules";

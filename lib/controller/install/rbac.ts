@@ -1,6 +1,6 @@
 // Every permission that `watch` uses. `install` and the chart grant exactly these.
 import { CNE_INSTANCE, F5EPP_KIND, INFERENCE_POOL } from "../../cluster/api/kinds.ts";
-import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
+import { ATTACHMENT_KINDS, LLM_D_ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import { ELECTION_VERBS } from "../../cluster/kube/lease.ts";
 import {
   CONFIG_MAP,
@@ -61,6 +61,8 @@ const RBAC: Record<ControllerName, Omit<RbacRules, "election">> = {
       allow(READ, [INFERENCE_POOL]),
       allow(FOLLOW, ATTACHMENT_KINDS),
       allow(["update"], ATTACHMENT_KINDS, ["/status"]),
+      allow(FOLLOW, LLM_D_ATTACHMENT_KINDS),
+      allow(["update"], LLM_D_ATTACHMENT_KINDS, ["/status"]),
       allow(MANAGE, [SERVICE_ACCOUNT, CONFIG_MAP, SERVICE]),
       allow(MANAGE, [ROLE, ROLE_BINDING]),
       allow(MANAGE, [DEPLOYMENT]),

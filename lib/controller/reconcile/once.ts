@@ -7,7 +7,7 @@ import {
   INFERENCE_POOL,
   type StoredF5EPP,
 } from "../../cluster/api/kinds.ts";
-import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
+import { keepsStatusOf, RECONCILED_ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import type { KubeClient, ListScope } from "../../cluster/kube/client.ts";
 import { hasCode } from "../../cluster/kube/errors.ts";
 import { CRD, type Kind, type KubeObject, keyOf } from "../../cluster/kube/objects.ts";
@@ -69,12 +69,17 @@ export async function attachmentTasks(
   warn: (message: string) => void,
 ): Promise<Task[]> {
   const tasks: Task[] = [];
-  for (const kind of ATTACHMENT_KINDS) {
+  for (const kind of RECONCILED_ATTACHMENT_KINDS) {
     const objects = (await listOptional(client, kind, scope, warn)) ?? [];
     const pools = objects.length > 0 ? await listOptional(client, INFERENCE_POOL, scope, warn) : undefined;
     if (!pools) continue;
     const keys = new Set(pools.map(({ metadata }) => keyOf(metadata)));
+    const served = new Set(
+      (await listOptional(client, F5EPP_KIND, scope, warn))?.map((epp) => keyOf(poolOf(epp))),
+    );
     for (const object of objects) {
+      const pool = keyOf({ ...object.metadata, name: object.spec?.poolRef?.name ?? "" });
+      if (!keepsStatusOf(kind, served.has(pool))) continue;
       const poolExists = (name: string): boolean => keys.has(keyOf({ ...object.metadata, name }));
       tasks.push(attachmentTask(kind, object, poolExists, takeOver));
     }

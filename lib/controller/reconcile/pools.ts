@@ -1,7 +1,7 @@
 import { CRD_NAME } from "../../cluster/api/crd.ts";
 import { CNE_INSTANCE, type CNEInstance, F5EPP_KIND, INFERENCE_POOL } from "../../cluster/api/kinds.ts";
 import { MANAGED_BY, MANAGER } from "../../cluster/api/names.ts";
-import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
+import { keepsStatusOf, RECONCILED_ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import type { Ref } from "../../cluster/kube/client.ts";
 import { Informer } from "../../cluster/kube/informer.ts";
 import {
@@ -68,7 +68,9 @@ export class PoolReconciler implements Reconciler {
     const poolExists = (name: string): boolean =>
       caches.get(INFERENCE_POOL, { namespace, name }) !== undefined;
     // Without permission to list pools, there is no telling whether one exists.
-    const attachmentKinds = caches.isForbidden(INFERENCE_POOL, namespace) ? [] : ATTACHMENT_KINDS;
+    const attachmentKinds = caches.isForbidden(INFERENCE_POOL, namespace)
+      ? []
+      : RECONCILED_ATTACHMENT_KINDS.filter((kind) => keepsStatusOf(kind, claimants.length > 0));
     const tasks = [
       ...claimants.map((epp) => f5eppTask(epp, claimants, this.#read, this.#context)),
       ...attachmentKinds.flatMap((kind) =>
@@ -99,7 +101,7 @@ export class PoolReconciler implements Reconciler {
       optional: true,
       trim: onlyMetadata,
     });
-    for (const kind of ATTACHMENT_KINDS)
+    for (const kind of RECONCILED_ATTACHMENT_KINDS)
       caches.follow(kind, {
         groupOf: ({ spec }) => spec?.poolRef?.name ?? "",
         optional: true,
@@ -129,7 +131,7 @@ export class PoolReconciler implements Reconciler {
       this.#scoped = this.#follow(namespaces);
       if (this.#started) this.#startCaches();
     }
-    for (const kind of [F5EPP_KIND, ...ATTACHMENT_KINDS]) {
+    for (const kind of [F5EPP_KIND, ...RECONCILED_ATTACHMENT_KINDS]) {
       for (const { metadata, spec } of this.caches.list(kind))
         this.#context.enqueue(keyOf({ namespace: metadata.namespace, name: spec?.poolRef?.name ?? "" }));
     }

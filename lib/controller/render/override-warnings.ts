@@ -1,11 +1,12 @@
 // The parts of a valid override that change nothing. Paths are relative to `spec.eppConfig.config`.
+
 import type { ConfigOverride } from "../../cluster/api/epp-config.ts";
 import type { F5EPPSpec } from "../../cluster/api/f5epp.ts";
 import { type Problem, suggest } from "../../core/schema/problem.ts";
 import { generatePoolConfig, poolShapeOf } from "../../picker/config/generate.ts";
 import { mergeConfig, pathInOverride } from "../../picker/config/merge.ts";
 import { PluginSet } from "../../picker/config/plugin-set.ts";
-import { type PoolConfig, pluginName } from "../../picker/config/pool-config.ts";
+import { hasFlowControl, type PoolConfig, pluginName } from "../../picker/config/pool-config.ts";
 
 export function overrideWarnings(spec: F5EPPSpec): Problem[] {
   const override = spec.eppConfig?.config;
@@ -57,7 +58,7 @@ function unusedPlugins(
 }
 
 function ungatedFlowControl({ flowControl, featureGates }: ConfigOverride): Problem[] {
-  if (!flowControl || featureGates?.includes("flowControl")) return [];
+  if (!flowControl || hasFlowControl({ featureGates })) return [];
   const message = "nothing is queued while its feature gate is off; add flowControl to featureGates";
   return [{ path: ["flowControl"], message }];
 }

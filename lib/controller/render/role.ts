@@ -1,6 +1,6 @@
 import { INFERENCE_POOL } from "../../cluster/api/kinds.ts";
 import { pickerName } from "../../cluster/api/names.ts";
-import { INFERENCE_MODEL_REWRITE, INFERENCE_OBJECTIVE } from "../../cluster/api/objectives.ts";
+import { ATTACHMENT_KINDS, LLM_D_ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import type { Kind } from "../../cluster/kube/objects.ts";
 import { groupOf, LEASE, POD, type Role } from "../../cluster/kube/objects.ts";
 
@@ -21,7 +21,8 @@ export function pickerRules(pool: string, replicas: number): Role["rules"] {
   return [
     { ...resourcesOf(POD), verbs: FOLLOW },
     { ...resourcesOf(INFERENCE_POOL), resourceNames: [pool], verbs: FOLLOW },
-    { ...resourcesOf(INFERENCE_OBJECTIVE, INFERENCE_MODEL_REWRITE), verbs: FOLLOW },
+    { ...resourcesOf(...ATTACHMENT_KINDS), verbs: FOLLOW },
+    { ...resourcesOf(...LLM_D_ATTACHMENT_KINDS), verbs: FOLLOW },
     ...(replicas > 1 ? election : []),
   ];
 }

@@ -17,16 +17,22 @@ const SETTLED_FLAGS =
 const SETTLED_VARIABLES = /^(NAMESPACE|POD_NAME|HF_TOKEN)$/;
 
 function isDeployedByTool({ metadata: { labels = {}, annotations = {} } }: KubeObject): boolean {
-  return [...Object.keys(labels), ...Object.keys(annotations)].some((key) => /helm\.sh|argoproj\.io|fluxcd\.io/.test(key));
+  return [...Object.keys(labels), ...Object.keys(annotations)].some((key) =>
+    /helm\.sh|argoproj\.io|fluxcd\.io/.test(key),
+  );
 }
 
 export function differencesOf(old: OldPicker, pool: string): Differences {
   const { name } = old.pool.metadata;
   const routes = routesTo(old.routes, old.pool.metadata);
   const policies = [...new Set(old.policies.map(({ kind, metadata }) => `${kind} ${metadata.name}`))];
-  const elsewhere = routes.filter(({ metadata }) => (metadata.namespace ?? old.pool.metadata.namespace) !== old.pool.metadata.namespace);
+  const elsewhere = routes.filter(
+    ({ metadata }) => (metadata.namespace ?? old.pool.metadata.namespace) !== old.pool.metadata.namespace,
+  );
   // Only names are shown, because a value may be a secret.
-  const flags = [...old.flags].filter(([flag, value]) => !SETTLED_FLAGS.test(flag) && value !== "false").map(([flag]) => `--${flag}`);
+  const flags = [...old.flags]
+    .filter(([flag, value]) => !SETTLED_FLAGS.test(flag) && value !== "false")
+    .map(([flag]) => `--${flag}`);
   const variables = old.variables.filter((variable) => !SETTLED_VARIABLES.test(variable));
   const lines = (...candidates: (string | false)[]): string[] => candidates.filter((line) => line !== false);
   return {
@@ -40,14 +46,16 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
       "a DestinationRule, NetworkPolicy or GKE policy that names the old pool or picker needs a twin for the new one",
       old.replicas > 2 && `2 replicas run in place of ${old.replicas}: one leads, and one stands by`,
       routes.length === 0 && `no HTTPRoute to ${name} was found, so the steps cannot patch one`,
-      elsewhere.length > 0 && `${some(elsewhere.map(displayName))} is in another namespace; its ReferenceGrant must allow the pool ${pool} too`,
+      elsewhere.length > 0 &&
+        `${some(elsewhere.map(displayName))} is in another namespace; its ReferenceGrant must allow the pool ${pool} too`,
       (!old.workload.metadata.uid || [...routes, ...old.policies].some(isDeployedByTool)) &&
         "if Helm or GitOps deploys the routes, objectives or rewrites, a sync undoes these steps and an uninstall deletes them; move them out of that release first",
     ),
     noEquivalent: lines(
       flags.length > 0 && `the flags ${flags.join(", ")}`,
       variables.length > 0 && `the environment variables ${variables.join(", ")}`,
-      old.sidecars.length > 0 && `the sidecars ${old.sidecars.join(", ")}; the picker tokenizes and estimates latency itself, but clients that call a proxy sidecar need another way in`,
+      old.sidecars.length > 0 &&
+        `the sidecars ${old.sidecars.join(", ")}; the picker tokenizes and estimates latency itself, but clients that call a proxy sidecar need another way in`,
     ),
   };
 }

@@ -1,7 +1,12 @@
 // The values of llm-d's router charts and of upstream's inferencepool chart.
 import { z } from "zod";
 import { INFERENCE_POOL } from "../../cluster/api/kinds.ts";
-import { appliesTo, LLM_D_OBJECTIVE, INFERENCE_OBJECTIVE, POLICY_KINDS } from "../../cluster/api/objectives.ts";
+import {
+  appliesTo,
+  INFERENCE_OBJECTIVE,
+  LLM_D_OBJECTIVE,
+  POLICY_KINDS,
+} from "../../cluster/api/objectives.ts";
 import type { Ref } from "../../cluster/kube/client.ts";
 import { DEPLOYMENT, groupOf, type KubeObject, typeMeta } from "../../cluster/kube/objects.ts";
 import { type Located, toYaml } from "../../cluster/manifest/yaml.ts";
@@ -15,7 +20,10 @@ import { type OldPicker, ofKind, parseFlags } from "./old-picker.ts";
 const DEFAULT_FILE = "default-plugins.yaml";
 
 const isOn = z.object({ enabled: z.boolean().default(false) }).prefault({});
-const targetPorts = z.array(z.object({ number: z.int() })).min(1).default([{ number: 8000 }]);
+const targetPorts = z
+  .array(z.object({ number: z.int() }))
+  .min(1)
+  .default([{ number: 8000 }]);
 const matchLabels = z.record(z.string(), z.coerce.string());
 const objectives = z.array(z.object({ name: z.string(), priority: z.int().optional() })).default([]);
 
@@ -33,7 +41,12 @@ const llmDValues = z
   .object({
     router: z.object({
       epp: picker.prefault({}),
-      modelServers: z.object({ matchLabels, targetPorts, type: z.string().default("vllm"), protocol: z.enum(["http"]).optional() }),
+      modelServers: z.object({
+        matchLabels,
+        targetPorts,
+        type: z.string().default("vllm"),
+        protocol: z.enum(["http"]).optional(),
+      }),
       inferencePool: z.object({ failureMode: z.string().default("FailOpen") }).prefault({}),
       inferenceObjectives: objectives,
       latencyPredictor: isOn,
@@ -51,8 +64,18 @@ const llmDValues = z
 
 const upstreamValues = z
   .object({
-    inferenceExtension: picker.extend({ failureMode: z.string().default("FailOpen"), latencyPredictor: isOn, inferenceObjectives: objectives }).prefault({}),
-    inferencePool: z.object({ modelServers: z.object({ matchLabels }), targetPorts, modelServerType: z.string().default("vllm") }),
+    inferenceExtension: picker
+      .extend({
+        failureMode: z.string().default("FailOpen"),
+        latencyPredictor: isOn,
+        inferenceObjectives: objectives,
+      })
+      .prefault({}),
+    inferencePool: z.object({
+      modelServers: z.object({ matchLabels }),
+      targetPorts,
+      modelServerType: z.string().default("vllm"),
+    }),
     experimentalHttpRoute: isOn,
     inferenceObjectives: objectives,
   })
@@ -74,12 +97,18 @@ export function isHelmValues(value: unknown): boolean {
 }
 
 /** Later files win, as in Helm. `objects` are the manifests that were given beside them. */
-export function oldPickerFromValues(files: readonly Located[], release: Ref, objects: readonly KubeObject[]): OldPicker {
+export function oldPickerFromValues(
+  files: readonly Located[],
+  release: Ref,
+  objects: readonly KubeObject[],
+): OldPicker {
   const merged = files.reduce<JsonObject>((base, { value }) => mergeMaps(base, value as JsonObject), {});
   const isLlmD = "router" in merged;
   const checked = isLlmD ? validate(llmDValues, merged) : validate(upstreamValues, merged);
   if (!checked.ok)
-    throw new Invalid(`${checked.problems.map(formatProblem).join("\n")}\ngive every values file of the release with -f, in Helm's order`);
+    throw new Invalid(
+      `${checked.problems.map(formatProblem).join("\n")}\ngive every values file of the release with -f, in Helm's order`,
+    );
   const values = checked.value;
 
   const { name, namespace } = release;
@@ -94,7 +123,11 @@ export function oldPickerFromValues(files: readonly Located[], release: Ref, obj
     },
   };
   const backend = { group: groupOf(INFERENCE_POOL), kind: INFERENCE_POOL.kind, name };
-  const chartRoute = { ...typeMeta(HTTP_ROUTE), metadata: release, spec: { rules: [{ backendRefs: [backend] }] } };
+  const chartRoute = {
+    ...typeMeta(HTTP_ROUTE),
+    metadata: release,
+    spec: { rules: [{ backendRefs: [backend] }] },
+  };
   const chartObjectives = values.inferenceObjectives.map(({ name: objective, priority }) => ({
     ...typeMeta(isLlmD ? LLM_D_OBJECTIVE : INFERENCE_OBJECTIVE),
     metadata: { name: objective, namespace },
@@ -111,12 +144,17 @@ export function oldPickerFromValues(files: readonly Located[], release: Ref, obj
     config: configOf(values, isLlmD),
     engine: values.type,
     routes: [...(values.hasRoute ? [chartRoute] : []), ...ofKind(objects, HTTP_ROUTE)],
-    policies: [...chartObjectives, ...ofKind(objects, ...POLICY_KINDS).filter((policy) => appliesTo(policy, release))],
+    policies: [
+      ...chartObjectives,
+      ...ofKind(objects, ...POLICY_KINDS).filter((policy) => appliesTo(policy, release)),
+    ],
   };
 }
 
 function wordsOf(flags: unknown): string[] {
-  const pairs = Array.isArray(flags) ? flags.filter(isObject).map(({ name, value }) => [name, value]) : Object.entries(flags ?? {});
+  const pairs = Array.isArray(flags)
+    ? flags.filter(isObject).map(({ name, value }) => [name, value])
+    : Object.entries(flags ?? {});
   return pairs.map(([name, value]) => `--${name}=${value}`);
 }
 
@@ -125,7 +163,9 @@ function configOf(values: Values, isLlmD: boolean): OldPicker["config"] {
   const text = pluginsCustomConfig[file];
   if (typeof text === "string") return { text, from: `pluginsCustomConfig[${file}]` };
   if (file !== DEFAULT_FILE || latencyPredictor.enabled)
-    throw new Invalid(`the chart, and not these values, holds ${file}; run "helm get manifest RELEASE | kubectl epp migrate -f -"`);
+    throw new Invalid(
+      `the chart, and not these values, holds ${file}; run "helm get manifest RELEASE | kubectl epp migrate -f -"`,
+    );
   return defaultConfig(isLlmD, metricsDataSource);
 }
 
@@ -135,8 +175,16 @@ export function defaultConfig(isLlmD: boolean, scrape?: object): NonNullable<Old
   const config = {
     apiVersion: isLlmD ? "llm-d.ai/v1alpha1" : "inference.networking.x-k8s.io/v1alpha1",
     kind: "EndpointPickerConfig",
-    plugins: [...Object.keys(weights).map((type) => ({ type })), ...(scrape ? [{ type: "metrics-data-source", parameters: scrape }] : [])],
-    schedulingProfiles: [{ name: "default", plugins: Object.entries(weights).map(([pluginRef, weight]) => ({ pluginRef, weight })) }],
+    plugins: [
+      ...Object.keys(weights).map((type) => ({ type })),
+      ...(scrape ? [{ type: "metrics-data-source", parameters: scrape }] : []),
+    ],
+    schedulingProfiles: [
+      {
+        name: "default",
+        plugins: Object.entries(weights).map(([pluginRef, weight]) => ({ pluginRef, weight })),
+      },
+    ],
   };
   return { text: toYaml(config), from: "the default configuration" };
 }

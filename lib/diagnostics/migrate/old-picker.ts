@@ -25,7 +25,7 @@ import { HTTP_ROUTE, type HttpRoute } from "../snapshot/kinds.ts";
 import { type ModelServer, readModelServer } from "../workload/model-server.ts";
 
 /** The two kinds agree in all that is read here. */
-export const WORKLOAD_KINDS: readonly Kind<Deployment>[] = [
+export const PICKER_WORKLOADS: readonly Kind<Deployment>[] = [
   DEPLOYMENT,
   { ...DEPLOYMENT, kind: "StatefulSet", plural: "statefulsets" },
 ];
@@ -50,7 +50,10 @@ export interface OldPicker {
   policies: Attachment[];
 }
 
-export function ofKind<T extends KubeObject>(objects: readonly KubeObject[], ...kinds: readonly Kind<T>[]): T[] {
+export function ofKind<T extends KubeObject>(
+  objects: readonly KubeObject[],
+  ...kinds: readonly Kind<T>[]
+): T[] {
   return objects.filter((object): object is T =>
     kinds.some((kind) => kind.kind === object.kind && groupOf(kind) === groupOf(object)),
   );
@@ -59,22 +62,29 @@ export function ofKind<T extends KubeObject>(objects: readonly KubeObject[], ...
 /** The named pool, or the only one that does not already have a picker of ours. */
 export function choosePool(objects: readonly KubeObject[], name: string | undefined): InferencePool {
   const pools = ofKind(objects, INFERENCE_POOL);
-  const ours = objects.filter(({ kind }) => kind === "F5EPP").map((epp) => (epp as Attachment).spec?.poolRef?.name);
-  const [pool, another] = pools.filter(({ metadata }) => (name ? metadata.name === name : !ours.includes(metadata.name)));
+  const ours = objects
+    .filter(({ kind }) => kind === "F5EPP")
+    .map((epp) => (epp as Attachment).spec?.poolRef?.name);
+  const [pool, another] = pools.filter(({ metadata }) =>
+    name ? metadata.name === name : !ours.includes(metadata.name),
+  );
   if (pool && !another) return pool;
   if (pools.length === 0)
     throw new Invalid(
       `found no InferencePool of ${INFERENCE_POOL.apiVersion}; choose its namespace with -n, or its manifests with -f. For model servers that have no pool, use "kubectl epp create --from"`,
     );
   const names = pools.map(({ metadata }) => metadata.name);
-  throw new Invalid(`${name ? `no InferencePool ${name}` : "name the InferencePool to migrate"}; ${suggest(name ?? "", names)}`);
+  throw new Invalid(
+    `${name ? `no InferencePool ${name}` : "name the InferencePool to migrate"}; ${suggest(name ?? "", names)}`,
+  );
 }
 
 /** The workload behind the Service that the pool names. */
 export function pickerWorkload(objects: readonly KubeObject[], pool: InferencePool): Deployment {
   const name = pool.spec.endpointPickerRef?.name;
-  const matchLabels = ofKind<Service>(objects, SERVICE).find(({ metadata }) => metadata.name === name)?.spec.selector;
-  const workload = ofKind(objects, ...WORKLOAD_KINDS).find(({ metadata, spec }) =>
+  const matchLabels = ofKind<Service>(objects, SERVICE).find(({ metadata }) => metadata.name === name)?.spec
+    .selector;
+  const workload = ofKind(objects, ...PICKER_WORKLOADS).find(({ metadata, spec }) =>
     matchLabels ? selects({ matchLabels }, spec.template.metadata?.labels ?? {}) : metadata.name === name,
   );
   if (!workload)
@@ -94,7 +104,10 @@ export function parseFlags(words: readonly string[]): Map<string, string> {
     if (!name) continue;
     const next = words[index + 1];
     const following = next === undefined || /^--?[a-zA-Z]/.test(next) ? "true" : next;
-    flags.set(name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`), value ?? following);
+    flags.set(
+      name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`),
+      value ?? following,
+    );
   }
   return flags;
 }
@@ -110,11 +123,13 @@ export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool)
   const { containers = [] } = workload.spec.template.spec ?? {};
   const container = containers.find((each) => flagsOf(each).has("pool-name"));
   if (!container)
-    throw new Invalid(`no container of ${displayName(workload)} has --pool-name, so it is not llm-d's picker or upstream's; use "kubectl epp create"`);
+    throw new Invalid(
+      `no container of ${displayName(workload)} has --pool-name, so it is not llm-d's picker or upstream's; use "kubectl epp create"`,
+    );
 
   const templates = [
     ...ofKind<Pod>(local, POD),
-    ...ofKind(local, ...WORKLOAD_KINDS).map(({ spec }) => spec.template),
+    ...ofKind(local, ...PICKER_WORKLOADS).map(({ spec }) => spec.template),
   ];
   const [server] = templates.flatMap(({ metadata, spec }) =>
     spec && selects(pool.spec.selector, metadata?.labels ?? {}) ? (readModelServer(spec) ?? []) : [],
@@ -134,7 +149,11 @@ export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool)
   };
 }
 
-function configOf(container: Container, workload: Deployment, configMaps: readonly ConfigMap[]): OldPicker["config"] {
+function configOf(
+  container: Container,
+  workload: Deployment,
+  configMaps: readonly ConfigMap[],
+): OldPicker["config"] {
   const flags = flagsOf(container);
   const inline = flags.get("config-text");
   if (inline) return { text: inline, from: "--config-text" };

@@ -11,13 +11,21 @@ import { formatProblem } from "../../core/schema/problem.ts";
 import { validate } from "../../core/schema/validate.ts";
 import { DEFAULT_PICKER_IMAGE } from "../../core/version.ts";
 import { loadRouting, type RoutingConfig } from "../../picker/config/load.ts";
-import { POOL_CONFIG_API_VERSION, POOL_CONFIG_FILE, type PoolConfig } from "../../picker/config/pool-config.ts";
-import { PROCESS_CONFIG_FILE, type ProcessConfig, processConfig } from "../../picker/config/process-config.ts";
+import {
+  POOL_CONFIG_API_VERSION,
+  POOL_CONFIG_FILE,
+  type PoolConfig,
+} from "../../picker/config/pool-config.ts";
+import {
+  PROCESS_CONFIG_FILE,
+  type ProcessConfig,
+  processConfig,
+} from "../../picker/config/process-config.ts";
 import type { Planned } from "../create/write.ts";
 import { type Differences, differencesOf } from "./differences.ts";
 import { defaultConfig } from "./helm-values.ts";
 import type { OldPicker } from "./old-picker.ts";
-import { type Step, stepsFor } from "./steps.ts";
+import { type MigrationStep, stepsFor } from "./steps.ts";
 
 export interface MigrationChoices {
   newPool?: string;
@@ -28,7 +36,7 @@ export interface MigrationChoices {
 
 export interface Migration extends Differences {
   objects: Planned[];
-  steps: Step[];
+  steps: MigrationStep[];
 }
 
 /** Labels by which a deployment tool would take the new pool for its own, and prune it. */
@@ -49,7 +57,9 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
   const keeps = choices.routing === "keep";
   if (!loaded.ok && keeps) {
     const problems = loaded.problems.map((problem) => report(document, problem));
-    throw new Invalid(`${problems.join("\n")}\nchange these in a copy of the manifests, or pass --routing generated for this picker's own routing`);
+    throw new Invalid(
+      `${problems.join("\n")}\nchange these in a copy of the manifests, or pass --routing generated for this picker's own routing`,
+    );
   }
   const routing = loaded.ok ? loaded.value : undefined;
 
@@ -69,10 +79,16 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
     blockSize,
     replicas: Math.min(Math.max(old.replicas, 1), 2),
     ...(keeps
-      ? { eppConfig: { configMapRef: { name: configMap.metadata.name } }, tokenizer: hfTokenSecret && routing?.settings.tokenizer && { hfTokenSecret } }
+      ? {
+          eppConfig: { configMapRef: { name: configMap.metadata.name } },
+          tokenizer: hfTokenSecret && routing?.settings.tokenizer && { hfTokenSecret },
+        }
       : {
           tokenizer: { name: routing?.settings.tokenizer?.name, hfTokenSecret },
-          server: { ...server, modelServerMetricsPort: server.modelServerMetricsPort ?? old.pool.spec.targetPorts[0]?.number },
+          server: {
+            ...server,
+            modelServerMetricsPort: server.modelServerMetricsPort ?? old.pool.spec.targetPorts[0]?.number,
+          },
         }),
   };
   const epp = { ...typeMeta(F5EPP_KIND), metadata: { name: pickerName(pool), namespace }, spec };
@@ -80,17 +96,28 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
   if (!rendered.ok) throw new Invalid(rendered.problems.map(formatProblem).join("\n"));
 
   const differences = differencesOf(old, pool);
-  if (!choices.engine && !old.engine && !old.server) differences.changed.push(`no model server was found, so the engine is taken to be ${engine}; --engine sets it`);
+  if (!choices.engine && !old.engine && !old.server)
+    differences.changed.push(
+      `no model server was found, so the engine is taken to be ${engine}; --engine sets it`,
+    );
   if (keeps) {
     differences.carriedOver.push(`the routing configuration, from ${from}`);
     differences.changed.unshift(...(routing?.notes ?? []).map(formatProblem));
     if (routing?.settings.zmq?.listen)
-      differences.changed.push("the pods push cache events to the old picker's address; until they are pointed at the new one, it goes by the prompts that it sent");
+      differences.changed.push(
+        "the pods push cache events to the old picker's address; until they are pointed at the new one, it goes by the prompts that it sent",
+      );
   } else {
-    differences.noEquivalent.unshift(`the plugins, weights and flow control of ${from}: the generated profile takes their place`);
+    differences.noEquivalent.unshift(
+      `the plugins, weights and flow control of ${from}: the generated profile takes their place`,
+    );
   }
   return {
-    objects: [[INFERENCE_POOL, twinOf(old.pool, pool)], ...(keeps ? [[CONFIG_MAP, configMap] as const] : []), [F5EPP_KIND, epp]],
+    objects: [
+      [INFERENCE_POOL, twinOf(old.pool, pool)],
+      ...(keeps ? [[CONFIG_MAP, configMap] as const] : []),
+      [F5EPP_KIND, epp],
+    ],
     ...differences,
     steps: stepsFor(old, epp, pool, choices.canary),
   };
@@ -108,24 +135,39 @@ function twinOf({ metadata, spec }: InferencePool, name: string): InferencePool 
     },
     spec: {
       ...spec,
-      endpointPickerRef: { name: pickerName(name), port: { number: PORTS.extProc }, failureMode: spec.endpointPickerRef?.failureMode },
+      endpointPickerRef: {
+        name: pickerName(name),
+        port: { number: PORTS.extProc },
+        failureMode: spec.endpointPickerRef?.failureMode,
+      },
     },
   };
 }
 
 function engineOf({ engine, server, flags }: OldPicker, config: unknown): EngineName {
   const { plugins } = config as Partial<PoolConfig>;
-  const configured = Array.isArray(plugins) ? plugins.map((plugin) => plugin?.parameters?.defaultEngine).find(Boolean) : undefined;
+  const configured = Array.isArray(plugins)
+    ? plugins.map((plugin) => plugin?.parameters?.defaultEngine).find(Boolean)
+    : undefined;
   const byMetric = flags.get("total-queued-requests-metric")?.split(":")[0];
   const name = String(server?.engine ?? configured ?? byMetric ?? engine ?? "vllm");
   const known = ENGINE_NAMES.find((each) => each === name);
   if (known) return known;
-  throw new Invalid(`the model servers run ${name}, whose metrics are not built in; describe them in core-metrics-extractor's engineConfigs, and pass --engine vllm`);
+  throw new Invalid(
+    `the model servers run ${name}, whose metrics are not built in; describe them in core-metrics-extractor's engineConfigs, and pass --engine vllm`,
+  );
 }
 
 /** epp.yaml. Without a metrics port each server is scraped where it serves, as the old picker did. */
-function settingsOf({ flags, server }: OldPicker, engine: EngineName, routing: RoutingConfig | undefined, poolYaml: string): ProcessConfig {
-  const isSplit = routing ? routing.profiles.stages.some(({ stage }) => stage === "prefill") : poolYaml.includes("prefill-filter");
+function settingsOf(
+  { flags, server }: OldPicker,
+  engine: EngineName,
+  routing: RoutingConfig | undefined,
+  poolYaml: string,
+): ProcessConfig {
+  const isSplit = routing
+    ? routing.profiles.stages.some(({ stage }) => stage === "prefill")
+    : poolYaml.includes("prefill-filter");
   const checked = validate(processConfig, {
     engine,
     mode: isSplit ? "disaggregated" : "aggregated",
@@ -136,5 +178,7 @@ function settingsOf({ flags, server }: OldPicker, engine: EngineName, routing: R
     },
   });
   if (checked.ok) return checked.value;
-  throw new Invalid(`the old picker's flags do not carry over: ${checked.problems.map(formatProblem).join("; ")}`);
+  throw new Invalid(
+    `the old picker's flags do not carry over: ${checked.problems.map(formatProblem).join("; ")}`,
+  );
 }

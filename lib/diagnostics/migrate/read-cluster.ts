@@ -2,9 +2,16 @@ import { F5EPP_KIND, INFERENCE_POOL } from "../../cluster/api/kinds.ts";
 import { POLICY_KINDS } from "../../cluster/api/objectives.ts";
 import type { KubeClient, ListScope } from "../../cluster/kube/client.ts";
 import { hasCode } from "../../cluster/kube/errors.ts";
-import { CONFIG_MAP, type Kind, type KubeObject, labelSelector, POD, SERVICE } from "../../cluster/kube/objects.ts";
+import {
+  CONFIG_MAP,
+  type Kind,
+  type KubeObject,
+  labelSelector,
+  POD,
+  SERVICE,
+} from "../../cluster/kube/objects.ts";
 import { HTTP_ROUTE } from "../snapshot/kinds.ts";
-import { choosePool, type OldPicker, oldPickerIn, pickerWorkload, WORKLOAD_KINDS } from "./old-picker.ts";
+import { choosePool, type OldPicker, oldPickerIn, PICKER_WORKLOADS, pickerWorkload } from "./old-picker.ts";
 
 /** Reads a running picker. Whatever it may not read, and can do without, goes to `warn`. */
 export async function readOldPicker(
@@ -19,13 +26,15 @@ export async function readOldPicker(
     list(kind, scope).catch((error) => {
       if (hasCode(error, 404)) return [];
       if (!hasCode(error, 403)) throw error;
-      warn(`may not list ${kind.plural} in ${scope && !scope.namespace ? "other namespaces" : `namespace ${namespace}`}, so the plan leaves them out`);
+      warn(
+        `may not list ${kind.plural} in ${scope && !scope.namespace ? "other namespaces" : `namespace ${namespace}`}, so the plan leaves them out`,
+      );
       return undefined;
     });
 
   const objects = (
     await Promise.all([
-      ...[INFERENCE_POOL, SERVICE, ...WORKLOAD_KINDS].map((kind) => list(kind)),
+      ...[INFERENCE_POOL, SERVICE, ...PICKER_WORKLOADS].map((kind) => list(kind)),
       ...[F5EPP_KIND, ...POLICY_KINDS].map((kind) => optional(kind)),
       optional(HTTP_ROUTE, {}).then((routes) => routes ?? optional(HTTP_ROUTE)),
     ])
@@ -34,7 +43,9 @@ export async function readOldPicker(
   const { volumes = [] } = pickerWorkload(objects, pool).spec.template.spec ?? {};
   const [pods = [], ...configMaps] = await Promise.all([
     optional(POD, { namespace, labelSelector: labelSelector(pool.spec.selector.matchLabels) }),
-    ...volumes.flatMap(({ configMap }) => (configMap?.name ? client.find(CONFIG_MAP, { namespace, name: configMap.name }) : [])),
+    ...volumes.flatMap(({ configMap }) =>
+      configMap?.name ? client.find(CONFIG_MAP, { namespace, name: configMap.name }) : [],
+    ),
   ]);
   return oldPickerIn([...objects, ...pods, ...configMaps.filter((found) => found !== undefined)], pool);
 }

@@ -6,7 +6,7 @@ import { Invalid } from "../../core/failure.ts";
 import { isObject } from "../../core/json.ts";
 import { validate } from "../../core/schema/validate.ts";
 import { isHelmValues, oldPickerFromValues } from "./helm-values.ts";
-import { choosePool, type OldPicker, ofKind, oldPickerIn, WORKLOAD_KINDS } from "./old-picker.ts";
+import { choosePool, type OldPicker, ofKind, oldPickerIn, PICKER_WORKLOADS } from "./old-picker.ts";
 
 const object = z.looseObject({ apiVersion: z.string(), metadata: z.looseObject({ name: z.string() }) });
 const labels = z.record(z.string(), z.string());
@@ -21,13 +21,18 @@ const SHAPES: Readonly<Record<string, z.ZodType>> = {
   }),
   Service: object.extend({ spec: z.looseObject({}) }),
   ...Object.fromEntries(
-    WORKLOAD_KINDS.map(({ kind }) => [
+    PICKER_WORKLOADS.map(({ kind }) => [
       kind,
       object.extend({
         spec: z.looseObject({
           template: z.looseObject({
             spec: z.looseObject({
-              containers: z.array(z.looseObject({ args: z.array(z.unknown()).optional(), env: z.array(z.looseObject({})).optional() })),
+              containers: z.array(
+                z.looseObject({
+                  args: z.array(z.unknown()).optional(),
+                  env: z.array(z.looseObject({})).optional(),
+                }),
+              ),
             }),
           }),
         }),
@@ -45,7 +50,10 @@ export function oldPickerInFiles(
   const objects = documents.flatMap(objectIn);
   const values = documents.filter(({ value }) => isHelmValues(value));
   if (values.length > 0 && ofKind(objects, INFERENCE_POOL).length === 0) {
-    if (!poolName) throw new Invalid("Helm values do not hold their release's name; give it, as in: migrate RELEASE -f values.yaml");
+    if (!poolName)
+      throw new Invalid(
+        "Helm values do not hold their release's name; give it, as in: migrate RELEASE -f values.yaml",
+      );
     return oldPickerFromValues(values, { name: poolName, namespace }, objects);
   }
   const placed = objects.map((each) => ({ ...each, metadata: { namespace, ...each.metadata } }));
@@ -55,7 +63,10 @@ export function oldPickerInFiles(
 function objectIn(document: Located): KubeObject[] {
   const { value } = document;
   if (!isObject(value) || typeof value.kind !== "string" || !value.metadata) return [];
-  const checked = validate(Object.hasOwn(SHAPES, value.kind) ? (SHAPES[value.kind] as z.ZodType) : object, value);
+  const checked = validate(
+    Object.hasOwn(SHAPES, value.kind) ? (SHAPES[value.kind] as z.ZodType) : object,
+    value,
+  );
   if (checked.ok) return [checked.value as KubeObject];
   throw new Invalid(checked.problems.map((problem) => report(document, problem)).join("\n"));
 }

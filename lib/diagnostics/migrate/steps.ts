@@ -4,25 +4,35 @@ import { byHand, kubectlEpp, on, type Shell, sh } from "../doctor/shell.ts";
 import type { OldPicker } from "./old-picker.ts";
 import { routesTo, shiftTraffic } from "./traffic.ts";
 
-export interface Step {
+export interface MigrationStep {
   id: "start" | "attach" | "canary" | "cutover" | "retire" | "back";
   title: string;
   commands: Shell[];
 }
 
 /** Until `retire` both pickers run, so a gateway that is late to see a change still reaches one. */
-export function stepsFor(old: OldPicker, epp: KubeObject, pool: string, canaryPercent: number): Step[] {
+export function stepsFor(
+  old: OldPicker,
+  epp: KubeObject,
+  pool: string,
+  canaryPercent: number,
+): MigrationStep[] {
   const from = old.pool.metadata;
   const routes = routesTo(old.routes, from);
   const shift = (percent: number): Shell[] =>
     routes.length > 0
       ? routes.map((route) => shiftTraffic(route, from, pool, percent))
-      : [byHand(`In each route to InferencePool ${from.name}, give it the weight ${100 - percent}, and ${pool} the weight ${percent}.`)];
+      : [
+          byHand(
+            `In each route to InferencePool ${from.name}, give it the weight ${100 - percent}, and ${pool} the weight ${percent}.`,
+          ),
+        ];
   const doctor = sh`${kubectlEpp(from.namespace)} doctor ${pickerName(pool)}`;
   return [
     {
       id: "start",
-      title: "Create the objects, with --apply or kubectl apply, and wait for the new picker. It gets no traffic yet",
+      title:
+        "Create the objects, with --apply or kubectl apply, and wait for the new picker. It gets no traffic yet",
       commands: [sh`${on(epp, "wait")} --for=condition=Available --timeout=5m`],
     },
     {
@@ -30,7 +40,11 @@ export function stepsFor(old: OldPicker, epp: KubeObject, pool: string, canaryPe
       title: "Add the new pool to the routes with no weight, and check that the gateway accepts it",
       commands: [...shift(0), doctor],
     },
-    { id: "canary", title: `Send it ${canaryPercent}% of the requests, and watch them`, commands: [...shift(canaryPercent), doctor] },
+    {
+      id: "canary",
+      title: `Send it ${canaryPercent}% of the requests, and watch them`,
+      commands: [...shift(canaryPercent), doctor],
+    },
     { id: "cutover", title: "Send it all of them", commands: shift(100) },
     {
       id: "retire",

@@ -26,7 +26,13 @@ export function routesTo(routes: readonly HttpRoute[], pool: Ref): HttpRoute[] {
  * Gives the new pool `percent` of what the two pools get together, and every other backend the share that it had.
  * Both pools stay in the rule, because a gateway may cut the open requests of a backend that is removed.
  */
-function shared(backends: readonly Backend[], isOld: (backend: Backend) => boolean, isNew: typeof isOld, name: string, percent: number): Backend[] {
+function shared(
+  backends: readonly Backend[],
+  isOld: (backend: Backend) => boolean,
+  isNew: typeof isOld,
+  name: string,
+  percent: number,
+): Backend[] {
   const weightOf = ({ weight = 1 }: Backend): number => weight;
   const pair = backends.filter((backend) => isOld(backend) || isNew(backend));
   const total = pair.reduce((sum, backend) => sum + weightOf(backend), 0);
@@ -36,7 +42,10 @@ function shared(backends: readonly Backend[], isOld: (backend: Backend) => boole
   const old = backends.find(isOld) as Backend;
   const kept = backends
     .filter((backend) => backend === old || !pair.includes(backend))
-    .map((backend) => ({ ...backend, weight: backend === old ? scale * total - moved : scale * weightOf(backend) }));
+    .map((backend) => ({
+      ...backend,
+      weight: backend === old ? scale * total - moved : scale * weightOf(backend),
+    }));
   return [...kept, { ...old, name, weight: moved }];
 }
 

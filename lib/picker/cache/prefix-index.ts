@@ -54,6 +54,8 @@ export interface PrefixMatch {
   /** The prompt's tokens, up to `maxPrefixBlocks`. */
   comparedTokens: number;
   cachedTokens(endpoint: IndexedEndpoint): number;
+  textKeys: Float64Array;
+  textBlockTokens: number;
   /** The data-parallel rank that announced the most of the prompt, if any did. */
   rankAt(endpoint: IndexedEndpoint): number | undefined;
   sentTo(endpoint: IndexedEndpoint): SentPrompt;
@@ -183,6 +185,8 @@ export class PrefixIndex {
       promptTokens,
       comparedTokens: Math.min(promptTokens, maxPrefixBlocks * blockSize),
       cachedTokens: (endpoint) => answers.getOrInsertComputed(endpoint, cachedTokens),
+      textKeys: text.keys,
+      textBlockTokens,
       rankAt: (endpoint) => blocks && this.#caches.get(endpoint)?.bestRank(blocks.keys),
       sentTo: (endpoint) => {
         const cache = this.#caches.get(endpoint);

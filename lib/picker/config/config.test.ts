@@ -159,10 +159,10 @@ describe("configurations written for other pickers", () => {
   const handler = (deciders) => ({ type: "disagg-profile-handler", parameters: { deciders } });
   const profiles = (...names) => ({ schedulingProfiles: names.map((name) => ({ name })) });
   test.each([
-    [{ plugins: types("predicted-latency-scorer") }, "unknown plugin type"],
+    [{ plugins: types("predicted-latency-scorer") }, "is not supported; use latency-scorer"],
     [{ plugins: types("lora-afinity-scorer") }, 'did you mean "lora-affinity-scorer"?'],
     [{ plugins: [handler()], ...profiles("default") }, 'needs a profile "decode"'],
-    [{ plugins: [handler({ prefill: "x" })], ...profiles("decode", "prefill") }, 'names no decider "x"'],
+    [{ plugins: [handler({ prefill: "x" })], ...profiles("decode", "prefill") }, '"x" names no decider'],
     [
       { plugins: [handler(), ...types("single-profile-handler")], ...profiles("decode") },
       "two profile handlers",
@@ -184,7 +184,7 @@ describe("configurations written for other pickers", () => {
       { plugins: [{ type: "disagg-profile-handler", parameters: { deciders: {}, decodeProfile: "d" } }] },
       "both flat",
     ],
-    [{ plugins: [], dataLayer: { sources: refs("x") } }, 'names no plugin "x"'],
+    [{ plugins: [], dataLayer: { sources: refs("x") } }, '"x" names no plugin'],
     [{ plugins: [], flowControl: { maxBytes: "1 gig" } }, "flowControl.maxBytes: not a quantity"],
     [{ plugins: [], flowControl: { defaultRequestTTL: "soon" } }, "use a duration"],
     [{ plugins: [], flowControl: { priorityBands: [{}, {}] } }, "repeats the priority 0"],

@@ -62,7 +62,11 @@ export function loadFlowPolicy(config: PoolConfig, plugins: PluginSet): FlowPoli
   const given = checked.value;
   const defaults = isLlmD(config) ? LLM_D_DEFAULTS : { ttlMs: 0, bandRequests: Infinity };
   const bandAt = (declared: z.output<typeof band>, ...path: Path): BandPolicy =>
-    loadBand({ ...declared, maxRequests: declared.maxRequests || defaults.bandRequests }, ["flowControl", ...path], plugins);
+    loadBand(
+      { ...declared, maxRequests: declared.maxRequests || defaults.bandRequests },
+      ["flowControl", ...path],
+      plugins,
+    );
 
   const otherBands = bandAt(given.defaultPriorityBand, "defaultPriorityBand");
   const negativeBands = given.defaultNegativePriorityBand
@@ -80,9 +84,15 @@ export function loadFlowPolicy(config: PoolConfig, plugins: PluginSet): FlowPoli
 
   if (!hasFlowControl(config)) return undefined;
   if (given.enableEviction)
-    plugins.notes.push({ path: ["flowControl", "enableEviction"], message: "is not used; a request that runs is never ended for another" });
+    plugins.notes.push({
+      path: ["flowControl", "enableEviction"],
+      message: "is not used; a request that runs is never ended for another",
+    });
   if (isLlmD(config))
-    plugins.notes.push({ path: ["featureGates"], message: "a request that expires in the queue gets 503, where llm-d answers 429" });
+    plugins.notes.push({
+      path: ["featureGates"],
+      message: "a request that expires in the queue gets 503, where llm-d answers 429",
+    });
   const ttlMs = (given.defaultRequestTTL ?? defaults.ttlMs) || Infinity;
   // Unless it is asked to, the picker does not wait without end for a pool that may stay empty.
   const impliedEmptyPoolTtlMs = ttlMs === Infinity && !isLlmD(config) ? 0 : ttlMs;
@@ -90,7 +100,10 @@ export function loadFlowPolicy(config: PoolConfig, plugins: PluginSet): FlowPoli
     maxBytes: given.maxBytes || Infinity,
     maxRequests: given.maxRequests || Infinity,
     ttlMs,
-    emptyPoolTtlMs: given.noEndpointRequestTTL === undefined ? impliedEmptyPoolTtlMs : given.noEndpointRequestTTL || Infinity,
+    emptyPoolTtlMs:
+      given.noEndpointRequestTTL === undefined
+        ? impliedEmptyPoolTtlMs
+        : given.noEndpointRequestTTL || Infinity,
     releases: usageLimit.releases,
     bandFor: (priority) => bands.get(priority) ?? (priority < 0 ? negativeBands : otherBands),
   };

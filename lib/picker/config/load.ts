@@ -1,5 +1,5 @@
-import { type Checked, invalid, type Problem, valid } from "../../core/schema/problem.ts";
 import type { JsonObject } from "../../core/json.ts";
+import { type Checked, invalid, type Problem, valid } from "../../core/schema/problem.ts";
 import { validate } from "../../core/schema/validate.ts";
 import type { FlowPolicy } from "../admission/flow-control.ts";
 import type { PluginSettings, PluginWith } from "../scheduler/plugin.ts";
@@ -16,6 +16,7 @@ export interface RoutingConfig {
   admitters: PluginWith<"admits">["admits"][];
   flowPolicy: FlowPolicy | undefined;
   seriesFor: PluginWith<"seriesFor">["seriesFor"];
+  isLlmD: boolean;
   flowOf: PluginWith<"flowOf">["flowOf"] | undefined;
   settings: Partial<PluginSettings>;
   /** Where this picker does something other than the one that the file was written for. */
@@ -43,11 +44,15 @@ export function loadRouting(input: unknown, context: LoadContext): Checked<Routi
   if (!profiles || !detector || plugins.problems.length > 0) return invalid(plugins.problems);
 
   return valid({
-    profiles: { ...profiles, requestHeaders: plugins.able("requestHeaders").map(([, each]) => each.requestHeaders) },
+    profiles: {
+      ...profiles,
+      requestHeaders: plugins.able("requestHeaders").map(([, each]) => each.requestHeaders),
+    },
     saturation: detector.saturation,
     admitters: plugins.able("admits").map(([, { admits }]) => admits),
     flowPolicy,
     seriesFor: extractor.seriesFor,
+    isLlmD: isLlmD(config),
     flowOf: plugins.able("flowOf")[0]?.[1].flowOf,
     settings: mergedSettings(plugins),
     notes: [...plugins.notes, ...unusedSections(config)],
@@ -59,7 +64,9 @@ function without(input: unknown, problems: readonly Problem[]): unknown {
   const copy = structuredClone(input);
   for (const { path } of problems) {
     const field = path.findLastIndex((step) => typeof step === "string");
-    const parent = path.slice(0, field).reduce((node, step) => (node as JsonObject | undefined)?.[step], copy);
+    const parent = path
+      .slice(0, field)
+      .reduce((node, step) => (node as JsonObject | undefined)?.[step], copy);
     if (field >= 0 && parent) delete (parent as JsonObject)[path[field] as string];
   }
   return copy;

@@ -1,5 +1,5 @@
 import type { ConfigOverride } from "../../cluster/api/epp-config.ts";
-import { isObject, type JsonObject } from "../../core/json.ts";
+import { isObject, type JsonObject, mergeMaps } from "../../core/json.ts";
 import { type Checked, invalid, type Path, type Problem, suggest, valid } from "../../core/schema/problem.ts";
 import { type PoolConfig, pluginName } from "./pool-config.ts";
 
@@ -105,14 +105,6 @@ function checkPlugin(plugin: PluginOverride, path: Path, generated: PoolConfig):
 function mergePlugin(base: PluginOverride, patch: PluginOverride): PluginOverride {
   if (patch.type && patch.type !== base.type) return patch;
   return { ...base, ...patch, parameters: mergeMaps(base.parameters, patch.parameters) };
-}
-
-function mergeMaps(base: JsonObject = {}, patch: JsonObject = {}): JsonObject {
-  const merged = Object.entries(patch).map(([key, value]) => {
-    const old = base[key];
-    return [key, isObject(old) && isObject(value) ? mergeMaps(old, value) : value];
-  });
-  return { ...base, ...Object.fromEntries(merged) };
 }
 
 function mergeBy<T>(

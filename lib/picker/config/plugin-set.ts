@@ -10,7 +10,11 @@ const TYPES: ReadonlyMap<string, PluginType> = new Map(
 );
 
 /** llm-d creates these when a plugin needs one that is not declared. */
-const IMPLICIT_PRODUCERS = ["approx-prefix-cache-producer", "inflight-load-producer", "predicted-latency-producer"];
+const IMPLICIT_PRODUCERS = [
+  "approx-prefix-cache-producer",
+  "inflight-load-producer",
+  "predicted-latency-producer",
+];
 
 type Entry = PoolConfig["plugins"][number];
 
@@ -34,7 +38,8 @@ export class PluginSet {
     this.#context = { ...context, isLlmD, producers };
     const names = entries.map(pluginName);
     for (const [index, entry] of entries.entries()) {
-      if (TYPES.get(entry.type)?.isProducer) producers.set(pluginName(entry), this.#declare(entry, index, names));
+      if (TYPES.get(entry.type)?.isProducer)
+        producers.set(pluginName(entry), this.#declare(entry, index, names));
     }
     for (const [index, entry] of entries.entries()) {
       const name = pluginName(entry);

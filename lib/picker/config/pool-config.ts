@@ -33,7 +33,13 @@ const requestHandler = z.strictObject({
     .optional(),
 });
 
-const GATES = ["flowControl", "dataLayer", "prepareDataPlugins", "enableLegacyMetrics", "haPopulateNonLeaderDatastore"];
+const GATES = [
+  "flowControl",
+  "dataLayer",
+  "prepareDataPlugins",
+  "enableLegacyMetrics",
+  "haPopulateNonLeaderDatastore",
+];
 
 const featureGate = z.string().superRefine((text, context) => {
   const name = text.replace(/=(true|false)$/, "");

@@ -79,6 +79,12 @@ function loadProfile({ name, plugins: entries = [] }: Declared, path: Path, plug
     scorers: members.flatMap(({ name, weight, score }) => (score ? [{ name, weight, score }] : [])),
     pick,
     // A producer hears of every pick, whether or not the profile lists it.
-    observers: [...new Set([...members, ...plugins.able("cachedShare").map(([, producer]) => producer)].flatMap(({ picked }) => picked ?? []))],
+    observers: [
+      ...new Set(
+        [...members, ...plugins.able("cachedShare").map(([, producer]) => producer)].flatMap(
+          ({ picked }) => picked ?? [],
+        ),
+      ),
+    ],
   };
 }

@@ -2,8 +2,14 @@ import { distance } from "fastest-levenshtein";
 
 /** Other pickers' plugins that would route wrongly if they were ignored, with what to do instead. */
 const UNSUPPORTED: readonly [types: RegExp, advice: string][] = [
-  [/^data-parallel-profile-handler$/, "remove it, and list each rank's port in the InferencePool's targetPorts"],
-  [/^(dcgm-(data-source|extractor)|endpoint-attribute-(filter|scorer))$/, "only the engines' own metrics are read; use kv-cache-utilization-scorer"],
+  [
+    /^data-parallel-profile-handler$/,
+    "remove it, and list each rank's port in the InferencePool's targetPorts",
+  ],
+  [
+    /^(dcgm-(data-source|extractor)|endpoint-attribute-(filter|scorer))$/,
+    "only the engines' own metrics are read; use kv-cache-utilization-scorer",
+  ],
   [/^topology-(extractor|affinity-(filter|scorer))$/, "give each zone or rack a pool of its own"],
   [/^mm-embeddings-cache-(producer|scorer)$/, "prefix-cache-scorer follows images as part of the prompt"],
   [/^(vllmgrpc|vertexai)-parser$/, "only JSON requests are read"],
@@ -12,7 +18,10 @@ const UNSUPPORTED: readonly [types: RegExp, advice: string][] = [
   [/^(session-affinity-filter|session-id-producer)$/, "use session-affinity-scorer"],
   [/^utilization-filter$/, "list utilization-detector in the profile"],
   [/^priority-holdback-policy$/, "use soft-reflective-ceiling-policy"],
-  [/^(context-length-aware|header-label-affinity-scorer)$/, "give each group of pods a pool and a route of its own"],
+  [
+    /^(context-length-aware|header-label-affinity-scorer)$/,
+    "give each group of pods a pool and a route of its own",
+  ],
   [/^(models-data-(source|extractor))$/, "remove it; requests already go to the pods that list their model"],
 ];
 

@@ -51,6 +51,7 @@ export class TrackedEndpoint implements Endpoint {
 
   inFlight = 0;
   inFlightTokens = 0;
+  uncachedTokensInFlight = 0;
   unaccounted = 0;
   readonly prefill: PrefillQueue = new PrefillQueue();
   picks = 0;
@@ -90,6 +91,10 @@ export class TrackedEndpoint implements Endpoint {
     this.podName = podName;
     this.rank = ports.rank;
     this.labels = labels;
+  }
+
+  get interTokenMs(): number | undefined {
+    return this.responses.report().interTokenMs;
   }
 
   get modelName(): string | undefined {

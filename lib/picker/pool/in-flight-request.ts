@@ -30,6 +30,8 @@ interface StageRequest {
   watch: Watch | undefined;
   prompt: SentPrompt | undefined;
   prediction: Prediction | undefined;
+  /** 0 once the first token has come. */
+  uncachedTokens: number;
 }
 
 /**
@@ -86,7 +88,16 @@ export class InFlightRequest {
         countedTokens,
       };
       const watch = attempt && this.#watch(attempt, isStreamed);
-      this.#stages.unshift({ endpoint, attempt, watch, prediction, prompt: held?.sentTo(endpoint) });
+      const uncachedTokens = this.#tokens - (prediction?.cachedTokens ?? 0);
+      this.#stages.unshift({
+        endpoint,
+        attempt,
+        watch,
+        prediction,
+        uncachedTokens,
+        prompt: held?.sentTo(endpoint),
+      });
+      endpoint.uncachedTokensInFlight += uncachedTokens;
       endpoint.picked(this.#tokens, at);
     }
   }
@@ -96,7 +107,10 @@ export class InFlightRequest {
     this.#firstByteAt = at;
     if (this.#queued) this.#computing.prefill.finish(this.#queued, at);
     this.#queued = undefined;
-    for (const stage of this.#stages) this.#answered(stage, at);
+    for (const stage of this.#stages) {
+      this.#answered(stage, at);
+      this.#computed(stage);
+    }
     for (const stage of this.#stages.splice(1)) this.#close(stage, "ok", {}, at);
   }
 
@@ -168,6 +182,11 @@ export class InFlightRequest {
     this.#feedback.outliers.responsive(endpoint, at);
   }
 
+  #computed(stage: StageRequest): void {
+    stage.endpoint.uncachedTokensInFlight -= stage.uncachedTokens;
+    stage.uncachedTokens = 0;
+  }
+
   #end(result: RequestResult, outcome: Outcome, at: number): void {
     const { models, failedBodies } = this.#feedback;
     const [{ endpoint, attempt }] = this.#stages as [StageRequest];
@@ -202,6 +221,7 @@ export class InFlightRequest {
     const { endpoint, attempt, watch, prompt, prediction } = stage;
     const { outliers, hangs } = this.#feedback;
     endpoint.released(this.#tokens);
+    this.#computed(stage);
 
     const clientCancelled = result === "cancelled" && !endpoint.health.probation;
     if (result === "ok" || result === "unobserved" || clientCancelled) {

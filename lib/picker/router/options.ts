@@ -59,6 +59,7 @@ export function resolveOptions(options: PickerOptions): ResolvedOptions {
       "flowControl is not used, so no request waits; add flowControl to featureGates",
     ],
   ];
+  for (const note of routing.notes) logger.info({}, formatProblem(note));
   for (const [applies, message] of unused) if (applies) logger.warn({}, message);
 
   const blockSize = index.blockSize ?? shape.blockSize;

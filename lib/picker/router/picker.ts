@@ -9,6 +9,7 @@ import type { ReadMetrics } from "../pool/scraper.ts";
 import type { DecisionReport, PickerReport } from "../report/report.ts";
 import type { Score } from "../scheduler/plugin.ts";
 import { TokenizerService } from "../tokenizer/service.ts";
+import { LLM_D_NAMES } from "./metrics/llm-d-names.ts";
 import { MetricRegistry } from "./metrics/registry.ts";
 import { requestMetrics } from "./metrics/requests.ts";
 import { stateMetrics } from "./metrics/state.ts";
@@ -127,6 +128,9 @@ export function createHostedPicker(options: HostedPickerOptions): HostedPicker {
   const report = (): PickerReport => reportOn({ ...parts, startedAt });
   let scraped: PickerReport;
   stateMetrics(series, () => scraped);
+  series.observed("epp_pool_demand", "Saturated endpoints that the work would fill.", ["name", "role"], () =>
+    [...router.demand()].map(([role, demand]) => [[poolName, role], demand]),
+  );
 
   pool.setEndpoints(options.endpoints ?? []);
   return {
@@ -141,7 +145,7 @@ export function createHostedPicker(options: HostedPickerOptions): HostedPicker {
     refresh: () => pool.refresh(),
     metrics() {
       scraped = report();
-      return series.text();
+      return series.text(LLM_D_NAMES);
     },
     report,
     decisions: ({ limit } = {}) => router.log.latest(limit),

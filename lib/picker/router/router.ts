@@ -1,8 +1,10 @@
 import type { EngineName } from "../../cluster/api/choices.ts";
 import type { Logger } from "../../core/log.ts";
+import { demandByRole } from "../admission/demand.ts";
 import { FlowControl, type Release } from "../admission/flow-control.ts";
 import { Rewriter } from "../admission/rewrites.ts";
 import type { RoutingConfig } from "../config/load.ts";
+import { controlHeader } from "../control-headers.ts";
 import type { Picked, PickRequest, Refused } from "../pick.ts";
 import { REFUSALS, type Refusal } from "../pick.ts";
 import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
@@ -48,6 +50,7 @@ export class Router {
   rewriter: Rewriter = new Rewriter([]);
   priorities: ReadonlyMap<string, number> = new Map();
   readonly #options: RouterOptions;
+  #requestedAt = Number.NEGATIVE_INFINITY;
 
   constructor(options: RouterOptions) {
     const { flowPolicy } = options.routing;
@@ -75,6 +78,18 @@ export class Router {
     return this.#route(job, tokens);
   }
 
+  /** The autoscaling signal, by role. */
+  demand(): Map<string, number | undefined> {
+    const { pool, routing } = this.#options;
+    const now = performance.now();
+    return demandByRole({
+      endpoints: inService(pool.endpoints),
+      saturation: (endpoints) => routing.saturation(now, endpoints),
+      queued: this.queue?.size ?? 0,
+      idleMs: now - this.#requestedAt,
+    });
+  }
+
   #prepare({ target: model, prompt: { cacheSalt } }: Job): Promise<void> | undefined {
     const { pool } = this.#options;
     return pool.index.prepare({ model, cacheSalt, lora: pool.isAdapter(model) ? model : undefined });
@@ -83,11 +98,15 @@ export class Router {
   #read({ body, headers = {}, subset, signal, retry }: PickRequest, known: Prompt | undefined): Job {
     const startedAt = performance.now();
     const prompt = known ?? readPrompt(body, headers);
+    const { isLlmD, flowOf } = this.#options.routing;
+    if (!isReadOnly(headers)) this.#requestedAt = startedAt;
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
-      rewritten?.model ?? ((prompt.json && headers["x-gateway-model-name-rewrite"]) || prompt.model);
-    const priority = this.priorities.get(headers["x-gateway-inference-objective"] ?? "") ?? 0;
-    const tenant = truncated(headers["x-gateway-inference-fairness-id"] || "default-flow");
+      rewritten?.model ?? ((prompt.json && controlHeader(headers, "modelRewrite", isLlmD)) || prompt.model);
+    const priority = this.priorities.get(controlHeader(headers, "objective", isLlmD) ?? "") ?? 0;
+    const tenant = truncated(
+      controlHeader(headers, "fairnessId", isLlmD) || flowOf?.(headers) || "default-flow",
+    );
     const meter = this.#options.metrics.meter(prompt.model, target, startedAt, tenant);
     if (rewritten) meter.rewritten(rewritten.rewrite);
     return { body, headers, subset, signal, retry, prompt, target, priority, tenant, startedAt, meter };
@@ -98,14 +117,14 @@ export class Router {
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
     const candidates = inService(pool.within(subset));
     if (candidates.length === 0) {
-      // A pool that scales from zero is worth waiting for, but not for ever.
-      const mayWait = pool.endpoints.length === 0 && Number.isFinite(routing.flowPolicy?.ttlMs);
+      // A pool that scales from zero is worth waiting for.
+      const mayWait = pool.endpoints.length === 0 && routing.flowPolicy?.emptyPoolTtlMs;
       return mayWait ? undefined : this.#nothingEligible();
     }
     if (isReadOnly(headers)) return undefined;
     const isShed =
       (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
-      routing.admitters.some((admits) => !admits(priority, candidates));
+      routing.admitters.some((admits) => !admits({ at: performance.now(), headers, priority }, candidates));
     return isShed ? REFUSALS.shed : undefined;
   }
 
@@ -125,10 +144,20 @@ export class Router {
     const hasRoom = (): boolean => {
       const candidates = inService(pool.within(subset));
       // A request with no candidates leaves the queue to be refused, so that it blocks no other.
-      if (candidates.length === 0) return pool.endpoints.length > 0 || routing.flowPolicy?.ttlMs === Infinity;
-      return routing.saturation(performance.now(), candidates) < 1;
+      if (candidates.length === 0) return pool.endpoints.length > 0 || !routing.flowPolicy?.emptyPoolTtlMs;
+      return (
+        routing.flowPolicy?.releases(priority, routing.saturation(performance.now(), candidates)) ?? true
+      );
     };
-    const admission = this.queue.enter({ priority, flow, bytes, headers, signal, hasRoom });
+    const admission = this.queue.enter({
+      priority,
+      flow,
+      bytes,
+      headers,
+      signal,
+      isPoolEmpty: pool.endpoints.length === 0,
+      hasRoom,
+    });
     meter.queued({ flow, priority, bytes }, admission);
     return admission;
   }
@@ -165,7 +194,7 @@ export class Router {
     const inFlight = pool.dispatcher.dispatch(request, pool.within(job.subset));
     if (!inFlight) return this.#refuse(job, this.#nothingEligible());
 
-    const { destination, stages, responseHeaders } = inFlight.scheduled;
+    const { destination, stages, requestHeaders, responseHeaders } = inFlight.scheduled;
     const targetOf = (endpoint: TrackedEndpoint): WorkerTarget => ({
       address: endpoint.address,
       workerId: engine === "dynamo" ? pool.workerId(endpoint) : "",
@@ -194,7 +223,7 @@ export class Router {
       ok: true,
       address: destination.winner.address,
       fallbacks: destination.fallbacks.map(({ address }) => address),
-      headers: trace?.headers ? { ...instructed.headers, ...trace.headers } : instructed.headers,
+      headers: { ...instructed.headers, ...requestHeaders, ...trace?.headers },
       body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
       decision: destination.decision,

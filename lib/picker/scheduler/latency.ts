@@ -30,7 +30,9 @@ export function estimatedTtftMs(request: Estimated, endpoint: Endpoint): number 
 /** The pool's measured time, scaled by each batch. A pod's own figure would stay high for as long as it is avoided. */
 function estimatedTpotsMs(endpoints: readonly Endpoint[]): number[] {
   const measured = mean(endpoints.flatMap(({ interTokenMs }) => interTokenMs ?? [])) || PRIOR_INTER_TOKEN_MS;
-  const slowdowns = endpoints.map(({ inFlight, unaccounted }) => HALF_SPEED_REQUESTS + inFlight + unaccounted);
+  const slowdowns = endpoints.map(
+    ({ inFlight, unaccounted }) => HALF_SPEED_REQUESTS + inFlight + unaccounted,
+  );
   const typical = mean(slowdowns);
   return slowdowns.map((slowdown) => (measured * slowdown) / typical);
 }

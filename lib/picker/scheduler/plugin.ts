@@ -96,7 +96,11 @@ export interface Plugin {
   /** Told the winner of each profile that lists the plugin. It may return headers for the response. */
   picked?(request: ScoredRequest, endpoint: Endpoint): Record<string, string> | undefined;
   /** Headers for a request whose prompt `computing` is to compute. `peers` are the others that may be asked for work. */
-  requestHeaders?(request: ScoredRequest, computing: Endpoint, peers: readonly Endpoint[]): Record<string, string> | undefined;
+  requestHeaders?(
+    request: ScoredRequest,
+    computing: Endpoint,
+    peers: readonly Endpoint[],
+  ): Record<string, string> | undefined;
 
   /** A producer's view of the caches. */
   cachedShare?: CachedShare;
@@ -110,7 +114,10 @@ export interface Plugin {
 
   /** 1 or more is saturated. There is at least one endpoint. */
   saturation?(at: number, endpoints: readonly Endpoint[]): number;
-  admits?(request: Pick<ScoredRequest, "at" | "headers" | "priority">, endpoints: readonly Endpoint[]): boolean;
+  admits?(
+    request: Pick<ScoredRequest, "at" | "headers" | "priority">,
+    endpoints: readonly Endpoint[],
+  ): boolean;
   /** Whether flow control may release a request of this priority. */
   releases?(priority: number, saturation: number): boolean;
   /** The flow of a request that names none. */

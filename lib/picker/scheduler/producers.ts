@@ -8,7 +8,8 @@ export const producerName = z.string().optional();
 /** llm-d never compares text in smaller blocks than this. */
 export const LLM_D_TEXT_BLOCK_TOKENS = 64;
 
-export const exactShare: CachedShare = (prefix, endpoint) => prefix.cachedTokens(endpoint) / prefix.comparedTokens;
+export const exactShare: CachedShare = (prefix, endpoint) =>
+  prefix.cachedTokens(endpoint) / prefix.comparedTokens;
 
 /** The named producer's view of the caches, or else the first one's. */
 export function cachedShareFrom({ producers }: PluginContext, name: string | undefined): CachedShare {

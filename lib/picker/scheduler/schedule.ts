@@ -81,7 +81,9 @@ export function schedule<E extends Endpoint>(
     Object.assign(scheduled.responseHeaders, observe(request, destination.winner));
   for (const headersFor of requestHeaders) {
     const computing = (scheduled.stages.prefill ?? destination).winner;
-    const peers = endpoints.filter((each) => each !== computing && !exclusions.some(({ excludes }) => excludes(each)));
+    const peers = endpoints.filter(
+      (each) => each !== computing && !exclusions.some(({ excludes }) => excludes(each)),
+    );
     Object.assign(scheduled.requestHeaders, headersFor(request, computing, peers));
   }
   return scheduled;

@@ -33,8 +33,14 @@ export class MetricRegistry {
     }
   }
 
-  text(): Promise<string> {
-    return this.#registry.metrics();
+  /** Each metric in `aliases` is repeated under its second name. */
+  async text(aliases: Readonly<Record<string, string>> = {}): Promise<string> {
+    const families = [(await this.#registry.metrics()).trimEnd()];
+    for (const [name, alias] of Object.entries(aliases)) {
+      const family = await this.#registry.getSingleMetricAsString(name);
+      families.push(family.replace(new RegExp(`^(# HELP |# TYPE )?${name}`, "gm"), `$1${alias}`));
+    }
+    return `${families.join("\n\n")}\n`;
   }
 }
 

@@ -74,6 +74,12 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
     "Duration over output tokens.",
     TOKEN_SECONDS,
   );
+  const interToken = series.histogram(
+    "llm_d_epp_request_streaming_tpot_seconds",
+    "Mean time between a streamed response's tokens.",
+    TOKEN_SECONDS,
+    MODELS,
+  );
   const requestBytes = histogram("request_sizes", "Bytes in the request's body.", BYTES);
   const responseBytes = histogram("response_sizes", "Bytes in the response's body.", BYTES);
   const inputTokens = histogram("input_tokens", "Prompt tokens, by the engine's count.", TOKENS);
@@ -144,6 +150,7 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
     const labels = { model_name, target_model_name };
     const elapsed = (): number => (performance.now() - startedAt) / 1000;
     let queuedSeconds = 0;
+    let firstByteSeconds = Number.NaN;
     let chosen: string | undefined;
     return {
       rewritten: (name) =>
@@ -178,7 +185,10 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
         if (prefix) hitRatio.observe(inFlight.cachedTokens / prefix.promptTokens);
         for (const stage in inFlight.scheduled.stages) stages.inc({ stage });
       },
-      firstByte: () => firstToken.observe(labels, elapsed()),
+      firstByte() {
+        firstByteSeconds = elapsed();
+        firstToken.observe(labels, firstByteSeconds);
+      },
       done({ status = 200, usage, servedBy = chosen, ...outcome }) {
         totals.inFlight--;
         running.dec({ model_name });
@@ -195,6 +205,8 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
         observe(inputTokens, usage?.inputTokens);
         observe(cachedTokens, usage?.cachedTokens);
         observe(outputTokens, usage?.outputTokens);
+        const tokens = usage?.outputTokens || outcome.chunks || 0;
+        if (tokens > 1) observe(interToken, (elapsed() - firstByteSeconds) / (tokens - 1));
         observe(perToken, elapsed() / (usage?.outputTokens ?? 0));
       },
     };

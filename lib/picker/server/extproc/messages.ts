@@ -1,4 +1,5 @@
 // Decodes envoy.service.ext_proc.v3.ProcessingRequest.
+import { CONTROL_HEADERS } from "../../control-headers.ts";
 import {
   delimited,
   fieldsOf,
@@ -25,9 +26,9 @@ const SUBSET_NAMESPACE = "envoy.lb.subset_hint";
 export const ROUTING_HEADERS: readonly string[] = [
   SUBSET,
   SERVED,
-  "x-gateway-inference-objective",
-  "x-gateway-inference-fairness-id",
-  "x-gateway-model-name-rewrite",
+  ...CONTROL_HEADERS.objective,
+  ...CONTROL_HEADERS.fairnessId,
+  ...CONTROL_HEADERS.modelRewrite,
   // llm-d's sidecar.
   "x-prefiller-host-port",
   "x-encoder-hosts-ports",

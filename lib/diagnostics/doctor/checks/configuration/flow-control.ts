@@ -1,4 +1,4 @@
-import { POOL_CONFIG_FILE } from "../../../../picker/config/pool-config.ts";
+import { hasFlowControl, POOL_CONFIG_FILE } from "../../../../picker/config/pool-config.ts";
 import { type Check, PASS, SKIP } from "../../check.ts";
 import { editByHand, patch } from "../../shell.ts";
 import { OVERRIDE, valueAt, whenCustomized } from "./source.ts";
@@ -14,7 +14,7 @@ export const flowControlGated: Check = {
   run: whenCustomized(({ routing, object }, { epp }) => {
     if (!valueAt(routing, [GATE])) return SKIP;
     const gates = [valueAt(routing, ["featureGates"]) ?? []].flat();
-    if (gates.includes(GATE)) return PASS;
+    if (hasFlowControl({ featureGates: gates.map(String) })) return PASS;
     const featureGates = [...gates, GATE];
     return {
       object,

@@ -102,7 +102,7 @@ function fromConfigMap(object: ConfigMap, { spec }: PickerSnapshot): UserConfig 
 
 function toConfigProblem(problem: Problem, document: unknown): ConfigProblem {
   const { path, message } = problem;
-  const isUnknown = /^(unknown plugin type|is not a generated plugin)/.test(message);
+  const isUnknown = /^(unknown plugin type|is not a generated plugin|"[^"]*" is not supported)/.test(message);
   const word = valueAt(document, path);
   return {
     path,
@@ -111,7 +111,7 @@ function toConfigProblem(problem: Problem, document: unknown): ConfigProblem {
       path,
       message: isUnknown ? message.replace(/ \(allowed: .*|; allowed: .*/, "") : message,
     }),
-    kind: isUnknown ? "unknown" : message.startsWith("names no ") ? "dangling" : "other",
+    kind: isUnknown ? "unknown" : /^".*" names no /.test(message) ? "dangling" : "other",
     word: typeof word === "string" ? word : "",
   };
 }

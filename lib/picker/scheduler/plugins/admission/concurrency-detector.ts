@@ -14,9 +14,11 @@ export const concurrencyDetector = definePlugin({
     inFlightLoadProducerName: producerName,
   }),
   create({ concurrencyMode, maxConcurrency, maxTokenConcurrency, headroom }, context) {
- const tokensAt = tokensInFlight(context);
+    const tokensAt = tokensInFlight(context);
     const fullness = (endpoint: Endpoint): number =>
-      concurrencyMode === "requests" ? endpoint.inFlight / maxConcurrency : tokensAt(endpoint) / maxTokenConcurrency;
+      concurrencyMode === "requests"
+        ? endpoint.inFlight / maxConcurrency
+        : tokensAt(endpoint) / maxTokenConcurrency;
     return {
       saturation: (_, endpoints) => mean(endpoints.map(fullness)),
       filter: (_, endpoints) => preferring(endpoints, (each) => fullness(each) < 1 + headroom),

@@ -18,6 +18,9 @@ export const flowPolicies: PluginType[] = [
   definePlugin({
     type: "program-aware-fairness",
     parameters: z.looseObject({}),
-    create: () => ({ ...roundRobin, note: "programs take turns; the service that each has had is not weighed" }),
+    create: () => ({
+      ...roundRobin,
+      note: "programs take turns; the service that each has had is not weighed",
+    }),
   }),
 ];

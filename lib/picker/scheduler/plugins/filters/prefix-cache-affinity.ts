@@ -3,8 +3,16 @@ import { ESTIMATED, estimatedTtftMs } from "../../latency.ts";
 import { definePlugin, type Endpoint, type ScoredRequest } from "../../plugin.ts";
 import { cachedShareFrom, producerName, tokensInFlight } from "../../producers.ts";
 
-const LLM_D_DEFAULTS = { explorationProbability: 0, maxTTFTPenaltyMs: 18_000, ttftSource: "prefillThroughput" };
-const UPSTREAM_DEFAULTS = { explorationProbability: 0.01, maxTTFTPenaltyMs: 5000, ttftSource: "latencyPredictor" };
+const LLM_D_DEFAULTS = {
+  explorationProbability: 0,
+  maxTTFTPenaltyMs: 18_000,
+  ttftSource: "prefillThroughput",
+};
+const UPSTREAM_DEFAULTS = {
+  explorationProbability: 0.01,
+  maxTTFTPenaltyMs: 5000,
+  ttftSource: "latencyPredictor",
+};
 
 /** Keeps the endpoints that hold most of the prompt, unless the wait there is too much longer than elsewhere. */
 export const prefixCacheAffinityFilter = definePlugin({
@@ -23,7 +31,13 @@ export const prefixCacheAffinityFilter = definePlugin({
   create(given, context) {
     // Only llm-d has a peak throughput, and it still takes upstream's apiVersion.
     const defaults = context.isLlmD || given.peakPrefillThroughput ? LLM_D_DEFAULTS : UPSTREAM_DEFAULTS;
-    const { affinityThreshold, explorationProbability, maxTTFTPenaltyMs, ttftSource, peakPrefillThroughput = 15_928 } = { ...defaults, ...given };
+    const {
+      affinityThreshold,
+      explorationProbability,
+      maxTTFTPenaltyMs,
+      ttftSource,
+      peakPrefillThroughput = 15_928,
+    } = { ...defaults, ...given };
     const cachedShare = cachedShareFrom(context, given.prefixMatchInfoProducerName);
     const tokensAt = tokensInFlight(context);
     const isEstimated = ttftSource === "latencyPredictor";
@@ -39,7 +53,8 @@ export const prefixCacheAffinityFilter = definePlugin({
         if (holders.length === 0) return endpoints;
         const shortestWait = (among: readonly Endpoint[]): number =>
           Math.min(...among.map((endpoint) => waitMs(request, endpoint)));
-        const isTooSlow = maxTTFTPenaltyMs > 0 && shortestWait(holders) - shortestWait(endpoints) > maxTTFTPenaltyMs;
+        const isTooSlow =
+          maxTTFTPenaltyMs > 0 && shortestWait(holders) - shortestWait(endpoints) > maxTTFTPenaltyMs;
         return isTooSlow ? endpoints : holders;
       },
     };

@@ -47,7 +47,9 @@ export function indexFrom(
       index: {
         autoTune,
         textBlockTokens: blockSizeTokens && blockTokens,
-        maxPrefixBlocks: maxPrefixTokensToMatch ? Math.ceil(maxPrefixTokensToMatch / blockTokens) : blockLimit,
+        maxPrefixBlocks: maxPrefixTokensToMatch
+          ? Math.ceil(maxPrefixTokensToMatch / blockTokens)
+          : blockLimit,
         blocksPerEndpoint: parameters.lruCapacityPerServer,
         maxBlocks,
       },

@@ -18,7 +18,8 @@ export const inFlightLoadProducer = definePlugin({
     return {
       note: "cached tokens count too, and a request's max_tokens does not cap its estimated output",
       tokensInFlight: ({ inFlight, inFlightTokens }) =>
-        inFlight && inFlightTokens + Math.min(outputRatio * inFlightTokens, inFlight * maxEstimatedOutputTokens),
+        inFlight &&
+        inFlightTokens + Math.min(outputRatio * inFlightTokens, inFlight * maxEstimatedOutputTokens),
     };
   },
 });

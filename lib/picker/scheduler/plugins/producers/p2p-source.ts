@@ -21,7 +21,10 @@ export const p2pSourceProducer = definePlugin({
       const holders = peers.filter((peer) => prefix.cachedTokens(peer) === most);
       // A draw that favours short queues, so that the pulls of a popular prefix spread over its holders.
       const queues = withEstimates(holders, ({ load }) => load?.waiting) ?? holders.map(() => 0);
-      const [drawn = 0] = highest(queues.map((waiting) => Math.random() ** (1 + waiting)), 1);
+      const [drawn = 0] = highest(
+        queues.map((waiting) => Math.random() ** (1 + waiting)),
+        1,
+      );
       const source = holders[drawn];
       return source && { "x-kv-cache-source-host-port": source.address };
     },

@@ -46,13 +46,20 @@ export const latencyScorer = definePlugin({
       }));
       const bestTier = Math.min(...states.map(({ tier }) => tier));
       const best = states.filter(({ tier }) => tier === bestTier);
-      const first = scaleOf(best.map(({ ttft }) => ttft), ttftWeight);
-      const later = scaleOf(best.map(({ tpot }) => tpot), tpotWeight);
+      const first = scaleOf(
+        best.map(({ ttft }) => ttft),
+        ttftWeight,
+      );
+      const later = scaleOf(
+        best.map(({ tpot }) => tpot),
+        tpotWeight,
+      );
       const prefersMost = bestTier === 0 && headroomSelectionStrategy === "most";
       return states.map(({ tier, ttft, tpot }) => {
         if (tier !== bestTier) return 0;
         const distance =
-          (first.weight * first.of(ttft) + later.weight * later.of(tpot)) / (first.weight + later.weight || 1);
+          (first.weight * first.of(ttft) + later.weight * later.of(tpot)) /
+          (first.weight + later.weight || 1);
         return Math.max(LEAST_SCORE, prefersMost ? distance : 1 - distance);
       });
     },

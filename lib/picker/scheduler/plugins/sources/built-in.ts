@@ -6,7 +6,13 @@ const BUILT_IN = "is built in, and needs no plugin";
 /** Other pickers must be told to do these. This one always does, so their configurations load as they are. */
 export const alwaysOn = definePlugin({
   type: "openai-parser",
-  aliases: ["endpoint-notification-source", "anthropic-parser", "vllmhttp-parser", "sglanghttp-parser", "passthrough-parser"],
+  aliases: [
+    "endpoint-notification-source",
+    "anthropic-parser",
+    "vllmhttp-parser",
+    "sglanghttp-parser",
+    "passthrough-parser",
+  ],
   parameters: z.strictObject({}),
   create: () => ({ note: BUILT_IN }),
 });
@@ -22,5 +28,7 @@ export const stageHeaders = definePlugin({
 export const fileDiscovery = definePlugin({
   type: "file-discovery",
   parameters: z.strictObject({ path: z.string(), watchFile: z.boolean().optional() }),
-  create: () => ({ note: "the file is not read; the endpoints are the InferencePool's, or those of --endpoints" }),
+  create: () => ({
+    note: "the file is not read; the endpoints are the InferencePool's, or those of --endpoints",
+  }),
 });

@@ -12,5 +12,8 @@ export const metricsDataSource = definePlugin({
     insecureSkipVerify: z.boolean().default(true),
     interval: z.string().optional(),
   }),
-  create: ({ interval, ...scrape }) => ({ settings: { scrape }, note: interval && "interval is not used; server.refreshMetricsInterval sets it" }),
+  create: ({ interval, ...scrape }) => ({
+    settings: { scrape },
+    note: interval && "interval is not used; server.refreshMetricsInterval sets it",
+  }),
 });

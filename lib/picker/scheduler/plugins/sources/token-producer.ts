@@ -13,10 +13,12 @@ export const tokenProducer = definePlugin({
     estimate: anyObject.optional(),
   }),
   create({ modelName, vllm, udsTokenizerConfig, estimate }) {
-    if (estimate) return { note: "prompts are compared as text, and images and video add no estimated tokens" };
+    if (estimate)
+      return { note: "prompts are compared as text, and images and video add no estimated tokens" };
     return {
       settings: { tokenizer: modelName ? { name: modelName } : {} },
-      note: (vllm ?? udsTokenizerConfig) && "the picker loads the tokenizer itself, and asks no render service",
+      note:
+        (vllm ?? udsTokenizerConfig) && "the picker loads the tokenizer itself, and asks no render service",
     };
   },
 });

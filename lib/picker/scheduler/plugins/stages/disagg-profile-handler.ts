@@ -30,7 +30,8 @@ export const disaggProfileHandler = definePlugin({
       encodeDeciderPluginName: name,
     })
     .refine(
-      ({ profiles, deciders, stageOrder: _, ...flat }) => !(profiles ?? deciders) || Object.keys(flat).length === 0,
+      ({ profiles, deciders, stageOrder: _, ...flat }) =>
+        !(profiles ?? deciders) || Object.keys(flat).length === 0,
       "has names both flat and under profiles or deciders; move the flat ones there",
     ),
   create: ({ profiles, deciders, ...flat }) =>
