@@ -1,6 +1,7 @@
 import type { ClusterSnapshot } from "../snapshot/snapshot.ts";
 import type { Check, ServingCheck } from "./check.ts";
 import { CONDITION_CHECKS } from "./checks/conditions/checks.ts";
+import { BARE_CONFIG_CHECKS } from "./checks/configuration/bare-config.ts";
 import { CONFIGURATION_CHECKS } from "./checks/configuration/checks.ts";
 import { CONTROLLER_CHECKS, INSTALLATION_CHECKS } from "./checks/controller/checks.ts";
 import { somethingChecked } from "./checks/controller/coverage.ts";
@@ -33,7 +34,11 @@ export const POOL_CHECKS: readonly ServingCheck[] = [...POOL_WIRING_CHECKS, ...P
 /** Those that apply to model servers with no pool. */
 export const SERVER_CHECKS: readonly ServingCheck[] = [...SERVER_ENGINE_CHECKS];
 
-export const CLUSTER_CHECKS: readonly Check<ClusterSnapshot>[] = [...INSTALLATION_CHECKS, poolFound];
+export const CLUSTER_CHECKS: readonly Check<ClusterSnapshot>[] = [
+  ...INSTALLATION_CHECKS,
+  poolFound,
+  ...BARE_CONFIG_CHECKS,
+];
 
 /** Every code, in order. */
 export const CODES: readonly CodeDescription[] = [

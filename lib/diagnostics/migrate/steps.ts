@@ -28,6 +28,8 @@ export function stepsFor(
           ),
         ];
   const doctor = sh`${kubectlEpp(from.namespace)} doctor ${pickerName(pool)}`;
+  // A standby of these pickers is never ready, so `rollout status` would not return.
+  const isReady = sh`${on(old.workload, "wait")} --for=${"jsonpath={.status.readyReplicas}"} --timeout=5m`;
   return [
     {
       id: "start",
@@ -56,9 +58,10 @@ export function stepsFor(
       title: "The way back, from any step",
       commands: [
         sh`${on(old.workload, "scale")} --replicas=${Math.max(1, old.replicas)}`,
-        // A standby of these pickers is never ready, so `rollout status` would not return.
-        sh`${on(old.workload, "wait")} --for=${"jsonpath={.status.readyReplicas}"} --timeout=5m &&`,
-        ...shift(0).map((command, index, all) => (index < all.length - 1 ? sh`${command} &&` : command)),
+        // Pasted as a whole, the traffic must not return to a picker that has not come back.
+        ...(routes.length > 0
+          ? [shift(0).reduce((before, command) => sh`${before} && ${command}`, isReady)]
+          : [isReady, ...shift(0)]),
       ],
     },
   ];

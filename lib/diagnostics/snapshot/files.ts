@@ -9,6 +9,7 @@ import { validate } from "../../core/schema/validate.ts";
 import { found, type Inventory, inventoryOf, type Rejected } from "./inventory.ts";
 import { ALL_KINDS, ALPHA_POOL, SECRET, UNNAMESPACED_KINDS } from "./kinds.ts";
 import { noObservations, type Observations } from "./observations.ts";
+import { barePickerConfigIn } from "./picker-configs.ts";
 import { factsOfSecret } from "./secret-facts.ts";
 import { schemaFor } from "./shapes.ts";
 
@@ -58,6 +59,12 @@ export function fromManifests(documents: readonly Located[], namespace: string |
     }
   }
 
+  const configs = documents.flatMap((document) => {
+    const config = barePickerConfigIn(document);
+    if (config) sources.set(config, document);
+    return config ?? [];
+  });
+
   const observations = noObservations();
   const objects = [...accepted.values()];
   for (const secret of objects.filter(({ kind }) => kind === SECRET.kind))
@@ -65,7 +72,7 @@ export function fromManifests(documents: readonly Located[], namespace: string |
   const inventory: Inventory = {
     ...inventoryOf("files", ALL_KINDS, objects),
     rejected: [...rejected].filter(([id]) => !accepted.has(id)).map(([, each]) => each),
-    standalone: objects.filter(({ kind }) => kind === NETWORK_FUNCTION_SET.kind),
+    standalone: [...objects.filter(({ kind }) => kind === NETWORK_FUNCTION_SET.kind), ...configs],
     locate: (object, path) => sources.get(object)?.locate(path),
   };
   return { inventory, observations, warnings };
