@@ -148,7 +148,10 @@ export async function startCluster({ apiServerFlags = [] } = {}) {
     },
 
     /** Makes a kind such as `{apiVersion, kind, plural}` storable, with any fields. Status is one of them. */
-    async installSchemalessCrd({ apiVersion, kind, plural }, { scope = "Namespaced" } = {}) {
+    async installSchemalessCrd(
+      { apiVersion, kind, plural },
+      { scope = "Namespaced", hasStatus = false } = {},
+    ) {
       const [group, name] = apiVersion.split("/");
       const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
       await api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", {
@@ -157,7 +160,9 @@ export async function startCluster({ apiServerFlags = [] } = {}) {
           group,
           scope,
           names: { kind, plural },
-          versions: [{ name, served: true, storage: true, schema }],
+          versions: [
+            { name, served: true, storage: true, schema, ...(hasStatus && { subresources: { status: {} } }) },
+          ],
         },
       });
       await served({ apiVersion, plural });

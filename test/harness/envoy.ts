@@ -4,7 +4,10 @@ import { freePorts, scratch, start } from "./process.ts";
 
 const DESTINATION = "x-gateway-destination-endpoint";
 
-const typed = (type, fields = {}) => ({ "@type": `type.googleapis.com/envoy.extensions.${type}`, ...fields });
+export const typed = (type, fields = {}) => ({
+  "@type": `type.googleapis.com/envoy.extensions.${type}`,
+  ...fields,
+});
 const socket = (address, port) => ({ socket_address: { address, port_value: Number(port) } });
 
 const members = (name, addresses) => ({
@@ -48,7 +51,7 @@ function knownPods(addresses) {
   };
 }
 
-function pickerCluster(addresses, healthTimeout) {
+export function pickerCluster(addresses, healthTimeout) {
   const check = {
     grpc_health_check: { service_name: "readiness" },
     timeout: healthTimeout,
@@ -141,6 +144,7 @@ export async function startEnvoy(picker, options = {}) {
       ],
     },
   };
+  options.adjust?.(config, http);
 
   const file = join(scratch(), "envoy.json");
   writeFileSync(file, JSON.stringify(config));
