@@ -33,9 +33,12 @@ schedulingProfiles:
   ]);
 });
 
-test("one that loads is quiet, but for what works differently", async () => {
+test.each([
+  ["EPP685", "latency-scorrer", "did you mean"],
+  ["EPP686", "latency-scorer", "own estimates"],
+])("%s: %s", async (code, type, says) => {
   expect(await findingsIn("plugins: [{type: queue-scorer}]")).toEqual([]);
-  expect(await findingsIn(`${HEAD}plugins: [{type: latency-scorer}]`)).toEqual([
-    expect.stringMatching(/^EPP686 3 .*own estimates/),
+  expect(await findingsIn(`${HEAD}plugins: [{type: ${type}}]`)).toEqual([
+    expect.stringMatching(`^${code} 3 .*${says}`),
   ]);
 });
