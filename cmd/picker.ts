@@ -9,14 +9,19 @@ import { readConfigFile } from "../lib/picker/config/files.ts";
 import { loadRouting } from "../lib/picker/config/load.ts";
 import type { PoolConfig } from "../lib/picker/config/pool-config.ts";
 import { type ProcessConfig, processConfig } from "../lib/picker/config/process-config.ts";
-import type { Picker } from "../lib/picker/router/picker.ts";
-import { createPicker } from "../lib/picker/router/picker.ts";
+import type { EndpointSpec } from "../lib/picker/pool/endpoint.ts";
+import { followTargets } from "../lib/picker/pool/follow-targets.ts";
+import { createHostedPicker, type Picker, type PickerOptions } from "../lib/picker/router/picker.ts";
+import { startTelemetry } from "../lib/picker/telemetry/start.ts";
 import type { ClusterFlags } from "./cluster.ts";
 
 export interface PickerFlags extends ClusterFlags {
   poolName?: string;
   poolNamespace?: string;
   endpoints?: string;
+  endpointsFile?: string;
+  priority?: Record<string, number>;
+  accessLog?: string;
   engine?: EngineName;
   mode?: ProcessConfig["mode"];
   blockSize?: number;
@@ -27,8 +32,7 @@ export interface PickerFlags extends ClusterFlags {
   eppConfig?: string;
 }
 
-export interface RunningPicker {
-  picker: Picker;
+export interface EndpointSource {
   /** Absent with fixed endpoints. */
   pool?: { client: KubeClient; namespace: string; name: string };
   /** False while the pool is unknown. */
@@ -36,19 +40,51 @@ export interface RunningPicker {
   close(): void;
 }
 
+interface Follower extends Pick<Picker, "setPriorities" | "setRewrites"> {
+  setEndpoints(endpoints: readonly EndpointSpec[], unresolved?: readonly string[]): void;
+}
+
 /** The picker that the flags describe, already following its pool. */
-export async function startPicker(flags: PickerFlags, logger: Logger): Promise<RunningPicker> {
-  const { poolName } = flags;
-  if (!poolName && flags.endpoints === undefined) {
-    throw new CannotRun(
-      "nothing to pick from; pass --pool-name for an InferencePool, or --endpoints IP:PORT,...",
-    );
+export async function startPicker(
+  flags: PickerFlags,
+  logger: Logger,
+): Promise<Omit<EndpointSource, "close"> & { picker: Picker; close(): Promise<void> }> {
+  const { options, metricsPort } = await readSettings(flags);
+  const { telemetry, close: flush } = await startTelemetry(flags.accessLog, logger);
+  const picker = createHostedPicker({ ...options, telemetry, logger });
+  const source = await followEndpoints(picker, flags, metricsPort, logger);
+  return {
+    ...source,
+    picker,
+    close() {
+      source.close();
+      picker.close();
+      return flush();
+    },
+  };
+}
+
+/** Keeps the endpoints current, and in a cluster the priorities and rewrites too. */
+export async function followEndpoints(
+  picker: Follower,
+  flags: PickerFlags,
+  metricsPort: number | undefined,
+  logger: Logger,
+): Promise<EndpointSource> {
+  const { poolName, endpoints: list, endpointsFile: file } = flags;
+  const stop = new AbortController();
+  const close = (): void => stop.abort();
+  if (!poolName) {
+    picker.setPriorities(flags.priority ?? {});
+    await followTargets({
+      list,
+      file,
+      logger,
+      signal: stop.signal,
+      onEndpoints: picker.setEndpoints.bind(picker),
+    });
+    return { isReady: () => true, close };
   }
-  const { server, ...settings } = await readSettings(flags);
-  const refreshMs = parseDuration(server.refreshMetricsInterval);
-  const endpoints = flags.endpoints?.split(/[\s,]+/).filter(Boolean);
-  const picker = createPicker({ ...settings, endpoints, refreshMs, poolName, logger });
-  if (!poolName) return { picker, isReady: () => true, close: picker.close };
 
   // Imported late: a picker with fixed endpoints has no use for the Kubernetes client's memory.
   const [{ clientFor }, { followPool }, { followPolicies }] = await Promise.all([
@@ -58,31 +94,42 @@ export async function startPicker(flags: PickerFlags, logger: Logger): Promise<R
   ]);
   const client = await clientFor(flags);
   const pool = { client, namespace: flags.poolNamespace ?? client.defaultNamespace, name: poolName };
-  const stop = new AbortController();
   let ready = false;
   const access = { ...pool, logger, signal: stop.signal };
   const knowsPolicies = followPolicies(picker, access);
   followPool({
     ...access,
-    metricsPort: server.modelServerMetricsPort,
+    metricsPort,
     onEndpoints(current) {
       ready = current !== undefined;
       picker.setEndpoints(current ?? []);
     },
   });
+  return { pool, isReady: () => ready && knowsPolicies(), close };
+}
+
+export async function readSettings(
+  flags: PickerFlags,
+): Promise<{ options: PickerOptions; metricsPort: number | undefined }> {
+  const { poolName } = flags;
+  if (!poolName && flags.endpoints === undefined && !flags.endpointsFile) {
+    throw new CannotRun(
+      "nothing to pick from; pass --pool-name for an InferencePool, or --endpoints HOST:PORT,...",
+    );
+  }
+  const apiKey = process.env.EPP_ENGINE_API_KEY?.trim() || undefined;
+  if (apiKey && !/^[ -~]+$/.test(apiKey))
+    throw new CannotRun("EPP_ENGINE_API_KEY cannot be sent in a header; set it to one line of ASCII");
+  const { server, ...settings } = await readFiles(flags);
+  const refreshMs = parseDuration(server.refreshMetricsInterval);
   return {
-    picker,
-    pool,
-    isReady: () => ready && knowsPolicies(),
-    close() {
-      stop.abort();
-      picker.close();
-    },
+    options: { ...settings, refreshMs, poolName, apiKey },
+    metricsPort: server.modelServerMetricsPort,
   };
 }
 
 /** The two files, with the flags on top. */
-async function readSettings(flags: PickerFlags): Promise<ProcessConfig & { config?: PoolConfig }> {
+async function readFiles(flags: PickerFlags): Promise<ProcessConfig & { config?: PoolConfig }> {
   const file = flags.eppConfig
     ? await readConfigFile(flags.eppConfig, (value) => validate(processConfig, value))
     : processConfig.parse({});
@@ -110,10 +157,10 @@ async function readSettings(flags: PickerFlags): Promise<ProcessConfig & { confi
   return { ...settings, config };
 }
 
-function pinnedBy({
+export function pinnedBy({
   tokenizer: name,
   tokenizerPath: path,
-}: PickerFlags): ProcessConfig["tokenizer"] | undefined {
+}: Pick<PickerFlags, "tokenizer" | "tokenizerPath">): ProcessConfig["tokenizer"] | undefined {
   if (path) return { name: name ?? path, source: "local", path };
   return name ? { name } : undefined;
 }

@@ -10,7 +10,7 @@ import { SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
 import { mounted, selfSigned } from "../lib/picker/server/serve/certificate.ts";
 import { type Listeners, listen } from "../lib/picker/server/serve/listeners.ts";
 import { identityOf } from "../lib/picker/server/serve/replica.ts";
-import { type PickerFlags, type RunningPicker, startPicker } from "./picker.ts";
+import { type EndpointSource, type PickerFlags, startPicker } from "./picker.ts";
 import { stopRequested } from "./signals.ts";
 
 interface ServeFlags extends PickerFlags {
@@ -55,7 +55,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     election?.stop(),
     Bun.sleep(delayMs).then(() => listeners.close(Math.max(0, DRAIN_SECONDS * 1000 - delayMs))),
   ]);
-  running.close();
+  await running.close();
 }
 
 /** Where the other replicas can dial this one. */
@@ -69,7 +69,7 @@ function reachableIp({ poolName, bind }: ServeFlags): string {
 }
 
 async function campaign(
-  { client, namespace, name }: NonNullable<RunningPicker["pool"]>,
+  { client, namespace, name }: NonNullable<EndpointSource["pool"]>,
   ip: string,
   { ports, replica }: Listeners,
   logger: Logger,

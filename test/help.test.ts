@@ -10,7 +10,7 @@ const program = createProgram();
 const EXAMPLES = [...new Set([program, ...commandsOf(program)].flatMap(examplesOf))];
 
 /** These keep running, or need a terminal. The tests of each command start them. */
-const UNENDING = /^kubectl epp (demo( --tui)?$|shim|serve --endpoints)/;
+const UNENDING = /^kubectl epp (demo( --tui)?$|shim|(serve|proxy) --endpoints)/;
 
 test.each(commandsOf(program).map((command) => [command.name(), command]))(
   "%s has examples of itself",

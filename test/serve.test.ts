@@ -206,8 +206,8 @@ describe("serve", () => {
       return `${code} ${stderr}`;
     };
     expect(await refusal()).toStartWith("2 error: nothing to pick from");
-    expect(await refusal("--endpoints", "localhost:8000")).toStartWith(
-      '1 error: "localhost:8000" is not an endpoint; use IP:PORT',
+    expect(await refusal("--endpoints", "localhost")).toStartWith(
+      '1 error: "localhost" is not an endpoint; add its port',
     );
     expect(await refusal("--endpoints", pod.address, "--config-file", file)).toStartWith(
       `1 error: ${file}:3:3: plugins[1].type: unknown plugin type "prefix-cache-scorrer"; did you mean "prefix-cache-scorer"?`,

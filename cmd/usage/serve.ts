@@ -1,4 +1,4 @@
-import { Option } from "@commander-js/extra-typings";
+import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
 import { ENGINE_NAMES, MODES } from "../../lib/cluster/api/choices.ts";
 import { PICKER_ENV, PORTS } from "../../lib/cluster/api/names.ts";
 import { SHIM_PORT } from "../../lib/picker/server/shim/connection.ts";
@@ -17,19 +17,42 @@ const shutdownDelay = (byDefault: string) =>
     .env("EPP_SHUTDOWN_DELAY");
 
 export function addServe(program: Root): void {
+  addProxy(program);
   addPicker(program);
   addShim(program);
 }
 
-function addPicker(program: Root): void {
-  program
-    .command("serve")
-    .description("be the picker: answer a gateway over Envoy's ext_proc")
+function priority(text: string, earlier: Record<string, number> = {}): Record<string, number> {
+  const [, name, value] = /^([^=]+)=(-?\d{1,9})$/.exec(text) ?? [];
+  if (name) return { ...earlier, [name]: Number(value) };
+  throw new InvalidArgumentError("Use NAME=INTEGER, such as batch=-1.");
+}
+
+/** The flags that `serve` and `proxy` share. The return type is left to inference, which types them. */
+function withPickerFlags<A extends unknown[], O extends OptionValues, G extends OptionValues>(
+  command: Command<A, O, G>,
+  defaultEngine: string,
+) {
+  return command
     .addOption(new Option("--pool-name <name>", "the InferencePool to follow").env(PICKER_ENV.poolName))
     .addOption(new Option("--pool-namespace <name>", "its namespace").env(PICKER_ENV.poolNamespace))
-    .addOption(new Option("--endpoints <list>", "IP:PORT,... to use with no cluster").conflicts("poolName"))
     .addOption(
-      new Option("--engine <engine>", "the model servers' engine (default: vllm)").choices(ENGINE_NAMES),
+      new Option("--endpoints <list>", "HOST:PORT or URL,... to use with no cluster").conflicts("poolName"),
+    )
+    .addOption(
+      new Option("--endpoints-file <file>", "the same, one on each line; read again as it changes").conflicts(
+        "poolName",
+      ),
+    )
+    .addOption(
+      new Option("--priority <name=number>", "with no cluster, an objective's priority; may be repeated")
+        .argParser(priority)
+        .conflicts("poolName"),
+    )
+    .addOption(
+      new Option("--engine <engine>", `the model servers' engine (default: ${defaultEngine})`).choices(
+        ENGINE_NAMES,
+      ),
     )
     .addOption(
       new Option("--mode <mode>", "whether prefill has pods of its own (default: aggregated)").choices(MODES),
@@ -44,6 +67,42 @@ function addPicker(program: Root): void {
     .addOption(
       new Option("--epp-config <file>", "an epp.yaml: engine and scraping").env(PICKER_ENV.eppConfig),
     )
+    .addOption(shutdownDelay("5s, or 0s with --endpoints"))
+    .addOption(flags.logLevel())
+    .addOption(new Option("--log-file <file>", "write the log here as well").env("EPP_LOG_FILE"))
+    .addOption(
+      new Option("--access-log <file>", "write a JSON line for each request here; - is stdout").env(
+        "EPP_ACCESS_LOG",
+      ),
+    );
+}
+
+function addProxy(program: Root): void {
+  withPickerFlags(program.command("proxy"), "discovered")
+    .description("put model servers behind one OpenAI- and Anthropic-compatible URL, with no gateway")
+    .addOption(
+      new Option(
+        "--text-only",
+        "compare prompts as text: load no tokenizer and follow no cache events",
+      ).conflicts(["tokenizer", "tokenizerPath"]),
+    )
+    .option("--bind <address>", "the address to listen on; 0.0.0.0 lets other machines in", "127.0.0.1")
+    .option("--port <port>", "for clients", port, 8080)
+    .option("--metrics-port <port>", "for Prometheus on another machine (default: none)", port)
+    .addHelpText(
+      "after",
+      examples(
+        "proxy --endpoints http://gpu1:8000,http://gpu2:8000,localhost:8001",
+        "proxy --endpoints-file servers.txt --access-log -",
+        "proxy --pool-name llama -n llm --bind 0.0.0.0",
+      ),
+    )
+    .action(async (_, command) => (await import("../proxy.ts")).proxy(command.optsWithGlobals()));
+}
+
+function addPicker(program: Root): void {
+  withPickerFlags(program.command("serve"), "vllm")
+    .description("be the picker: answer a gateway over Envoy's ext_proc")
     .option("--bind <address>", "the address to listen on (default: all)")
     .option("--grpc-port <port>", "for ext_proc", port, PORTS.extProc)
     .option("--grpc-health-port <port>", "for gRPC health checks", port, PORTS.health)
@@ -57,7 +116,7 @@ function addPicker(program: Root): void {
     .addOption(
       new Option("--leader-elect [bool]", "of several replicas, let the holder of a Lease do the picking")
         .argParser(boolean)
-        .conflicts("endpoints"),
+        .conflicts(["endpoints", "endpointsFile"]),
     )
     .addOption(
       new Option("--body-mode <mode>", "how a gateway sends bodies, if it does not say so itself")
@@ -65,9 +124,6 @@ function addPicker(program: Root): void {
         .env("EPP_BODY_MODE")
         .default("FULL_DUPLEX_STREAMED" as const),
     )
-    .addOption(shutdownDelay("5s, or 0s with --endpoints"))
-    .addOption(flags.logLevel())
-    .addOption(new Option("--log-file <file>", "write the log here as well").env("EPP_LOG_FILE"))
     .addHelpText(
       "after",
       examples(

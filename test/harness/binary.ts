@@ -42,6 +42,13 @@ export async function startServe(args, env = {}) {
   };
 }
 
+/** The same for `proxy`. */
+export async function startProxy(args, env = {}) {
+  const { process, url, ports } = await startServer(["proxy", "--port", "0", ...args], env);
+  const metric = (name, labels = {}) => readMetric(`127.0.0.1:${ports.http}`, name, labels);
+  return { ...process, url, ports, metric, [Symbol.asyncDispose]: () => process.stop() };
+}
+
 /** The same for `shim`. */
 export async function startShim(args = []) {
   const { process, port } = await startServer(["shim", "--port", "0", ...args], {});

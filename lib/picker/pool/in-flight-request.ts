@@ -114,11 +114,12 @@ export class InFlightRequest {
     for (const stage of this.#stages.splice(1)) this.#close(stage, "ok", {}, at);
   }
 
-  /** A trial of an ejected endpoint is given its time. */
+  /** Being overdue is not enough while the engine says that it works, since a long prefill looks the same. */
   get isStalled(): boolean {
-    return this.#stages.some(({ endpoint: { health }, watch }) => {
+    return this.#stages.some(({ endpoint: { health, load }, watch }) => {
       const reason = health.isEjected && health.probation?.reason;
-      return reason === "asleep" || (reason === "no-response" && watch?.state !== "waiting");
+      if (reason === "asleep" || (reason === "no-response" && watch?.state !== "waiting")) return true;
+      return watch?.state === "overdue" && load?.running === 0 && !load.waiting;
     });
   }
 

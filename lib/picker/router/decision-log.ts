@@ -2,6 +2,9 @@ import { DECISIONS_KEPT, type DecisionReport } from "../report/report.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
 import type { Choice } from "../scheduler/schedule.ts";
 
+/** Clients choose request ids and model names, and the decision log keeps them. */
+const MAX_LOGGED_LENGTH = 256;
+
 /** A decision as it was made. It is shaped for a reader only when one asks. */
 export interface DecisionEntry extends Omit<DecisionReport, "time" | "runs"> {
   time: number;
@@ -37,6 +40,11 @@ export class DecisionLog {
     const oldest = this.#added % DECISIONS_KEPT;
     return [...this.#entries.slice(oldest), ...this.#entries.slice(0, oldest)].reverse();
   }
+}
+
+/** Copies the prefix, because a slice keeps the original string in memory. */
+export function truncated(text: string): string {
+  return text.length > MAX_LOGGED_LENGTH ? Buffer.from(text.slice(0, MAX_LOGGED_LENGTH)).toString() : text;
 }
 
 function describe({ time, choices, ...entry }: DecisionEntry): DecisionReport {

@@ -13,7 +13,10 @@ import type { PoolAccess } from "../pool/follow-pool.ts";
 import type { Picker } from "./picker.ts";
 
 /** Keeps the picker's priorities and rewrites current. Returns whether all have been read, or found absent. */
-export function followPolicies(picker: Picker, access: PoolAccess): () => boolean {
+export function followPolicies(
+  picker: Pick<Picker, "setPriorities" | "setRewrites">,
+  access: PoolAccess,
+): () => boolean {
   const { client, namespace, name, logger, signal } = access;
   let complaints = new Set<string>();
 

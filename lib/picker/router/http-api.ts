@@ -6,7 +6,10 @@ const DEFAULT_LIMIT = 100;
 type Routes = Record<string, { GET(request: Bun.BunRequest): Response | Promise<Response> }>;
 
 /** The picker's metrics and read-only API, as routes for `Bun.serve`. */
-export function apiRoutes(picker: Picker, role: () => PickerReport["role"]): Routes {
+export function apiRoutes(
+  picker: Pick<Picker, "metrics" | "report" | "decisions" | "decision">,
+  role: () => PickerReport["role"],
+): Routes {
   const failure = (status: number, message: string): Response => Response.json({ message }, { status });
   return {
     "/metrics": {

@@ -11,15 +11,12 @@ import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
 import type { EndpointPool } from "../pool/endpoint-pool.ts";
 import type { InFlightRequest } from "../pool/in-flight-request.ts";
 import type { TokenizerService } from "../tokenizer/service.ts";
-import { type DecisionEntry, DecisionLog } from "./decision-log.ts";
+import { type DecisionEntry, DecisionLog, truncated } from "./decision-log.ts";
 import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
 import { bytesOf, withFields } from "./json-bytes.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
-import type { RequestTrace, Telemetry } from "./telemetry.ts";
-
-/** Clients choose request ids and model names, and the decision log keeps them. */
-const MAX_LOGGED_LENGTH = 256;
+import { type RequestTrace, type Telemetry, tenantOf } from "./telemetry.ts";
 
 interface RouterOptions {
   engine: EngineName;
@@ -98,15 +95,13 @@ export class Router {
   #read({ body, headers = {}, subset, signal, retry }: PickRequest, known: Prompt | undefined): Job {
     const startedAt = performance.now();
     const prompt = known ?? readPrompt(body, headers);
-    const { isLlmD, flowOf } = this.#options.routing;
+    const { isLlmD } = this.#options.routing;
     if (!isReadOnly(headers)) this.#requestedAt = startedAt;
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
       rewritten?.model ?? ((prompt.json && controlHeader(headers, "modelRewrite", isLlmD)) || prompt.model);
     const priority = this.priorities.get(controlHeader(headers, "objective", isLlmD) ?? "") ?? 0;
-    const tenant = truncated(
-      controlHeader(headers, "fairnessId", isLlmD) || flowOf?.(headers) || "default-flow",
-    );
+    const tenant = tenantOf(headers, this.#options.routing);
     const meter = this.#options.metrics.meter(prompt.model, target, startedAt, tenant);
     if (rewritten) meter.rewritten(rewritten.rewrite);
     return { body, headers, subset, signal, retry, prompt, target, priority, tenant, startedAt, meter };
@@ -282,11 +277,6 @@ export class Router {
 /** `GET /health` and `GET /v1/models` cost a saturated pool nothing, and must not fail because of it. */
 function isReadOnly({ ":method": method }: Job["headers"]): boolean {
   return method === "GET" || method === "HEAD" || method === "OPTIONS";
-}
-
-/** Copies the prefix, because a slice keeps the original string in memory. */
-function truncated(text: string): string {
-  return text.length > MAX_LOGGED_LENGTH ? Buffer.from(text.slice(0, MAX_LOGGED_LENGTH)).toString() : text;
 }
 
 /** These closures are made outside the router, so that a long response does not retain its body or prompt. */

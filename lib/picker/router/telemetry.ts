@@ -1,6 +1,8 @@
 // What the router tells an access log or a tracer about each request. It holds no prompt.
-import type { Outcome, PickRequest } from "../pick.ts";
-import type { DecisionEntry } from "./decision-log.ts";
+import type { RoutingConfig } from "../config/load.ts";
+import { controlHeader } from "../control-headers.ts";
+import type { Outcome, PickRequest, Refusal } from "../pick.ts";
+import { type DecisionEntry, truncated } from "./decision-log.ts";
 
 /** A request that has just been routed or refused. Its entry gets an `outcome` when it ends. */
 export interface DecidedRequest {
@@ -26,6 +28,28 @@ export type Telemetry = (
   request: DecidedRequest,
   headers: NonNullable<PickRequest["headers"]>,
 ) => RequestTrace;
+
+export function tenantOf(
+  headers: NonNullable<PickRequest["headers"]>,
+  { isLlmD, flowOf }: Partial<RoutingConfig> = {},
+): string {
+  return truncated(controlHeader(headers, "fairnessId", isLlmD) || flowOf?.(headers) || "default-flow");
+}
+
+/** For a request that a transport refuses before it reaches a router. */
+export function reportRefusal(
+  telemetry: Telemetry,
+  request: { headers: NonNullable<PickRequest["headers"]>; model: string; startedAt: number },
+  refused: Refusal,
+): void {
+  const { headers, startedAt } = request;
+  const [id, model] = [truncated(headers["x-request-id"] ?? ""), truncated(request.model)];
+  const entry = { id, time: Date.now(), model, targetModel: model, priority: 0, choices: [], refused };
+  const times = { startedAt, attemptAt: startedAt, decidedAt: performance.now() };
+  telemetry({ entry, tenant: tenantOf(headers), attempt: 1, ...times }, headers).ended({
+    status: refused.status,
+  });
+}
 
 export function allOf(sinks: readonly Telemetry[]): Telemetry | undefined {
   if (sinks.length <= 1) return sinks[0];

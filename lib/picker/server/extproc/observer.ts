@@ -5,7 +5,7 @@ import { UsageScanner } from "./usage.ts";
 
 /** Follows a routed request's response, and tells its pick how it went, once. */
 export class ResponseObserver {
-  readonly #destination: Destination;
+  readonly #destination: Pick<Destination, "firstByte" | "done">;
   readonly #scanner = new UsageScanner();
   /** Set for a stream of events. */
   #errors: StreamErrorScanner | undefined;
@@ -16,20 +16,33 @@ export class ResponseObserver {
   #bytes: number | undefined;
   #finished = false;
 
-  constructor(destination: Destination) {
+  constructor(destination: Pick<Destination, "firstByte" | "done">) {
     this.#destination = destination;
+  }
+
+  get isEventStream(): boolean {
+    return this.#errors !== undefined;
+  }
+
+  /** The status of an error event, once one has been seen. */
+  get errorStatus(): number | undefined {
+    return this.#errors?.status;
   }
 
   see({ phase, headers, body, servedBy, endOfStream }: ProcessingRequest): void {
     if (phase === "responseBody") {
       this.seeChunk(body, 0, endOfStream);
     } else if (phase === "responseHeaders") {
-      this.#status = Number(headers?.[":status"]) || undefined;
-      if (headers?.["content-type"]?.includes("text/event-stream")) this.#errors = new StreamErrorScanner();
+      this.seeHeaders(Number(headers?.[":status"]) || undefined, headers?.["content-type"] ?? "");
       this.#servedBy = servedBy;
     } else if (phase !== "responseTrailers") return;
     this.#responded = true;
-    if (endOfStream || phase === "responseTrailers") this.#finish({});
+    if (endOfStream || phase === "responseTrailers") this.finish({});
+  }
+
+  seeHeaders(status: number | undefined, contentType: string): void {
+    this.#status = status;
+    if (contentType.includes("text/event-stream")) this.#errors = new StreamErrorScanner();
   }
 
   /** A piece of the response's body, from `start` to the end of `bytes`. */
@@ -48,10 +61,10 @@ export class ResponseObserver {
    * cancellation. From another, it is the end of the request if its headers were shown, and no news if not.
    */
   streamEnded(showsBodies: boolean): void {
-    this.#finish(showsBodies ? { cancelled: true } : this.#responded ? {} : { unobserved: true });
+    this.finish(showsBodies ? { cancelled: true } : this.#responded ? {} : { unobserved: true });
   }
 
-  #finish(how: Outcome): void {
+  finish(how: Outcome): void {
     if (this.#finished) return;
     this.#finished = true;
     const { usage } = this.#scanner;
