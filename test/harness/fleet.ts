@@ -47,6 +47,7 @@ export function routeTo(namespace, name) {
     metadata: { name, namespace },
     spec: {
       parentRefs: [parentRef],
+      hostnames: [`${name}.${namespace}.example.com`],
       rules: [{ backendRefs: [{ group: "inference.networking.k8s.io", kind: "InferencePool", name }] }],
     },
     status: { parents: [{ parentRef, conditions: [{ type: "Accepted", status: "True" }] }] },

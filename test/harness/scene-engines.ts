@@ -2,6 +2,9 @@
 export const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const NATS = "nats://nats.dynamo-system:4222";
 
+/** It names no port, so it holds whichever one a test gives the engine. */
+const STARTED = { exec: { command: ["test", "-e", "/tmp/loaded"] } };
+
 const page = (labels, series) =>
   Object.entries(series)
     .map(([name, value]) => `${name}{${labels}} ${value}\n`)
@@ -24,6 +27,11 @@ const events = (settings) => [
   }),
 ];
 
+const dynamoPlanes = () =>
+  Object.entries({ DYN_EVENT_PLANE: "nats", DYN_DISCOVERY_BACKEND: "kubernetes", NATS_SERVER: NATS }).map(
+    ([name, value]) => ({ name, value }),
+  );
+
 export const ENGINE_SETUPS = {
   vllm: () => ({
     port: 8000,
@@ -33,6 +41,7 @@ export const ENGINE_SETUPS = {
       args: ["--model", MODEL, "--block-size", "16", ...events({ enable_kv_cache_events: true })],
       env: [],
       ports: [{ containerPort: 8000 }],
+      startupProbe: STARTED,
     },
     metrics: vllmPage(`engine="0",model_name="${MODEL}"`),
   }),
@@ -54,6 +63,7 @@ export const ENGINE_SETUPS = {
       ],
       env: [],
       ports: [{ containerPort: 30000 }],
+      startupProbe: STARTED,
     },
     metrics: page(`model_name="${MODEL}"`, {
       "sglang:num_queue_reqs": 0,
@@ -71,13 +81,9 @@ export const ENGINE_SETUPS = {
       image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0",
       command: ["python3", "-m", "dynamo.vllm"],
       args: ["--model", MODEL, "--block-size", "16", ...events({ enable_kv_cache_events: true })],
-      env: Object.entries({
-        DYN_SYSTEM_PORT: "9090",
-        DYN_EVENT_PLANE: "nats",
-        DYN_DISCOVERY_BACKEND: "kubernetes",
-        NATS_SERVER: NATS,
-      }).map(([name, value]) => ({ name, value })),
+      env: [{ name: "DYN_SYSTEM_PORT", value: "9090" }, ...dynamoPlanes()],
       ports: [{ containerPort: 9090 }],
+      startupProbe: STARTED,
     },
     sidecars: [
       {
@@ -85,6 +91,7 @@ export const ENGINE_SETUPS = {
         image: "nvcr.io/nvidia/ai-dynamo/vllm-runtime:1.3.0",
         command: ["python3", "-m", "dynamo.frontend"],
         args: ["--router-mode", "direct"],
+        env: dynamoPlanes(),
         ports: [{ containerPort: 8000 }],
       },
     ],

@@ -6,7 +6,7 @@ export const TRANSFER = ["--kv-transfer-config", '{"kv_role":"kv_both"}'];
 export const SIDECAR = {
   name: "proxy",
   image: "llm-d-routing-sidecar",
-  args: ["--port=8000"],
+  args: ["--port=8000", "--secure-proxy=false"],
   restartPolicy: "Always",
 };
 
@@ -44,6 +44,6 @@ export function disaggregate(scene) {
   scene.prefill = addWorkload(scene, "prefill", { "llm-d.ai/role": "prefill" });
   scene.server.args.push("--port=8200");
   scene.workload.spec.template.metadata.labels["llm-d.ai/role"] = "decode";
-  scene.workload.spec.template.spec.initContainers = [SIDECAR];
+  scene.workload.spec.template.spec.initContainers = [structuredClone(SIDECAR)];
 }
 export const SPLIT = { given: { spec: { mode: "disaggregated" } }, healthy: disaggregate };

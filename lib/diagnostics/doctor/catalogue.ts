@@ -12,6 +12,7 @@ import { HUGGING_FACE_CHECKS } from "./checks/hugging-face/checks.ts";
 import { LIVE_CHECKS } from "./checks/live/checks.ts";
 import { poolFound } from "./checks/objectives/accepted.ts";
 import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
+import { SERVING_CHECKS } from "./checks/serving/checks.ts";
 import { POOL_WIRING_CHECKS, WIRING_CHECKS } from "./checks/wiring/checks.ts";
 
 export type CodeDescription = Omit<Check, "run">;
@@ -22,6 +23,7 @@ export const PICKER_CHECKS: readonly Check[] = [
   ...WIRING_CHECKS,
   ...HUGGING_FACE_CHECKS,
   ...ENGINE_CHECKS,
+  ...SERVING_CHECKS,
   ...FLUENTD_CHECKS,
   ...CONFIGURATION_CHECKS,
   ...OBJECTIVE_CHECKS,
@@ -29,10 +31,14 @@ export const PICKER_CHECKS: readonly Check[] = [
 ];
 
 /** Those of a picker's checks that apply to a pool with no F5EPP. */
-export const POOL_CHECKS: readonly ServingCheck[] = [...POOL_WIRING_CHECKS, ...POOL_ENGINE_CHECKS];
+export const POOL_CHECKS: readonly ServingCheck[] = [
+  ...POOL_WIRING_CHECKS,
+  ...POOL_ENGINE_CHECKS,
+  ...SERVING_CHECKS,
+];
 
 /** Those that apply to model servers with no pool. */
-export const SERVER_CHECKS: readonly ServingCheck[] = [...SERVER_ENGINE_CHECKS];
+export const SERVER_CHECKS: readonly ServingCheck[] = [...SERVER_ENGINE_CHECKS, ...SERVING_CHECKS];
 
 export const CLUSTER_CHECKS: readonly Check<ClusterSnapshot>[] = [
   ...INSTALLATION_CHECKS,

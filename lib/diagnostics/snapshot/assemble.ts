@@ -33,6 +33,7 @@ import {
   unreadable,
 } from "./inventory.ts";
 import {
+  AI_GATEWAY_ROUTE,
   CLAIM,
   DESTINATION_RULE,
   GATEWAY,
@@ -46,7 +47,7 @@ import {
 import { noObservations, type Observations, pageKey } from "./observations.ts";
 import { activeReport, notRead, pickerContainer, pickerPod } from "./picker-pods.ts";
 import { platformOf } from "./platform.ts";
-import { backendsOf } from "./routes.ts";
+import { backendsOf, byPrecedence, matchesOf, overlap, type RouteMatch } from "./routes.ts";
 import { salvageSpec } from "./salvage.ts";
 import { nearMiss, podsMatching, scrapePort, workloadsMatching } from "./servers.ts";
 import type { AttachedRoute, PickerSnapshot, Platform, PodRead, ServingSnapshot } from "./snapshot.ts";
@@ -71,6 +72,7 @@ const DESTINATION_RULES = byNamespace(DESTINATION_RULE);
 const GRANTS = byNamespace(REFERENCE_GRANT);
 const GATEWAYS: Index<Gateway> = { kind: GATEWAY, keys: ({ metadata }) => [metadata.name] };
 const ROUTES: Index<HttpRoute> = { kind: HTTP_ROUTE, keys: (route) => backendsOf(route).map(keyOf) };
+const AI_ROUTES: Index<HttpRoute> = { ...ROUTES, kind: AI_GATEWAY_ROUTE };
 const WARNINGS: Index<KubeEvent> = {
   kind: EVENT,
   keys: ({ type, metadata, involvedObject }) =>
@@ -82,6 +84,7 @@ export class Assembler {
   readonly catalog: Catalog;
   readonly platform: Platform;
   readonly inventory: Inventory;
+  #matchesByKey: Map<string, RouteMatch[]> | undefined;
   readonly #strayRoutes: Index<HttpRoute> = {
     kind: HTTP_ROUTE,
     keys: (route) =>
@@ -160,7 +163,11 @@ export class Assembler {
   gatherPool(namespace: string, poolName: string, pageOf?: PageOf): ServingSnapshot {
     const { catalog } = this;
     const pool = catalog.get(INFERENCE_POOL, { namespace, name: poolName });
-    const routes = catalog.lookUp(ROUTES, keyOf({ namespace, name: poolName }));
+    const poolKey = keyOf({ namespace, name: poolName });
+    const routes = catalog.matches(
+      HTTP_ROUTE,
+      this.#written([...catalog.byIndex(ROUTES, poolKey), ...catalog.byIndex(AI_ROUTES, poolKey)]),
+    );
     return {
       ...this.platform,
       namespace,
@@ -169,6 +176,10 @@ export class Assembler {
       vendor: "unknown",
       ...this.#servers(pool, pageOf),
       routes: mapRead(routes, (all) => all.map((route) => this.#route(route))),
+      winnerOf: (match) =>
+        this.#matches()
+          .get(match.key)
+          ?.find((other) => overlap(match, other)) ?? match,
       strayRoutes: catalog.byIndex(this.#strayRoutes, namespace),
       destinationRules: catalog.lookUp(DESTINATION_RULES, namespace, namespace),
       grants: catalog.lookUp(GRANTS, namespace, namespace),
@@ -220,6 +231,24 @@ export class Assembler {
     };
   }
 
+  /** Leaves out the HTTPRoutes that were made of an AIGatewayRoute, since a fix to one would be undone. */
+  #written(routes: readonly HttpRoute[]): HttpRoute[] {
+    return routes.filter(
+      ({ kind, metadata }) =>
+        kind !== HTTP_ROUTE.kind || this.catalog.get(AI_GATEWAY_ROUTE, metadata).state !== "found",
+    );
+  }
+
+  #matches(): Map<string, RouteMatch[]> {
+    this.#matchesByKey ??= Map.groupBy(
+      this.#written([HTTP_ROUTE, AI_GATEWAY_ROUTE].flatMap((kind) => itemsOf(this.catalog.all(kind))))
+        .flatMap(matchesOf)
+        .sort(byPrecedence),
+      ({ key }) => key,
+    );
+    return this.#matchesByKey;
+  }
+
   #route(route: HttpRoute): AttachedRoute {
     const parents = (route.spec?.parentRefs ?? [])
       .filter(({ kind = GATEWAY.kind }) => kind === GATEWAY.kind)
@@ -237,7 +266,7 @@ export class Assembler {
         const elsewhere = namesakes.flatMap(({ metadata }) => metadata.namespace ?? []);
         return { ref, gateway, gatewayClass, elsewhere };
       });
-    return { route, parents };
+    return { route, attached: objectOf(this.catalog.get(HTTP_ROUTE, route.metadata)) ?? route, parents };
   }
 }
 

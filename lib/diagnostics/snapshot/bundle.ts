@@ -17,9 +17,10 @@ import { validate } from "../../core/schema/validate.ts";
 import { VERSION } from "../../core/version.ts";
 import { WORKLOAD_KINDS } from "../workload/kinds.ts";
 import { type Inventory, itemsOf, objectOf } from "./inventory.ts";
-import { GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from "./kinds.ts";
+import { AI_GATEWAY_ROUTE, GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from "./kinds.ts";
 import type { Observations } from "./observations.ts";
 import { redactObject } from "./redact.ts";
+import { matchesOf } from "./routes.ts";
 import { schemaFor } from "./shapes.ts";
 import type { ClusterSnapshot, PickerSnapshot, ServingSnapshot } from "./snapshot.ts";
 
@@ -42,6 +43,7 @@ const NARROWED = new Set(
     CONFIG_MAP,
     EVENT,
     HTTP_ROUTE,
+    AI_GATEWAY_ROUTE,
     GATEWAY,
     GATEWAY_CLASS,
     SERVICE_ACCOUNT,
@@ -163,8 +165,10 @@ function relatedTo(
     ...objects.flatMap(eventsOf),
     ...[...names].map((name) => objectOf(serving.configMap(name))),
     ...serving.strayRoutes,
-    ...routes.flatMap(({ route, parents }) => [
+    ...routes.flatMap(({ route, attached, parents }) => [
       route,
+      attached,
+      ...matchesOf(route).map((match) => serving.winnerOf(match).route),
       ...parents.flatMap(({ gateway, gatewayClass }) => [objectOf(gateway), objectOf(gatewayClass)]),
     ]),
   ];

@@ -28,11 +28,35 @@ export interface Reference {
   sectionName?: string;
 }
 
+export interface RouteFilter {
+  type: string;
+  urlRewrite?: { path?: { type?: string; replacePrefixMatch?: string; replaceFullPath?: string } };
+}
+
+interface NamedValue {
+  type?: string;
+  name: string;
+  value: string;
+}
+
+export interface RouteRule {
+  matches?: {
+    path?: { type?: string; value?: string };
+    method?: string;
+    headers?: NamedValue[];
+    queryParams?: NamedValue[];
+  }[];
+  filters?: RouteFilter[];
+  backendRefs?: (Reference & { weight?: number; filters?: RouteFilter[] })[];
+  timeouts?: { request?: string };
+}
+
+/** An AIGatewayRoute has the same fields, as far as they are read. */
 export interface HttpRoute extends KubeObject {
   spec?: {
     parentRefs?: Reference[];
     hostnames?: string[];
-    rules?: { backendRefs?: (Reference & { weight?: number })[]; timeouts?: { request?: string } }[];
+    rules?: RouteRule[];
   };
   status?: { parents?: { parentRef: Reference; conditions?: Condition[] }[] };
 }
@@ -41,12 +65,13 @@ interface Listener {
   name: string;
   port?: number;
   protocol?: string;
+  hostname?: string;
   allowedRoutes?: { namespaces?: { from?: string } };
 }
 
 export interface Gateway extends KubeObject {
   spec?: { gatewayClassName?: string; listeners?: Listener[] };
-  status?: { conditions?: Condition[] };
+  status?: { conditions?: Condition[]; addresses?: { value: string }[] };
 }
 
 export interface GatewayClass extends KubeObject {
@@ -93,6 +118,11 @@ function kind<T extends KubeObject>(apiVersion: string, name: string, plural: st
 const GATEWAY_API = "gateway.networking.k8s.io";
 
 export const HTTP_ROUTE: Kind<HttpRoute> = kind(`${GATEWAY_API}/v1`, "HTTPRoute", "httproutes");
+export const AI_GATEWAY_ROUTE: Kind<HttpRoute> = kind(
+  "aigateway.envoyproxy.io/v1alpha1",
+  "AIGatewayRoute",
+  "aigatewayroutes",
+);
 export const GATEWAY: Kind<Gateway> = kind(`${GATEWAY_API}/v1`, "Gateway", "gateways");
 export const GATEWAY_CLASS: Kind<GatewayClass> = kind(`${GATEWAY_API}/v1`, "GatewayClass", "gatewayclasses");
 export const REFERENCE_GRANT: Kind<ReferenceGrant> = kind(
@@ -138,6 +168,7 @@ export const LOCAL_KINDS: readonly Kind[] = [
 export const CLUSTER_WIDE_KINDS: readonly Kind[] = [
   DEPLOYMENT,
   HTTP_ROUTE,
+  AI_GATEWAY_ROUTE,
   GATEWAY,
   GATEWAY_CLASS,
   CNE_INSTANCE,

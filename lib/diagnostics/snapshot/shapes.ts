@@ -69,6 +69,16 @@ const policyRules = z.array(
   some({ ports: z.array(some({ port, endPort: z.int() })), from: peers, to: peers }),
 );
 
+const conditions = z.array(named({ value: text }));
+const routeRule = some({
+  matches: z.array(some({ path: some({ value: text }), headers: conditions, queryParams: conditions })),
+  filters: z.array(some({})),
+  backendRefs: z.array(reference),
+});
+const route = {
+  spec: some({ parentRefs: z.array(reference), hostnames: texts, rules: z.array(routeRule) }).optional(),
+};
+
 const rewriteRule = some({
   matches: z.array(some({ model: some({ type: text, value: text }) })),
   targets: z.array(some({ modelRewrite: text, weight: z.number() })),
@@ -123,12 +133,8 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
   },
   ConfigMap: { data: textMap.optional() },
   Secret: { data: z.record(text, base64).optional(), stringData: textMap.optional() },
-  HTTPRoute: {
-    spec: some({
-      parentRefs: z.array(reference),
-      rules: z.array(some({ backendRefs: z.array(reference) })),
-    }).optional(),
-  },
+  HTTPRoute: route,
+  AIGatewayRoute: route,
   Gateway: {
     spec: some({ gatewayClassName: text, listeners: z.array(named({ protocol: text })) }).optional(),
   },

@@ -27,6 +27,7 @@ import type {
   ReferenceGrant,
 } from "./kinds.ts";
 import type { Probes } from "./probe-results.ts";
+import type { RouteMatch } from "./routes.ts";
 import type { SecretFacts } from "./secret-facts.ts";
 
 /** A GET of a pod. `failed` is the pod's doing, such as a closed port or a 404; `unreadable` is not. */
@@ -60,6 +61,8 @@ export interface Parent {
 
 export interface AttachedRoute {
   route: HttpRoute;
+  /** Where the gateway writes its verdict: the route, or the HTTPRoute that was made of an AIGatewayRoute. */
+  attached: HttpRoute;
   parents: readonly Parent[];
 }
 
@@ -105,6 +108,8 @@ export interface ServingSnapshot extends Platform {
   routes: Read<readonly AttachedRoute[]>;
   /** Routes to a pool that this namespace does not have. */
   strayRoutes: readonly HttpRoute[];
+  /** Of all the matches that take the same requests as this one, the one that gets them. */
+  winnerOf(match: RouteMatch): RouteMatch;
   grants: Read<readonly ReferenceGrant[]>;
   destinationRules: Read<readonly DestinationRule[]>;
 

@@ -4,7 +4,7 @@ import { type Environment, UNKNOWN_TEXT } from "./environment.ts";
 import { byDefault, type EngineSetting } from "./setting.ts";
 
 /** These take no value, so an unknown word after one may be more flags. */
-const SWITCH = /^(enable|disable|no|is|trust|enforce|skip|use|allow|async)-/;
+const SWITCH = /^(enable|disable|no|is|trust|enforce|skip|use|allow|async)-|^headless$/;
 
 /** A server's arguments and variables, read as Python's argparse reads them: the last flag wins. */
 export class CommandLine {
@@ -33,7 +33,8 @@ export class CommandLine {
       this.#flags.delete(name);
       this.#flags.set(name, values);
     }
-    if (this.#flags.has("config")) hidden ??= "the file of --config cannot be read from here";
+    const file = this.#last(["config", "configuration", "configuration-file"]);
+    if (file) hidden ??= `the file of --${file} cannot be read from here`;
     if (this.positional[0] === UNKNOWN_TEXT && this.#flags.size === 0)
       hidden ??= "the arguments are known only at run time";
     this.#hidden = hidden;
@@ -61,7 +62,9 @@ export class CommandLine {
   /** True for the last flag given if it is `on`, and false if it is `off`. */
   toggle(on: string, off = `no-${on}`): EngineSetting<boolean> | undefined {
     const flag = this.#last([on, off]);
-    const negated = this.#flags.get(flag ?? "")?.[0] === "false";
+    const [given] = this.#flags.get(flag ?? "") ?? [];
+    if (given === UNKNOWN_TEXT && !SWITCH.test(flag ?? "")) return atRunTime(`--${flag}`);
+    const negated = given === "false";
     return flag === undefined ? undefined : { value: (flag === on) !== negated, from: `--${flag}` };
   }
 

@@ -112,7 +112,7 @@ function predict(graph: Graph, component: Component, path: Path): Workload {
         args: args ?? (command ? [] : ["-m", "dynamo.frontend"]),
         env: [...shared, ...own],
       };
-    if (!isWorker) return container;
+    if (!isWorker) return { ...container, env: [...shared, ...own] };
     return {
       readinessProbe: { httpGet: { path: "/health", port: SYSTEM_PORT } },
       ...container,

@@ -17,6 +17,8 @@ export type EngineRole = "prefill" | "decode" | "either" | "none";
 export interface EngineSettings {
   host: EngineSetting<string>;
   port: EngineSetting<number>;
+  /** Whether it speaks TLS, and nothing else, on that port. */
+  tls: EngineSetting<boolean>;
   metrics: EngineSetting<boolean>;
   metricsPort: EngineSetting<number>;
   blockSize: EngineSetting<number>;
@@ -48,6 +50,7 @@ function vllm(line: CommandLine): EngineSettings {
   return {
     host: line.text("host") ?? line.otherwise("0.0.0.0", "vLLM's default"),
     port,
+    tls: servesTls(line),
     metrics: silenced ? mapSetting(silenced, (on) => !on) : line.otherwise(true, "vLLM's default"),
     metricsPort: port,
     blockSize: asInteger(line.text("block-size") ?? line.otherwise("16", "vLLM's default")),
@@ -76,6 +79,7 @@ function sglang(line: CommandLine): EngineSettings {
   return {
     host: line.text("host") ?? line.otherwise("127.0.0.1", "SGLang's default"),
     port,
+    tls: servesTls(line),
     metrics: line.toggle("enable-metrics") ?? line.otherwise(false, "no --enable-metrics"),
     metricsPort: port,
     blockSize: asInteger(line.text("page-size") ?? line.otherwise("1", "SGLang's default")),
@@ -123,6 +127,11 @@ function dynamo(program: Program, line: CommandLine): EngineSettings {
     blockSize: asInteger(blockSize),
     events: { from: `${program} publishes without --${EVENTS_FLAG}` },
   };
+}
+
+function servesTls(line: CommandLine): EngineSetting<boolean> {
+  const given = line.text("ssl-certfile") ?? line.toggle("self-signed-certs");
+  return given ? mapSetting<unknown, boolean>(given, Boolean) : line.otherwise(false, "no --ssl-certfile");
 }
 
 function names(

@@ -4,6 +4,7 @@ import { commandsOf } from "./commands.ts";
 import type { ConfigMaps } from "./environment.ts";
 import { runningContainers } from "./model-server.ts";
 import { type Launch, launchesOf } from "./programs.ts";
+import { asInteger } from "./setting.ts";
 import type { Workload } from "./workload.ts";
 
 export interface Following {
@@ -39,10 +40,10 @@ export function followingOf(
 /** `isLater` says that a rank which is known only at run time is not 0. */
 function signOf({ program, line }: Launch, isLater: boolean): string | undefined {
   if (line.toggle("headless")?.value) return "--headless";
-  const rank = program.endsWith("sglang") && line.text("nnodes")?.value !== "1" && line.text("node-rank");
-  return rank && (rank.value === undefined ? isLater : rank.value !== "0")
-    ? "a --node-rank above 0"
-    : undefined;
+  const given = program.endsWith("sglang") && line.text("nnodes")?.value !== "1" && line.text("node-rank");
+  if (!given) return undefined;
+  const rank = asInteger(given).value;
+  return (rank === undefined ? isLater : rank > 0) ? "a --node-rank above 0" : undefined;
 }
 
 function joinsRay(container: Container, configMaps: ConfigMaps): boolean {

@@ -93,7 +93,7 @@ function presetEngine({ metadata, spec }: InferenceService, port: number, serves
   const model = /^hf:\/\/([^:]+)/.exec(uri)?.[1] ?? "/mnt/models";
   // Other presets, and the one for prefill and decode, add flags that the object does not show.
   const hidden = spec?.baseRefs?.length || spec?.prefill ? "$PRESET_FLAGS" : "";
-  const script = `eval "vllm serve $MODEL --served-model-name $SERVED_NAME --port ${port} ${hidden} ${serves ? "" : "--headless"} $${EXTRA_FLAGS} $@"`;
+  const script = `eval "vllm serve $MODEL --served-model-name $SERVED_NAME --port ${port} --ssl-certfile=$PRESET_CERTIFICATE ${hidden} ${serves ? "" : "--headless"} $${EXTRA_FLAGS} $@"`;
   const variables = { MODEL: model, SERVED_NAME: name, [EXTRA_FLAGS]: "" };
   return {
     name: "main",

@@ -21,10 +21,11 @@ export interface ModelServer
 }
 
 /** The process that takes requests in the engine's stead: llm-d's routing sidecar, or a Dynamo frontend. */
-interface Front extends Pick<Launch, "program" | "line"> {
+export interface Front extends Pick<Launch, "program" | "line"> {
   container: string;
   takesArgs: boolean;
   port: EngineSetting<number>;
+  tls: EngineSetting<boolean>;
   routerMode: EngineSetting<string>;
 }
 
@@ -103,6 +104,9 @@ function readFront({ program, line, container, takesArgs }: Launch): Front {
     container: container.name,
     takesArgs,
     port: { ...port, from: `${port.from} of ${program}` },
+    tls:
+      line.toggle("secure-proxy") ??
+      line.otherwise(program === "routing-sidecar", `the default of ${program}`),
     routerMode:
       line.text("router-mode", "DYN_ROUTER_MODE") ?? line.otherwise("round-robin", "no --router-mode"),
   };

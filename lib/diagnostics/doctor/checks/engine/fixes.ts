@@ -11,8 +11,8 @@ type Target = { container: string; takesArgs: boolean };
 
 /** A fault's place: the container, in the workload. */
 export function inContainer(
-  server: KnownServer,
-  { container }: Pick<Target, "container"> = server.settings,
+  server: Server,
+  { container }: Pick<Target, "container"> = { container: server.settings?.container ?? "" },
 ): Pick<Fault, "object" | "path"> {
   return { object: server.object, path: declared(server, container)?.path ?? server.path };
 }
@@ -32,8 +32,8 @@ export function setVariable(
   server: KnownServer,
   name: string,
   value: string | { fieldPath: string },
+  { container }: Pick<Target, "container"> = server.settings,
 ): Shell[] {
-  const { container } = server.settings;
   const isText = typeof value === "string";
   // "kubectl set env" knows only the built-in kinds.
   if (isText && isEditable(server) && server.object.apiVersion === "apps/v1")

@@ -12,7 +12,7 @@ export const kvTransfer: ServingCheck = {
   claim: "Prefill pods can hand their work to decode pods",
   explanation:
     "The picker only names the prefill pod, in a header. For vLLM and SGLang, a routing sidecar in the decode pod acts on that header, and the engines need --kv-transfer-config or --disaggregation-mode to move the cache. Without either, the prefill GPUs do nothing useful.",
-  causedBy: ["EPP432"],
+  causedBy: ["EPP432", "EPP440"],
   run(snapshot) {
     const hasPrefill = serversOf(snapshot).some(({ labels }) => roleOf(labels).prefill);
     if (!isDisaggregated(snapshot) || !hasPrefill) return SKIP;

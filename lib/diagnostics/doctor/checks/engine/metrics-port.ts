@@ -17,7 +17,7 @@ export const metricsPort: Check = {
   claim: "The picker scrapes the port that has the metrics",
   explanation:
     "The picker scrapes spec.server.modelServerMetricsPort, which defaults to 8000 for vLLM, 30000 for SGLang and 9090 for Dynamo. It does not follow the pool's target port, so a server with another --port needs it set.",
-  causedBy: ["EPP402"],
+  causedBy: ["EPP402", "EPP440"],
   run(snapshot) {
     const scraped = scrapePort(snapshot.spec);
     // llm-d's routing sidecar passes /metrics on. Dynamo's frontend has a page of its own, without the worker's load.

@@ -43,7 +43,7 @@ function withScheme(url: string): string {
 }
 
 /** `service.namespace:port`, however much of the cluster's domain was spelled out. */
-function serviceOf(url: string, namespace: string): string {
+export function serviceOf(url: string, namespace: string): string {
   const { hostname = "", port } = URL.parse(withScheme(url.trim())) ?? {};
   const host = hostname.toLowerCase().replace(/\.svc(\..*)?$/, "");
   return `${host.includes(".") ? host : `${host}.${namespace}`}:${port || 4222}`;

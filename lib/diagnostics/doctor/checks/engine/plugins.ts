@@ -27,8 +27,13 @@ function pluginsIn(text = ""): { name?: string; type?: string; parameters?: unkn
   return tryParse(() => parse(text, { logLevel: "error" }).plugins.filter(isObject)) ?? [];
 }
 
-/** Sets parameters of a generated plugin. A merge patch replaces the list, so it repeats the other entries. */
-export function setParameters({ epp, spec }: PickerSnapshot, name: string, parameters: JsonObject): Shell {
+/** Sets parameters of a generated plugin, or with `type` of one that is added. A merge patch replaces the list, so it repeats the other entries. */
+export function setParameters(
+  { epp, spec }: PickerSnapshot,
+  name: string,
+  parameters: JsonObject,
+  type?: string,
+): Shell {
   const supplied = spec.eppConfig?.configMapRef?.name;
   if (supplied)
     return byHand(
@@ -36,7 +41,7 @@ export function setParameters({ epp, spec }: PickerSnapshot, name: string, param
     );
   const entries = spec.eppConfig?.config?.plugins ?? [];
   const current = entries.find((entry) => pluginName(entry) === name);
-  const changed = { name, ...current, parameters: { ...current?.parameters, ...parameters } };
+  const changed = { name, type, ...current, parameters: { ...current?.parameters, ...parameters } };
   const plugins = [...entries.filter((entry) => entry !== current), changed];
   return patch(epp, { spec: { eppConfig: { config: { plugins } } } });
 }

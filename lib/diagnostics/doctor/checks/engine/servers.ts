@@ -125,6 +125,10 @@ export function eachKnownServer(snapshot: ServingSnapshot, judge: (server: Known
   });
 }
 
+export function knownServersOf(snapshot: ServingSnapshot): KnownServer[] {
+  return serversOf(snapshot).filter((server) => runsThePoolsEngine(server, snapshot));
+}
+
 export function runsThePoolsEngine(server: Server, { spec }: ServingSnapshot): server is KnownServer {
   return (
     server.settings !== undefined &&

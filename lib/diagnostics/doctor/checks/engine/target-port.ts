@@ -18,6 +18,7 @@ export const targetPort: ServingCheck = {
   claim: "The pool's target port is where the model servers take requests",
   explanation:
     "The picker names a pod's address and the pool's target port, and the gateway sends the request there. The port is compared with the engine's --port, or with that of the routing sidecar or Dynamo frontend in front of it. In a disaggregated pool it must be the sidecar's, which is what calls the prefill pod.",
+  causedBy: ["EPP440"],
   run: (snapshot) =>
     eachKnownServer(snapshot, (server) => {
       const { epp, spec } = snapshot;

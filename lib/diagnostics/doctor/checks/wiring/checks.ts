@@ -1,7 +1,15 @@
 import type { Check, ServingCheck } from "../../check.ts";
 import { pickerOutsidePool, selectorMatches, serversReady } from "./members.ts";
 import { gatewayAccepts, routeAttached } from "./parents.ts";
-import { failureVisible, meshSpeaksGrpc, pickerPort, pickerRef, serviceReachesPicker } from "./picker-ref.ts";
+import { gkeTakesRoute, prefixStripped, routeWins } from "./paths.ts";
+import {
+  failureVisible,
+  meshSpeaksGrpc,
+  pickerPort,
+  pickerRef,
+  pickerServiceHasPort,
+  serviceReachesPicker,
+} from "./picker-ref.ts";
 import { gatewayReachesPicker, gatewayReachesServers, pickerReachesServers } from "./policies.ts";
 import {
   backendIsPool,
@@ -24,6 +32,10 @@ export const POOL_WIRING_CHECKS: readonly ServingCheck[] = [
   routeWaits,
   onePoolPerRule,
   backendPort,
+  prefixStripped,
+  routeWins,
+  gkeTakesRoute,
+  pickerServiceHasPort,
   selectorMatches,
   serversReady,
   nginxExtensionOn,

@@ -1,21 +1,12 @@
 import { INFERENCE_POOL } from "../../../../cluster/api/kinds.ts";
 import { groupOf } from "../../../../cluster/kube/objects.ts";
+import { type GatewayImplementation, implementationOf } from "../../../snapshot/gateway-implementations.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { type BackendRef, backendsOf } from "../../../snapshot/routes.ts";
 import type { AttachedRoute, Parent, ServingSnapshot } from "../../../snapshot/snapshot.ts";
 import { SKIP, unknown, type Verdict } from "../../check.ts";
 
 export const POOL_GROUP: string = groupOf(INFERENCE_POOL);
-
-/** Gateways by the controllerName of their class. */
-const CONTROLLER_PATTERNS = {
-  istio: /^istio\.io\/|^openshift\.io\/gateway-controller/,
-  nginx: /^gateway\.nginx\.org\//,
-  kgateway: /^kgateway\.dev\/kgateway$/,
-  envoyGateway: /^gateway\.envoyproxy\.io\//,
-} as const;
-
-export type GatewayImplementation = keyof typeof CONTROLLER_PATTERNS;
 
 interface PoolRoute extends AttachedRoute {
   /** Those that name this pool. */
@@ -47,13 +38,9 @@ export function controllerOfClass({ gatewayClass }: Parent): string {
   return objectOf(gatewayClass)?.spec?.controllerName ?? "";
 }
 
-/** Where the class cannot be read, its usual name stands in. */
 export function isImplementation(parent: Parent, ...makes: GatewayImplementation[]): boolean {
-  const controller = controllerOfClass(parent);
-  const className = objectOf(parent.gateway)?.spec?.gatewayClassName;
-  // kgateway's controller also runs this other proxy, which is not Envoy.
-  if (className?.includes("agentgateway")) return false;
-  return makes.some((make) => (controller ? CONTROLLER_PATTERNS[make].test(controller) : className === make));
+  const make = implementationOf(objectOf(parent.gateway)?.spec?.gatewayClassName, controllerOfClass(parent));
+  return make !== undefined && makes.includes(make);
 }
 
 /** A check's `run` for pools that some route leads to. */

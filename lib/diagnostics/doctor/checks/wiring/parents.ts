@@ -125,13 +125,14 @@ export const gatewayAccepts: ServingCheck = {
     "EPP210",
     "EPP211",
     "EPP230",
+    "EPP262",
   ],
   run: whenRouted((hops, { source }) => {
     if (source === "files") return SKIP;
-    const faults = hops.flatMap(({ route, parents }): Fault | Fault[] => {
+    const faults = hops.flatMap(({ route, attached, parents }): Fault | Fault[] => {
       const gateways = parents.flatMap(({ gateway }) => (gateway.state === "found" ? [gateway.object] : []));
       const verdicts = [
-        ...(route.status?.parents ?? []).map(({ conditions }) => ({ object: route, conditions })),
+        ...(attached.status?.parents ?? []).map(({ conditions }) => ({ object: route, conditions })),
         ...gateways.map((object) => ({ object, conditions: object.status?.conditions })),
       ];
       for (const { object, conditions = [] } of verdicts) {
@@ -158,7 +159,7 @@ export const gatewayAccepts: ServingCheck = {
       }
       return [];
     });
-    const isUnanswered = hops.some(({ route }) => !route.status?.parents?.length);
+    const isUnanswered = hops.some(({ attached }) => !attached.status?.parents?.length);
     return faults.length === 0 && isUnanswered
       ? unknown("no gateway has written the route's status")
       : faults;

@@ -4,7 +4,7 @@ import { selects } from "../../../../core/labels.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { containersOf, pickerContainer } from "../../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
-import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
+import { type Check, PASS, type ServingCheck, SKIP, specPath, unknown } from "../../check.ts";
 import { byHand, commentedOut, on, patch, setField } from "../../shell.ts";
 import { hasReadyPicker, restartFix } from "../conditions/pod-faults.ts";
 import { whenBehind } from "./gateways.ts";
@@ -83,6 +83,34 @@ export const pickerPort: Check = {
         `endpointPickerRef.port.number is ${port?.number ?? "unset"}, and the picker takes ext_proc on ${PORTS.extProc}`,
       ],
       fix: [patch(pool.object, { spec: { endpointPickerRef: { port: { number: PORTS.extProc } } } })],
+    };
+  },
+};
+
+export const pickerServiceHasPort: ServingCheck = {
+  code: "EPP215",
+  severity: "error",
+  claim: "The Service of another picker has the port that the pool names",
+  explanation:
+    "The pool has no F5EPP, so its picker is some other one. The port in its endpointPickerRef must be a port of that picker's Service, and not the targetPort behind it.",
+  run({ pool, epp, serviceNamed }) {
+    const { name = "", kind = "Service", port } = objectOf(pool)?.spec.endpointPickerRef ?? {};
+    if (epp || pool.state !== "found" || !port || kind !== "Service") return SKIP;
+    const service = serviceNamed(name);
+    if (service.state !== "found") return service.state === "missing" ? SKIP : unknown(service);
+    const { ports = [] } = service.object.spec;
+    const likely =
+      ports.find((each) => each.targetPort === port.number) ??
+      ports.find((each) => /grpc|ext.?proc/.test(each.name ?? "")) ??
+      ports[0];
+    if (!likely || ports.some((each) => each.port === port.number)) return PASS;
+    return {
+      path: [...REF, "port", "number"],
+      message: "The pool names a port that its picker's Service lacks, so gateways cannot ask it",
+      evidence: [
+        `the pool names ${port.number}, and Service ${name} has ${ports.map((each) => each.port).join(", ")}`,
+      ],
+      fix: [patch(pool.object, { spec: { endpointPickerRef: { port: { number: likely.port } } } })],
     };
   },
 };

@@ -1,12 +1,22 @@
 import { INFERENCE_POOL } from "../../../../cluster/api/kinds.ts";
-import { keyOf, typeMeta } from "../../../../cluster/kube/objects.ts";
+import { groupOf, keyOf, typeMeta } from "../../../../cluster/kube/objects.ts";
 import { nearest } from "../../../../core/schema/problem.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
-import { HTTP_ROUTE, REFERENCE_GRANT } from "../../../snapshot/kinds.ts";
+import { AI_GATEWAY_ROUTE, HTTP_ROUTE, type HttpRoute, REFERENCE_GRANT } from "../../../snapshot/kinds.ts";
 import { backendsOf } from "../../../snapshot/routes.ts";
 import { hasF5EPP } from "../../../snapshot/snapshot.ts";
 import { type Fault, PASS, type ServingCheck, SKIP, unknown } from "../../check.ts";
-import { apply, byHand, editByHand, patch, pointerTo, setField } from "../../shell.ts";
+import {
+  apply,
+  byHand,
+  editByHand,
+  kubectl,
+  kubectlEpp,
+  patch,
+  pointerTo,
+  setField,
+  sh,
+} from "../../shell.ts";
 import {
   backendsNamedLikePool,
   isPool,
@@ -55,7 +65,11 @@ export const routeExists: ServingCheck = {
       severity: snapshot.epp ? "warning" : "info",
       message: `No route leads to InferencePool ${name}, so the picker gets no requests`,
       evidence: ["no HTTPRoute has it as a backend"],
-      fix: [byHand(`Add to an HTTPRoute the backendRef ${JSON.stringify({ ...POOL_KIND, name })}.`)],
+      fix: [
+        byHand("Set GATEWAY to one of these, as NAMESPACE/NAME:"),
+        sh`${kubectl()} get gateways.gateway.networking.k8s.io -A`,
+        sh`${kubectlEpp(snapshot.namespace)} create --pool ${name} --gateway "$GATEWAY"`,
+      ],
     };
   },
 };
@@ -110,35 +124,44 @@ export const referenceGranted: ServingCheck = {
   claim: "Routes in other namespaces may use the pool",
   explanation:
     "A route may use a backend in another namespace only where a ReferenceGrant beside the pool allows it. Without one its requests get 500.",
-  run: whenRouted((hops, { namespace, grants, poolName: name }) => {
-    const origins = [...new Set(hops.map(({ route }) => route.metadata.namespace))].filter(
-      (origin) => origin !== namespace,
+  run: whenRouted((hops, { namespace, grants, poolName: name, source }) => {
+    const foreign = hops.filter(({ route }) => route.metadata.namespace !== namespace);
+    if (foreign.length === 0) return SKIP;
+    // The grant may be in other files. An AIGatewayRoute is reported all the same, since it may not work even then.
+    const isUnread = grants.state === "unreadable";
+    const judged = foreign.filter(
+      ({ route }) => !isUnread || (source === "files" && route.kind === AI_GATEWAY_ROUTE.kind),
     );
-    if (origins.length === 0) return SKIP;
-    if (grants.state === "unreadable") return unknown(grants);
-    const isGranted = (origin: string | undefined): boolean =>
+    if (judged.length === 0) return unknown(grants);
+    const isGranted = ({ kind, metadata }: HttpRoute): boolean =>
       itemsOf(grants).some(
         ({ spec: grant }) =>
-          grant?.from?.some((from) => from.kind === HTTP_ROUTE.kind && from.namespace === origin) &&
+          grant?.from?.some((from) => from.kind === kind && from.namespace === metadata.namespace) &&
           grant.to?.some(
             (to) => to.group === POOL_GROUP && to.kind === POOL_KIND.kind && (to.name ?? name) === name,
           ),
       );
-    return hops
-      .filter(
-        ({ route }) => origins.includes(route.metadata.namespace) && !isGranted(route.metadata.namespace),
-      )
-      .map(({ route, backends }) => {
-        const from = [
-          { group: "gateway.networking.k8s.io", kind: HTTP_ROUTE.kind, namespace: route.metadata.namespace },
-        ];
+    return judged
+      .filter(({ route }) => !isGranted(route))
+      .map(({ route, backends }): Fault => {
+        const isAiRoute = route.kind === AI_GATEWAY_ROUTE.kind;
+        // Envoy AI Gateway makes an HTTPRoute of it, which needs the grant too.
+        const from = (isAiRoute ? [AI_GATEWAY_ROUTE, HTTP_ROUTE] : [HTTP_ROUTE]).map((kind) => ({
+          group: groupOf(kind),
+          kind: kind.kind,
+          namespace: route.metadata.namespace,
+        }));
         const metadata = { name: `${name}-from-${route.metadata.namespace}`, namespace };
         return {
           object: route,
           path: backends[0]?.path,
-          message: `The route may not use a pool in namespace ${namespace}, so its requests fail`,
+          severity: isUnread ? "warning" : "error",
+          message: `The ${isAiRoute ? route.kind : "route"} may not use a pool in namespace ${namespace}, so its requests fail`,
+          consequence: isAiRoute
+            ? "Older releases of Envoy AI Gateway look only in the route's own namespace, whatever is granted."
+            : undefined,
           evidence: [
-            `no ReferenceGrant in ${namespace} lets ${keyOf(route.metadata)} refer to InferencePool ${name}`,
+            `no ReferenceGrant in ${isUnread ? "the files" : namespace} lets ${keyOf(route.metadata)} refer to InferencePool ${name}`,
           ],
           fix: [
             apply({ ...typeMeta(REFERENCE_GRANT), metadata, spec: { from, to: [{ ...POOL_KIND, name }] } }),
@@ -164,7 +187,7 @@ export const routeWaits: ServingCheck = {
       return {
         object: route,
         path: paths[0],
-        message: "The route sets no timeout, so answers are cut off after 15 s",
+        message: `The route sets no timeout, so answers are cut off after ${route.kind === AI_GATEWAY_ROUTE.kind ? 60 : 15} s`,
         evidence: ["the rule has no timeouts, and its gateway is built on Envoy"],
         inferred: true,
         fix: paths.map((path) => setField(route, [...path, "timeouts"], { request: "0s" })),
