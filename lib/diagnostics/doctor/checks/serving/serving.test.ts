@@ -82,6 +82,7 @@ cases(SERVING_CHECKS, [
     "Ray workers",
     {
       ...leaders(({ workerTemplate }) => {
+        delete workerTemplate.spec.containers[0].args;
         workerTemplate.spec.containers[0].command = [
           "sh",
           "-c",

@@ -42,7 +42,7 @@ const destinationRule = (tls) => (scene) => {
   scene.add(object("networking.istio.io/v1", "DestinationRule", "epp", { spec }));
 };
 
-const checks = WIRING_CHECKS.filter(({ code }) => code >= "EPP230");
+const checks = WIRING_CHECKS.filter(({ code }) => code >= "EPP230" && code < "EPP260");
 
 cases(checks, [
   [

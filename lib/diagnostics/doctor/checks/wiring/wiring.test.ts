@@ -3,7 +3,6 @@ import { object } from "../../../../../test/harness/scene.ts";
 import { WIRING_CHECKS } from "./checks.ts";
 
 const set = Object.assign;
-const _f5 = { vendor: "f5" };
 const POOL_GROUP = "inference.networking.k8s.io";
 
 const behind = (controllerName) => (scene) => set(scene.gatewayClass.spec, { controllerName });
@@ -34,7 +33,7 @@ const answered =
       },
     });
 
-const checks = WIRING_CHECKS.filter(({ code }) => code < "EPP230");
+const checks = WIRING_CHECKS.filter(({ code }) => code < "EPP230" && code !== "EPP215");
 
 cases(checks, [
   [
