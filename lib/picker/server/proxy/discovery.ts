@@ -2,21 +2,21 @@ import pLimit from "p-limit";
 import type { Logger } from "../../../core/log.ts";
 import type { EndpointSpec } from "../../pool/endpoint.ts";
 import type { ErrorInfo } from "../../report/report.ts";
-import { identify, type ServerIdentity } from "./identify.ts";
+import { identify, type SelfDescription } from "./identify.ts";
 
 /** How often a server is asked, by its last answer. Each refused key is a line in its log. */
 const PERIOD_MS = { down: 1000, listed: 10_000, unlisted: 60_000 };
 const CONCURRENCY = 64;
 
-export interface ModelServer {
+export interface DiscoveredServer {
   spec: EndpointSpec;
   /** What it last said. A server that goes down keeps it, and the router ejects the server. */
-  identity?: ServerIdentity;
+  identity?: SelfDescription;
   /** Why its latest answer was no full one. */
   trouble?: ErrorInfo;
 }
 
-interface Followed extends ModelServer {
+interface Followed extends DiscoveredServer {
   askedAt: number;
   asking?: Promise<void>;
 }
@@ -36,7 +36,7 @@ export class Discovery {
     this.#onChange = onChange;
   }
 
-  get servers(): ModelServer[] {
+  get servers(): DiscoveredServer[] {
     return [...this.#servers.values()];
   }
 
@@ -60,7 +60,7 @@ export class Discovery {
     this.#servers = new Map();
   }
 
-  #askDue(period: (server: ModelServer) => number): Promise<unknown> {
+  #askDue(period: (server: DiscoveredServer) => number): Promise<unknown> {
     const now = performance.now();
     const asks = this.#servers.values().map((server) => {
       if (!server.asking && now - server.askedAt >= period(server)) {
@@ -91,12 +91,12 @@ export class Discovery {
   }
 }
 
-function periodOf({ identity, trouble }: ModelServer): number {
+function periodOf({ identity, trouble }: DiscoveredServer): number {
   if (!identity || trouble?.reason === "unreachable") return PERIOD_MS.down;
   return identity.unlisted ? PERIOD_MS.unlisted : PERIOD_MS.listed;
 }
 
 /** Leaves out what engines make anew for each list, such as `created`. */
-function summaryOf(identity: ServerIdentity | undefined): string {
+function summaryOf(identity: SelfDescription | undefined): string {
   return JSON.stringify({ ...identity, models: identity?.models.map(({ id, parent }) => [id, parent]) });
 }

@@ -7,7 +7,7 @@ import { type Prompt, readPrompt } from "../../router/prompt.ts";
 import { reportRefusal, type Telemetry } from "../../router/telemetry.ts";
 import { Budget, MAX_BUFFERED_BYTES } from "../limits.ts";
 import { type Dialect, dialectOf, errorResponse } from "./api-errors.ts";
-import { Attempt } from "./attempt.ts";
+import { EngineRequest } from "./engine-request.ts";
 import { forwardedHeaders } from "./headers.ts";
 import type { ProxyMetrics } from "./metrics.ts";
 import type { ModelPool, ModelPools } from "./model-pools.ts";
@@ -133,9 +133,9 @@ export class Forwarder {
     }
   }
 
-  #begin(pick: Picked, client: AbortSignal): Attempt {
+  #begin(pick: Picked, client: AbortSignal): EngineRequest {
     const cancel = (): void => attempt.cancel();
-    const attempt = new Attempt(pick, () => {
+    const attempt = new EngineRequest(pick, () => {
       this.#open--;
       client.removeEventListener("abort", cancel);
     });

@@ -20,7 +20,7 @@ const modelsPage = z.object({ data: z.array(listedModel).min(1).max(10_000) });
 /** An entry of `/v1/models`, with whatever else the engine says of it. An adapter has a parent. */
 export type ListedModel = z.output<typeof listedModel>;
 
-export interface ServerIdentity {
+export interface SelfDescription {
   models: ListedModel[];
   /** Why it gave no list. It may then serve any name. */
   unlisted?: ErrorInfo;
@@ -33,7 +33,7 @@ export interface ServerIdentity {
 export async function identify(
   spec: EndpointSpec,
   apiKey: string | undefined,
-): Promise<ServerIdentity | ErrorInfo> {
+): Promise<SelfDescription | ErrorInfo> {
   const [list, page] = await Promise.all([
     get(spec, "/v1/models", undefined, apiKey),
     get(spec, "/metrics", spec.metricsPort, apiKey),

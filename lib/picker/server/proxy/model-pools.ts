@@ -9,7 +9,7 @@ import type { EndpointSpec } from "../../pool/endpoint.ts";
 import type { ProxyReport } from "../../report/proxy-report.ts";
 import { createHostedPicker, type HostedPicker, type HostedPickerOptions } from "../../router/picker.ts";
 import { ENGINE_LABEL } from "../../scheduler/plugins/sources/core-metrics-extractor.ts";
-import { Discovery, type ModelServer } from "./discovery.ts";
+import { type DiscoveredServer, Discovery } from "./discovery.ts";
 import type { ListedModel } from "./identify.ts";
 import { partition } from "./partition.ts";
 
@@ -30,7 +30,7 @@ export interface ModelPool {
 
 interface OpenPool extends ModelPool {
   shape: Shape;
-  servers: readonly ModelServer[];
+  servers: readonly DiscoveredServer[];
 }
 
 interface Shape {
@@ -166,7 +166,7 @@ export class ModelPools {
   }
 
   /** A pool keeps its picker, and so its index, for as long as any of its servers has the shape that it was made for. */
-  #update(name: string, servers: readonly ModelServer[]): OpenPool {
+  #update(name: string, servers: readonly DiscoveredServer[]): OpenPool {
     const shapes = servers.flatMap(({ identity }): Shape | [] => {
       const { engine = identity?.engine, blockSize = identity?.blockSize } = this.#options;
       return identity ? { engine, blockSize } : [];
@@ -180,7 +180,7 @@ export class ModelPools {
     return { picker, shape, servers, size: new Set(servers.map(({ spec }) => spec.address)).size };
   }
 
-  #open(name: string, { engine, blockSize }: Shape, servers: readonly ModelServer[]): HostedPicker {
+  #open(name: string, { engine, blockSize }: Shape, servers: readonly DiscoveredServer[]): HostedPicker {
     const names = servers.flatMap(({ identity }) => identity?.models.map(({ id }) => id) ?? []);
     const tokenizer = this.#options.tokenizerFor?.(names);
     // Only these engines name their model in their metrics, and publish the events that tokens are for.
@@ -199,7 +199,7 @@ export class ModelPools {
     return picker;
   }
 
-  #specOf({ spec, identity }: ModelServer): EndpointSpec {
+  #specOf({ spec, identity }: DiscoveredServer): EndpointSpec {
     if (this.#options.engine || !identity?.engine) return spec;
     return {
       ...spec,

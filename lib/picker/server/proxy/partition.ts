@@ -1,4 +1,4 @@
-import type { ModelServer } from "./discovery.ts";
+import type { DiscoveredServer } from "./discovery.ts";
 
 /** The pool of the servers that give no name at all. */
 const UNNAMED = "default";
@@ -7,7 +7,7 @@ const UNNAMED = "default";
  * Sorts the identified servers into pools, each named after a base model. Servers that share any name of a
  * base model are one pool. An adapter's name joins none, since two base models may have adapters of one name.
  */
-export function partition(servers: readonly ModelServer[]): Map<string, ModelServer[]> {
+export function partition(servers: readonly DiscoveredServer[]): Map<string, DiscoveredServer[]> {
   const mergedInto = new Map<string, string>();
   const rootOf = (name: string): string => {
     const into = mergedInto.get(name);
@@ -21,6 +21,6 @@ export function partition(servers: readonly ModelServer[]): Map<string, ModelSer
   return Map.groupBy(identified, (server) => rootOf(baseNamesOf(server)[0] ?? UNNAMED));
 }
 
-function baseNamesOf({ identity }: ModelServer): string[] {
+function baseNamesOf({ identity }: DiscoveredServer): string[] {
   return identity?.models.flatMap(({ id, parent }) => (parent ? [] : id)) ?? [];
 }

@@ -20,7 +20,7 @@ export interface Outgoing {
 }
 
 /** One request to one engine. It keeps nothing of the request, since the response can stream for minutes. */
-export class Attempt {
+export class EngineRequest {
   /** Why no answer came. */
   error: unknown;
   readonly #observer: ResponseObserver;
