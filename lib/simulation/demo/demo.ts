@@ -1,15 +1,8 @@
 import { percentile } from "../../core/percentile.ts";
-import { createPicker } from "../../picker/router/picker.ts";
 import { type SimulatedPod, startPod } from "../simulator/pod.ts";
 import { seeded } from "../simulator/text.ts";
-import {
-  type ChatReply,
-  type ChatScript,
-  type ChoosePod,
-  converse,
-  planConversations,
-  throughPicker,
-} from "./traffic.ts";
+import { startDemoProxy } from "./demo-proxy.ts";
+import { type ChatReply, type ChatScript, converse, type NextUrl, planConversations } from "./traffic.ts";
 
 interface DemoOptions {
   /** How long new conversations keep starting. The last ones take a few seconds more. */
@@ -40,22 +33,25 @@ export async function runDemo({ durationMs, pods, onProgress }: DemoOptions): Pr
     Array.from({ length: pods }, (_, pod) => startPod({ name: `pod-${pod + 1}` }));
   const [picked, rotated] = [startPool(), startPool()];
 
-  const picker = createPicker({ endpoints: picked.map(({ address }) => address) });
+  const proxy = startDemoProxy(
+    picked.map(({ address }) => ({ address })),
+    { poolName: "demo" },
+  );
   let turn = 0;
-  const inTurn: ChoosePod = async () => rotated[turn++ % pods] as SimulatedPod;
+  const inTurn: NextUrl = () => `http://${rotated[turn++ % pods]?.address}`;
 
   const total = 2 * conversations.reduce((sum, { turns }) => sum + turns.length, 0);
   let answered = 0;
   const onReply = (): void => onProgress(++answered, total);
   try {
-    await picker.refresh();
+    await proxy.picker.refresh();
     const [withPicker, withRoundRobin] = await Promise.all([
-      measure(conversations, picked, throughPicker(picker), onReply),
+      measure(conversations, picked, () => proxy.url, onReply),
       measure(conversations, rotated, inTurn, onReply),
     ]);
     return { simulated: true, picker: withPicker, roundRobin: withRoundRobin };
   } finally {
-    picker.close();
+    await proxy.close(0);
     await Promise.all([...picked, ...rotated].map((pod) => pod.stop()));
   }
 }
@@ -63,7 +59,7 @@ export async function runDemo({ durationMs, pods, onProgress }: DemoOptions): Pr
 async function measure(
   conversations: readonly ChatScript[],
   pool: readonly SimulatedPod[],
-  route: ChoosePod,
+  nextUrl: NextUrl,
   onReply: () => void,
 ): Promise<Measured> {
   const waits: number[] = [];
@@ -77,7 +73,7 @@ async function measure(
     onReply();
   }
 
-  await Promise.all(conversations.map((conversation) => converse(conversation, route, record)));
+  await Promise.all(conversations.map((conversation) => converse(conversation, nextUrl, record)));
   return {
     requests: waits.length,
     hitRate: cachedTokens / promptTokens,

@@ -1,18 +1,18 @@
 import { devNull } from "node:os";
 import { messageOf } from "../../core/failure.ts";
 import type { Logger } from "../../core/log.ts";
-import type { Picker } from "../../picker/router/picker.ts";
-import { createPicker } from "../../picker/router/picker.ts";
 import { type SimulatedPod, startPod } from "../simulator/pod.ts";
 import { seeded } from "../simulator/text.ts";
+import { type DemoProxy, startDemoProxy } from "./demo-proxy.ts";
 import { startHub } from "./hub.ts";
 import { DEMO } from "./objects.ts";
-import { conversationsFrom, converse, throughPicker } from "./traffic.ts";
+import { conversationsFrom, converse } from "./traffic.ts";
 
 const NEW_CONVERSATION_MS = 2000;
 /** People give up on a slow service, which also bounds the work. */
 const MAX_CONVERSATIONS_PER_POD = 12;
 const LOG_LINES = 500;
+const DRAIN_MS = 5000;
 
 interface NamedPod extends SimulatedPod {
   name: string;
@@ -20,10 +20,9 @@ interface NamedPod extends SimulatedPod {
 }
 
 /** One run of the picker, from start to restart. */
-export interface PickerRun {
+export interface PickerRun extends DemoProxy {
   number: number;
   startedAt: Date;
-  picker: Picker;
   /** Each line starts with its time. */
   log: string[];
 }
@@ -54,7 +53,7 @@ export class LivePool {
       this.#conversations++;
       converse(
         next(NEW_CONVERSATION_MS),
-        (body) => throughPicker(this.run.picker)(body),
+        () => this.run.url,
         () => {},
       )
         .catch((error) =>
@@ -66,7 +65,7 @@ export class LivePool {
 
   /** Nothing is cached on disk, so it asks the Hub again. */
   restartPicker(): void {
-    this.run.picker.close();
+    void this.run.close(DRAIN_MS);
     this.run = this.#startPicker(this.run.number + 1);
   }
 
@@ -77,21 +76,21 @@ export class LivePool {
 
   async stop(): Promise<void> {
     clearInterval(this.#arrivals);
-    this.run.picker.close();
+    await this.run.close(0);
     await Promise.all([this.hub, ...this.pods].map((server) => server.stop()));
   }
 
   #startPicker(number: number): PickerRun {
     const log: string[] = [];
-    const picker = createPicker({
-      endpoints: this.pods.map(({ name, address, eventsPort }) => ({ name, address, eventsPort })),
-      tokenizer: { name: DEMO.tokenizer },
+    const endpoints = this.pods.map(({ name, address, eventsPort }) => ({ name, address, eventsPort }));
+    const proxy = startDemoProxy(endpoints, {
+      tokenizerFor: () => ({ name: DEMO.tokenizer }),
       env: { HF_ENDPOINT: this.hub.url, HF_HOME: devNull, HF_TOKEN: "hf_demo" },
       refreshMs: 100,
       poolName: DEMO.pool,
       logger: loggerFor(log),
     });
-    return { number, startedAt: new Date(), picker, log };
+    return { ...proxy, number, startedAt: new Date(), log };
   }
 }
 

@@ -1,13 +1,10 @@
 import { linesOf } from "../../core/streams.ts";
-import type { Outcome, Picked } from "../../picker/pick.ts";
-import type { Picker } from "../../picker/router/picker.ts";
 import { SIMULATED_MODEL } from "../simulator/pod.ts";
 import { between, type Random, words } from "../simulator/text.ts";
 
 const CONVERSATIONS_PER_SECOND = 6;
 const ASSISTANTS = 4;
 const SYSTEM_PROMPT_TOKENS = 600;
-const MAX_RETRIES = 2;
 
 export interface ChatScript {
   startsAtMs: number;
@@ -22,18 +19,8 @@ export interface ChatReply {
   cachedTokens: number;
 }
 
-/** Chooses the pod for a request, and is told how it went. */
-export type ChoosePod = (
-  body: string,
-) => Promise<{ address: string } & Partial<Pick<Picked, "firstByte" | "done">>>;
-
-export function throughPicker(picker: Picker): ChoosePod {
-  return async (body) => {
-    const pick = await picker.pick({ body });
-    if (!pick.ok) throw new Error(pick.message);
-    return pick;
-  };
-}
+/** Gives the URL for the next request. */
+export type NextUrl = () => string | Promise<string>;
 
 /** People who each paste a document into one of a few assistants, and then ask about it. */
 export function conversationsFrom(random: Random): (withinMs: number) => ChatScript {
@@ -62,7 +49,7 @@ export function planConversations(random: Random, durationMs: number): ChatScrip
 /** Plays one conversation, each turn with all that was said before it. */
 export async function converse(
   { startsAtMs, systemPrompt, turns }: ChatScript,
-  route: ChoosePod,
+  nextUrl: NextUrl,
   onReply: (reply: ChatReply, waitedMs: number) => void,
 ): Promise<void> {
   await Bun.sleep(startsAtMs);
@@ -72,53 +59,29 @@ export async function converse(
     messages.push({ role: "user", content: text });
     const body = JSON.stringify({ model: SIMULATED_MODEL, messages, max_tokens: replyTokens, stream: true });
     const sentAt = performance.now();
-    const reply = await ask(route, body);
+    const reply = await streamChat(await nextUrl(), body);
     messages.push({ role: "assistant", content: reply.text });
     onReply(reply, reply.firstTokenAt - sentAt);
   }
 }
 
-/** Retries a failure, as OpenAI's client libraries do. */
-async function ask(route: ChoosePod, body: string): Promise<ChatReply> {
-  for (let retries = 0; ; retries++) {
-    const { address, firstByte, done } = await route(body);
-    const outcome: Outcome = { status: 502 };
-    try {
-      return await streamChat(`http://${address}`, body, outcome, firstByte);
-    } catch (error) {
-      if (retries === MAX_RETRIES) throw error;
-    } finally {
-      done?.(outcome);
-    }
-  }
-}
-
-/** Sends a streaming chat request, and reads its events to the end. It fills in `outcome` as it goes. */
-async function streamChat(
-  url: string,
-  body: string,
-  outcome: Outcome,
-  onFirstToken?: () => void,
-): Promise<ChatReply> {
+/** Sends a streaming chat request, and reads its events to the end. */
+async function streamChat(url: string, body: string): Promise<ChatReply> {
   const response = await fetch(`${url}/v1/chat/completions`, {
     method: "POST",
     headers: { "content-type": "application/json" },
     body,
     proxy: false,
   });
-  outcome.status = response.status;
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   const reply: ChatReply = { text: "", firstTokenAt: 0, promptTokens: 0, cachedTokens: 0 };
   for await (const line of linesOf(response)) {
     if (!line.startsWith("data: {")) continue;
-    if (!reply.firstTokenAt) onFirstToken?.();
     reply.firstTokenAt ||= performance.now();
     const { choices, usage } = JSON.parse(line.slice("data: ".length));
-    outcome.chunks = (outcome.chunks ?? 0) + 1;
     reply.text += choices[0]?.delta.content ?? "";
     reply.promptTokens = usage?.prompt_tokens ?? 0;
     reply.cachedTokens = usage?.prompt_tokens_details.cached_tokens ?? 0;
   }
-  outcome.usage = { inputTokens: reply.promptTokens, cachedTokens: reply.cachedTokens };
   return reply;
 }
