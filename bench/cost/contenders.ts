@@ -60,13 +60,25 @@ export function peer(path: string): Contender {
   };
 }
 
-interface Processes {
+export interface Processes {
   scratch(): string;
   freePorts(count: number): number[];
   start(
     command: string[],
     env: object,
   ): { pid: number; until(check: () => Promise<void>): Promise<void>; stop(): Promise<unknown> };
+}
+
+export function cpuSecondsOf(pid: number): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8")
+    .replace(/.*\) /, "")
+    .split(" ")
+    .slice(11, 13);
+  return (Number(user) + Number(system)) / CLOCK_TICKS_PER_SECOND;
+}
+
+export function peakMegabytesOf(pid: number): number {
+  return (1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1])) / 1e6;
 }
 
 export async function start({ command, readyWhen = /^/ }: Contender, pool: Pool): Promise<Running> {
@@ -89,14 +101,10 @@ export async function start({ command, readyWhen = /^/ }: Contender, pool: Pool)
       throw new Error("the picker did not get ready");
   });
 
-  const read = (file: string): string => readFileSync(`/proc/${process.pid}/${file}`, "utf8");
   return {
     port,
-    cpuSeconds() {
-      const [user, system] = read("stat").replace(/.*\) /, "").split(" ").slice(11, 13);
-      return (Number(user) + Number(system)) / CLOCK_TICKS_PER_SECOND;
-    },
-    peakMegabytes: () => (1024 * Number(/VmHWM:\s*(\d+)/.exec(read("status"))?.[1])) / 1e6,
+    cpuSeconds: () => cpuSecondsOf(process.pid),
+    peakMegabytes: () => peakMegabytesOf(process.pid),
     [Symbol.asyncDispose]: async () => void (await process.stop()),
   };
 }

@@ -1,10 +1,6 @@
-import type { Routed } from "./gateway.ts";
-
-type Send = () => Promise<Routed>;
-
 /** Sends at a fixed rate whatever the answers do, so that a stall shows in the latencies. */
-export async function openLoop(send: Send, perSecond: number, seconds: number): Promise<Routed[]> {
-  const answers: Promise<Routed>[] = [];
+export async function openLoop<T>(send: () => Promise<T>, perSecond: number, seconds: number): Promise<T[]> {
+  const answers: Promise<T>[] = [];
   const startedAt = performance.now();
   while (answers.length < perSecond * seconds) {
     const due = Math.min(seconds, (performance.now() - startedAt) / 1000) * perSecond;
@@ -15,7 +11,11 @@ export async function openLoop(send: Send, perSecond: number, seconds: number): 
 }
 
 /** Keeps a number of requests open at all times. Returns how many ended each second. */
-export async function peakRate(send: Send, concurrency: number, seconds: number): Promise<number> {
+export async function peakRate(
+  send: () => Promise<unknown>,
+  concurrency: number,
+  seconds: number,
+): Promise<number> {
   const startedAt = performance.now();
   let count = 0;
   const client = async (): Promise<void> => {
