@@ -9,8 +9,11 @@ import { diagnoseAll, diagnoseSets, subjectsOf } from "../lib/diagnostics/doctor
 import type { Diagnosis } from "../lib/diagnostics/doctor/finding.ts";
 import { toBundle } from "../lib/diagnostics/snapshot/bundle.ts";
 import { writeBundle } from "../lib/diagnostics/snapshot/bundle-file.ts";
-import type { PickerSnapshot, ServingSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
+import type { PickerSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
 import { clusterSnapshotOf } from "../lib/diagnostics/snapshot/survey.ts";
+import { diagnosePools } from "../lib/diagnostics/standalone/diagnose-pools.ts";
+import { PickerApi } from "../lib/diagnostics/standalone/picker-api.ts";
+import { poolsNamed } from "../lib/diagnostics/standalone/pool-snapshot.ts";
 import { doctorLines } from "../lib/ui/print/doctor.ts";
 import { toSarif } from "../lib/ui/print/doctor-sarif.ts";
 import { serialize } from "../lib/ui/print/objects.ts";
@@ -25,12 +28,20 @@ interface DoctorFlags extends SourceFlags {
   failOn: Severity | "never";
   ignore?: string[];
   bundle?: string;
+  url?: string;
 }
 
 export async function doctor(argument: string | undefined, flags: DoctorFlags): Promise<void> {
   const unknownCode = flags.ignore?.find((ignored) => !CODES.some(({ code }) => code === ignored));
   if (unknownCode)
     note(`warning: --ignore: there is no code ${unknownCode}; docs/reference/codes.md lists them`);
+
+  if (flags.url) {
+    const report = await new PickerApi(flags.url).report();
+    const pools = poolsNamed(report, argument);
+    const subjects = { pools: pools.map(({ pool }) => pool), modelServers: [] };
+    return conclude(diagnosePools(flags.url, report, pools), [], flags, subjects);
+  }
 
   const { kind, name } = targetOf(argument);
   if (kind === NETWORK_FUNCTION_SET) return conclude(await examineSets(name, flags), [], flags);
@@ -44,7 +55,7 @@ export async function doctor(argument: string | undefined, flags: DoctorFlags): 
     await writeBundle(flags.bundle, toBundle(evidence, cluster, pickers));
     note(`Saved ${flags.bundle}. It holds no Secret's value, but it does hold names, addresses and logs.`);
   }
-  conclude(diagnoseAll(cluster, pickers, connectionOf(flags)), pickers, flags, cluster.others);
+  conclude(diagnoseAll(cluster, pickers, connectionOf(flags)), pickers, flags, subjectsOf(cluster.others));
 }
 
 async function examineSets(name: string | undefined, flags: DoctorFlags): Promise<Diagnosis> {
@@ -64,7 +75,7 @@ function conclude(
   whole: Diagnosis,
   pickers: readonly PickerSnapshot[],
   flags: DoctorFlags,
-  others: readonly ServingSnapshot[] = [],
+  subjects = subjectsOf([]),
 ): void {
   const { output, ignore = [], failOn, verbose = false } = flags;
   const isWanted = ({ code }: { code: string }): boolean => !ignore.includes(code);
@@ -75,7 +86,6 @@ function conclude(
   };
   const ignored = whole.findings.length - diagnosis.findings.length;
 
-  const subjects = subjectsOf(others);
   const report = {
     pickers: pickers.map(({ epp }) => keyOf(epp.metadata)),
     ...subjects,

@@ -9,6 +9,7 @@ import type { ClusterFlags } from "./cluster.ts";
 import { outputWidth, print, printStyled } from "./output.ts";
 
 export interface ExplainFlags extends ClusterFlags {
+  url?: string;
   request?: string;
   requests?: boolean;
   limit: number;
@@ -24,15 +25,22 @@ export interface Answer {
 const CODE = /^EPP\d+$/i;
 const FIELD = /^\.?(?:f5-?epps?\.)?((?:spec|status)(?:[.[].*)?)$/is;
 
-export async function explain(subject: string, flags: ExplainFlags): Promise<void> {
-  const offline = explainOffline(subject);
+export async function explain(subject: string | undefined, flags: ExplainFlags): Promise<void> {
+  const offline = subject === undefined ? undefined : explainOffline(subject);
   if (offline && (flags.request !== undefined || flags.requests))
     throw new CannotRun(
       `--request and --requests need an F5EPP; if one is named ${subject}, write f5epp/${subject}`,
     );
-  const { value, lines } = offline ?? (await (await import("./explain-live.ts")).explainLive(subject, flags));
+  const { value, lines } = offline ?? (await explainRunning(subject, flags));
   if (flags.output) print(serialize(value, flags.output));
   else printStyled(lines(outputWidth()));
+}
+
+async function explainRunning(subject: string | undefined, flags: ExplainFlags): Promise<Answer> {
+  if (flags.url) return (await import("./by-url.ts")).explainByUrl(flags.url, subject, flags);
+  if (subject === undefined)
+    throw new CannotRun("explain needs an F5EPP's name, a code, spec.FIELD or --url");
+  return (await import("./explain-live.ts")).explainLive(subject, flags);
 }
 
 function explainOffline(subject: string): Answer | undefined {

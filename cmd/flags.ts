@@ -20,6 +20,16 @@ export const allNamespaces = () =>
 
 export const selector = () => new Option("-l, --selector <labels>", "only F5EPPs with these labels");
 
+/** For the views that can read a picker with no cluster. */
+export const pickerUrl = () =>
+  new Option("--url <url>", "ask this proxy, or serve's metrics port, with no cluster")
+    .argParser((text) => {
+      const url = URL.parse(text.includes("://") ? text : `http://${text}`);
+      if (url && /^https?:$/.test(url.protocol)) return url.origin;
+      throw new InvalidArgumentError("Use a URL such as http://localhost:8080.");
+    })
+    .conflicts(["allNamespaces", "selector", "filename", "bundle", "probe"]);
+
 export const dryRun = () =>
   new Option("--dry-run [where]", "write nothing: check here, or have the server check")
     .choices(["none", "client", "server"] as const)

@@ -5,6 +5,7 @@ import { displayName, type Kind, type KubeObject, keyOf } from "../lib/cluster/k
 import { NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
 import { SILENT } from "../lib/core/log.ts";
 import { formatList, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
+import { tableOf } from "../lib/ui/print/status.ts";
 import { table } from "../lib/ui/print/text.ts";
 import { type ClusterFlags, clientFor, describeScope } from "./cluster.ts";
 import { note, print } from "./output.ts";
@@ -52,10 +53,6 @@ async function show<T extends KubeObject>(
     for (const text of notes)
       note(`${flags.allNamespaces ? keyOf(object.metadata) : object.metadata.name}: ${text}`);
   }
-}
-
-function tableOf(rows: readonly Record<string, string>[]): string {
-  return table([Object.keys(rows[0] ?? {}), ...rows.map((cells) => Object.values(cells))]);
 }
 
 async function follow<T extends KubeObject>(

@@ -23,6 +23,7 @@ export function addDoctor(program: Root): void {
     .argument("[name]", "one F5EPP, or networkfunctionreplicaset/NAME (default: every F5EPP)")
     .addOption(flags.allNamespaces())
     .addOption(flags.selector())
+    .addOption(flags.pickerUrl())
     .option(
       "-f, --filename <path>",
       "check manifests or a bundle, with no cluster: a file, a folder, or - for stdin; may be repeated",

@@ -8,7 +8,8 @@ export function addViews(program: Root): void {
     .description(
       "say why a picker is in its state, why a request went where it did, or what a code or field means",
     )
-    .argument("<subject>", "an F5EPP's name, a finding's code, spec.FIELD, or networkfunctionreplicaset/NAME")
+    .argument("[subject]", "an F5EPP's name, a finding's code, spec.FIELD, or networkfunctionreplicaset/NAME")
+    .addOption(flags.pickerUrl())
     .option("--request <id>", "show every score behind this request's pick; the id is its x-request-id")
     .addOption(new Option("--requests", "list recent requests").conflicts("request"))
     .addOption(
@@ -35,6 +36,11 @@ export function addViews(program: Root): void {
     .description("watch pickers, their pods and their decisions in the terminal")
     .argument("[name]", "an F5EPP to open at once")
     .addOption(flags.allNamespaces())
+    .addOption(flags.pickerUrl())
     .addHelpText("after", examples("tui -A", "tui llama-epp"))
-    .action(async (name, _, command) => (await import("../tui.ts")).tui(name, command.optsWithGlobals()));
+    .action(async (name, { url }, command) =>
+      url
+        ? (await import("../by-url.ts")).tuiByUrl(url, name)
+        : (await import("../tui.ts")).tui(name, command.optsWithGlobals()),
+    );
 }

@@ -10,6 +10,7 @@ import { FLUENTD_CHECKS } from "./checks/fluentd/checks.ts";
 import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
 import { HUGGING_FACE_CHECKS } from "./checks/hugging-face/checks.ts";
 import { LIVE_CHECKS } from "./checks/live/checks.ts";
+import { endpointsIdentified, tokenizerLoaded } from "./checks/live/standalone.ts";
 import { poolFound } from "./checks/objectives/accepted.ts";
 import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
 import { SERVING_CHECKS } from "./checks/serving/checks.ts";
@@ -51,6 +52,8 @@ export const CODES: readonly CodeDescription[] = [
   ...PICKER_CHECKS,
   ...CLUSTER_CHECKS,
   ...FUNCTION_CHECKS,
+  endpointsIdentified,
+  tokenizerLoaded,
   somethingChecked,
 ].sort((a, b) => a.code.localeCompare(b.code));
 

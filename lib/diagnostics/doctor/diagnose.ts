@@ -43,7 +43,7 @@ export function diagnoseAll(
     ...CLUSTER_CHECKS,
     ...(pickers.length + cluster.others.length === 0 ? [poolDefined, somethingChecked] : []),
   ];
-  return merge([
+  return mergeDiagnoses([
     judge(checks, cluster, { object, pickers: [], locate: cluster.locate, connection }),
     ...pickers.map((picker) => diagnose(picker, connection)),
     ...cluster.others.map((serving) => {
@@ -70,7 +70,7 @@ export function diagnoseSets(
   now: Date,
   connection: readonly string[] = [],
 ): Diagnosis {
-  return merge(
+  return mergeDiagnoses(
     snapshots.map((snapshot) => {
       const { set } = snapshot;
       return judge(
@@ -82,7 +82,7 @@ export function diagnoseSets(
   );
 }
 
-function merge(diagnoses: readonly Diagnosis[]): Diagnosis {
+export function mergeDiagnoses(diagnoses: readonly Diagnosis[]): Diagnosis {
   const sameCause = ({ code, object, field, message, fix }: Finding): string =>
     JSON.stringify([code, object, field, message, fix]);
   const all = bySeverity(diagnoses.flatMap(({ findings }) => findings));

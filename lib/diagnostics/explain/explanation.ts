@@ -24,6 +24,8 @@ export interface Link {
 export interface Explanation {
   name: string;
   namespace: string;
+  /** Where the picker was asked, if not through a cluster. */
+  url?: string;
   verdict: string;
   health: NodeState;
   conditions: Link[];
@@ -95,7 +97,7 @@ const NAMES =
   /^(Secret|Service|Deployment|Gateway|Role|Istio|Envoy|Dynamo|Hugging|Kubernetes|Accepted|Programmed)$/;
 
 /** A sentence as part of another. A name that starts it keeps its capital. */
-function asClause(sentence: string): string {
+export function asClause(sentence: string): string {
   return sentence
     .replace(/^[A-Z][a-z]*\b/, (word) => (NAMES.test(word) ? word : word.toLowerCase()))
     .replace(/\.$/, "");

@@ -8,8 +8,11 @@ import { redactObject } from "../snapshot/redact.ts";
 import type { PickerSnapshot } from "../snapshot/snapshot.ts";
 import { tryParse } from "../try-parse.ts";
 
-/** `spec` is a field of the F5EPP, `override` is its `eppConfig.config`, and `supplied` is its `configMapRef`. */
-export type ValueOrigin = "default" | "generated" | "spec" | "override" | "supplied";
+/**
+ * `spec` is a field of the F5EPP, `override` is its `eppConfig.config`, and `supplied` is its `configMapRef`.
+ * `running` is what a picker with no F5EPP reports.
+ */
+export type ValueOrigin = "default" | "generated" | "spec" | "override" | "supplied" | "running";
 
 export interface ResolvedSetting {
   name: string;

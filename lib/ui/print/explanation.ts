@@ -97,7 +97,7 @@ function foldHealthyPods(nodes: readonly TreeNode[]): readonly TreeNode[] {
   return [...nodes.filter((node) => !folded.has(node)), rest];
 }
 
-function findingsLines({ name, namespace, findings, notChecked }: Explanation, width: number): Line[] {
+function findingsLines({ name, namespace, url, findings, notChecked }: Explanation, width: number): Line[] {
   if (findings.length + notChecked.length === 0) return [];
   const unchecked = `${notChecked.length} not checked: ${notChecked.map(({ code }) => code).join(" ")}`;
   return [
@@ -106,6 +106,6 @@ function findingsLines({ name, namespace, findings, notChecked }: Explanation, w
       wrap([MARKS[severity], " ", bold(code), ` ${message}`], width, "  "),
     ),
     ...(notChecked.length > 0 ? wrap([dim(`? ${unchecked}`)], width, "  ") : []),
-    [`Evidence and fixes: kubectl epp doctor ${name} -n ${namespace}`],
+    [`Evidence and fixes: kubectl epp doctor ${url ? `--url ${url}` : `${name} -n ${namespace}`}`],
   ];
 }

@@ -11,8 +11,10 @@ import { summarize } from "../../controller/reconcile/status.ts";
 import { age } from "../../core/duration.ts";
 import type { Read } from "../../core/read.ts";
 import { some } from "../../core/words.ts";
+import type { ProxyReport } from "../../picker/report/proxy-report.ts";
 import type { PickerReport } from "../../picker/report/report.ts";
 import { endpointCells } from "./endpoints.ts";
+import { table } from "./text.ts";
 
 export interface StatusView {
   allNamespaces: boolean;
@@ -55,6 +57,34 @@ export function pickerRow(epp: StoredF5EPP, live: LiveReport | undefined, view: 
     ...endpointCells(endpoint),
   }));
   return { cells, notes: why && !view.wide ? [why] : [], endpoints };
+}
+
+export function tableOf(rows: readonly Record<string, string>[]): string {
+  return table([Object.keys(rows[0] ?? {}), ...rows.map((cells) => Object.values(cells))]);
+}
+
+/** A proxy's pools, their endpoints, and those that are in no pool. */
+export function poolTables({ pools, unidentified }: ProxyReport): string {
+  const tables = [
+    pools.map((object) => {
+      const { pool, models, engine, endpoints, requests } = object;
+      const { word, why = "-" } = healthOf({ state: "found", object });
+      return {
+        POOL: pool,
+        MODELS: some(models) || "-",
+        ENGINE: engine,
+        READY: `${endpoints.filter(({ ejection }) => !ejection).length}/${endpoints.length}`,
+        REQUESTS: String(requests.routed),
+        STATUS: word,
+        MESSAGE: why,
+      };
+    }),
+    pools.flatMap(({ pool, endpoints }) => endpoints.map((each) => ({ POOL: pool, ...endpointCells(each) }))),
+    unidentified.map(({ name, trouble }) => ({ UNIDENTIFIED: name, MESSAGE: trouble.message })),
+  ];
+  return (
+    tables.flatMap((rows) => (rows.length > 0 ? tableOf(rows) : [])).join("\n\n") || "There is no endpoint."
+  );
 }
 
 /** A picker that has lost its tokenizer, events or metrics keeps serving, and every condition stays True. */

@@ -41,6 +41,8 @@ export class OpenPickerModel {
 
   #judge(assembler: Assembler): Pick<OpenPicker, "snapshot" | "explanation"> {
     const { snapshot, diagnosis } = this.picker.judge(assembler, this.#source);
-    return { snapshot, explanation: explainPicker(snapshot, diagnosis) };
+    const explanation =
+      this.#source.examiner?.explain(snapshot, diagnosis) ?? explainPicker(snapshot, diagnosis);
+    return { snapshot, explanation };
   }
 }

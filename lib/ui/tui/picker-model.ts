@@ -35,16 +35,13 @@ export class PickerModel implements PickerRow {
     this.epp = epp;
   }
 
-  gather(assembler: Assembler): PickerSnapshot {
-    return assembler.gather(this.epp, this.#observations);
+  gather(assembler: Assembler, { examiner }: DataSource): PickerSnapshot {
+    return examiner?.gather(this.epp) ?? assembler.gather(this.epp, this.#observations);
   }
 
-  judge(
-    assembler: Assembler,
-    { connection }: DataSource,
-  ): { snapshot: PickerSnapshot; diagnosis: Diagnosis } {
-    const snapshot = this.gather(assembler);
-    this.diagnosis = diagnose(snapshot, connection);
+  judge(assembler: Assembler, source: DataSource): { snapshot: PickerSnapshot; diagnosis: Diagnosis } {
+    const snapshot = this.gather(assembler, source);
+    this.diagnosis = source.examiner?.diagnose(snapshot) ?? diagnose(snapshot, source.connection);
     this.judgedAt = Date.now();
     return { snapshot, diagnosis: this.diagnosis };
   }
@@ -62,13 +59,16 @@ export class PickerModel implements PickerRow {
     const isOpen = pace === PACE.open;
     this.readAt = Number.POSITIVE_INFINITY;
     try {
-      const observed = observing ? await source.observe(this.gather(assembler)) : this.#observations;
-      const { reports = observed.reports, pages } = await source.pulse(this.gather(assembler), isOpen);
+      const observed = observing ? await source.observe(this.gather(assembler, source)) : this.#observations;
+      const { reports = observed.reports, pages } = await source.pulse(
+        this.gather(assembler, source),
+        isOpen,
+      );
       this.#observations = { ...observed, reports, pages: { ...observed.pages, ...pages } };
     } finally {
       this.readAt = Date.now();
     }
-    this.samples = extend(this.samples, sampleOf(this.gather(assembler), this.readAt), pace.history);
+    this.samples = extend(this.samples, sampleOf(this.gather(assembler, source), this.readAt), pace.history);
     if (observing) this.#observedAt = this.readAt;
     if (observing || isOpen) this.judgedAt = 0;
   }

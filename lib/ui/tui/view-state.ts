@@ -52,6 +52,8 @@ export interface InjectableFault {
 export interface ViewState {
   /** The kubeconfig's context. */
   context: string;
+  /** The pickers are a proxy's pools, and not F5EPPs. */
+  isStandalone?: boolean;
   /** Undefined means all. */
   namespace?: string;
   /** Those that have been shown, which can be chosen again even where namespaces may not be listed. */
@@ -73,8 +75,16 @@ export interface VisibleItems {
   namespaces?: boolean;
 }
 
-/** A cluster, or the demo's simulation of one. */
+/** Judges pickers that have no cluster around them. */
+export interface Examiner {
+  gather(epp: StoredF5EPP): PickerSnapshot;
+  diagnose(snapshot: PickerSnapshot): Diagnosis;
+  explain(snapshot: PickerSnapshot, diagnosis: Diagnosis): Explanation;
+}
+
+/** A cluster, the demo's simulation of one, or a picker's URL. */
 export interface DataSource {
+  readonly examiner?: Examiner;
   readonly context: string;
   readonly faults: readonly InjectableFault[];
   /** Flags that aim a fix's kubectl at the same cluster. */

@@ -41,6 +41,7 @@ export class ViewStore {
   viewState(): ViewState {
     this.#viewState ??= {
       context: this.#source.context,
+      isStandalone: this.#source.examiner !== undefined,
       namespace: this.#namespace,
       visited: [...this.#visited],
       pickers: this.#known && [...this.#known.pickers.values()],

@@ -19,8 +19,15 @@ const PAGES: Record<Tab, (picker: OpenPicker, width: number, now: Date) => Page>
   logs: logsPage,
 };
 
-export function pickerPage(tab: Tab, key: string, { open, pickers, now }: ViewState, width: number): Page {
+export function pickerPage(
+  tab: Tab,
+  key: string,
+  { open, pickers, now, isStandalone }: ViewState,
+  width: number,
+): Page {
   if (open?.key === key) return PAGES[tab](open, width, now);
   const gone = pickers && !pickers.some((row) => row.key === key);
-  return { text: [[], [gone ? warn(`F5EPP ${key} no longer exists.`) : dim("Reading…")]] };
+  return {
+    text: [[], [gone ? warn(`${isStandalone ? "" : "F5EPP "}${key} no longer exists.`) : dim("Reading…")]],
+  };
 }

@@ -16,7 +16,7 @@ import { graphsLine } from "./traffic.ts";
 const FIXED_WIDTH = 39;
 const CODE_WIDTH = 9;
 
-export function pickersPage({ pickers, namespace, outage }: ViewState, width: number): Page {
+export function pickersPage({ pickers, namespace, outage, isStandalone }: ViewState, width: number): Page {
   if (!pickers)
     return { text: [[], [dim(outage ? "Press n to choose another namespace." : "Listing F5EPPs…")]] };
   const nameOf = ({ key, epp }: PickerRow): string => (namespace ? epp.metadata.name : key);
@@ -27,7 +27,7 @@ export function pickersPage({ pickers, namespace, outage }: ViewState, width: nu
   return tablePage(
     {
       rows: pickers,
-      columns: [{ title: "NAME", width: nameWidth, cell: nameOf }, ...COLUMNS],
+      columns: [{ title: "NAME", width: nameWidth, cell: nameOf }, ...COLUMNS.slice(isStandalone ? 1 : 0)],
       keyOf: ({ key }) => key,
       textOf: (row) => {
         const findings = row.diagnosis?.findings.map(
@@ -35,8 +35,8 @@ export function pickersPage({ pickers, namespace, outage }: ViewState, width: nu
         );
         return [row.key, row.epp.spec?.engine, summarize(row.epp).word, ...(findings ?? [])].join(" ");
       },
-      empty,
-      detail,
+      empty: isStandalone ? 'No endpoint has answered yet. "kubectl epp doctor --url" says why.' : empty,
+      detail: (row, room) => detail(row, room, isStandalone),
       detailHeight: 5,
       open: ({ key }) => ({ picker: key }),
       copy: { what: "name", text: ({ epp }) => epp.metadata.name },
@@ -123,12 +123,12 @@ function tally(pickers: readonly PickerRow[]): Line {
   ];
 }
 
-function detail({ key, epp, diagnosis, samples }: PickerRow, width: number): Line[] {
-  const { why } = summarize(epp);
+function detail({ key, epp, diagnosis, samples }: PickerRow, width: number, isStandalone = false): Line[] {
+  const why = !isStandalone && summarize(epp).why;
   const findings = diagnosis?.findings ?? [];
   const conditions = conditionChain(epp).flatMap((link) => ["  ", conditionMark(link), dim(` ${link.type}`)]);
   return [
-    [bold(key), ...conditions],
+    isStandalone ? [bold(epp.metadata.name)] : [bold(key), ...conditions],
     ...findings.flatMap(({ severity, code, message }) =>
       wrap([MARKS[severity], ` ${code} ${message}`], width, "  "),
     ),
