@@ -1,8 +1,9 @@
 // What a migration keeps, changes and loses, apart from the routing configuration.
 import { pickerName } from "../../cluster/api/names.ts";
+import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import { displayName, type KubeObject } from "../../cluster/kube/objects.ts";
 import { some } from "../../core/words.ts";
-import type { OldPicker } from "./old-picker.ts";
+import { type OldPicker, ofKind } from "./old-picker.ts";
 import { routesTo } from "./traffic.ts";
 
 export interface Differences {
@@ -26,6 +27,7 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
   const { name } = old.pool.metadata;
   const routes = routesTo(old.routes, old.pool.metadata);
   const policies = [...new Set(old.policies.map(({ kind, metadata }) => `${kind} ${metadata.name}`))];
+  const legacy = ofKind(old.policies, ...ATTACHMENT_KINDS);
   const elsewhere = routes.filter(
     ({ metadata }) => (metadata.namespace ?? old.pool.metadata.namespace) !== old.pool.metadata.namespace,
   );
@@ -44,6 +46,9 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
       "the new picker starts without knowing what the pods have cached, and while traffic is split neither picker sees the other's requests in flight",
       `metrics come from the Service ${pickerName(pool)}, port 9090; scrape it, and make autoscaling queries sum both pickers before the canary`,
       "a DestinationRule, NetworkPolicy or GKE policy that names the old pool or picker needs a twin for the new one",
+      old.isLlmD &&
+        legacy.length > 0 &&
+        `the new picker obeys ${some(legacy.map(displayName))}, which llm-d ignores wherever its own CRDs are installed`,
       old.replicas > 2 && `2 replicas run in place of ${old.replicas}: one leads, and one stands by`,
       routes.length === 0 && `no HTTPRoute to ${name} was found, so the steps cannot patch one`,
       elsewhere.length > 0 &&
