@@ -183,7 +183,7 @@ suite("a migration under load", [...CONTROL_PLANE, "envoy", PODS], () => {
     const [pools, failures] = [[], []];
     let isLoading = true;
     const clients = Array.from({ length: 4 }, async () => {
-      while (isLoading)
+      for (; isLoading; await Bun.sleep(50))
         await send().then(
           (pool) => pools.push(pool),
           (error) => failures.push(error.message),
@@ -199,7 +199,7 @@ suite("a migration under load", [...CONTROL_PLANE, "envoy", PODS], () => {
       JSON.parse(await kubectl("epp", "migrate", "-o", "json", "--canary=50", ...args));
     const { steps, carriedOver } = await migrate();
     expect(carriedOver.join()).toContain("InferenceObjective gold");
-    expect((await cluster.get("f5epps", "-n", NAMESPACE)).items).toEqual([]);
+    expect((await cluster.get("f5epp", "-n", NAMESPACE)).items).toEqual([]);
     await migrate("--apply");
 
     /** Runs a step, and waits until the latest answers come from exactly these pools. */
