@@ -46,6 +46,7 @@ const SERVER: Container = {
     `--kv-events-config=${JSON.stringify(KV_EVENTS)}`,
   ],
   ports: [{ containerPort: 8000 }],
+  readinessProbe: { httpGet: { path: "/health", port: 8000 } },
 };
 
 export interface DemoInstallation {
