@@ -7,12 +7,8 @@ import { SILENT } from "../lib/core/log.ts";
 import { Exchange, type ExchangeOptions } from "../lib/picker/server/extproc/exchange.ts";
 import { listenGrpc } from "../lib/picker/server/extproc/grpc.ts";
 import { PROCESS_METHOD } from "../lib/picker/server/extproc/messages.ts";
-import {
-  Budget,
-  MAX_BODY_BYTES,
-  MAX_BUFFERED_BYTES,
-  MAX_MESSAGE_BYTES,
-} from "../lib/picker/server/limits.ts";
+import { Budget } from "../lib/picker/server/budget.ts";
+import { budgetFor, DEFAULT_MEMORY_BYTES, MAX_MESSAGE_BYTES } from "../lib/picker/server/limits.ts";
 import { selfSigned } from "../lib/picker/server/serve/certificate.ts";
 
 function ignore(): void {}
@@ -27,13 +23,13 @@ async function listenBare(): Promise<number> {
 }
 
 async function listenWire(): Promise<number> {
-  const shared = { budget: new Budget(MAX_BUFFERED_BYTES), logger: SILENT };
+  const shared = { budget: new Budget(budgetFor(DEFAULT_MEMORY_BYTES)), logger: SILENT };
   const changes = { fallbacks: [], headers: {}, responseHeaders: {} };
   const exchange: ExchangeOptions = {
     ...shared,
     pick: async () => ({ ok: true, address: "127.0.0.1:8000", ...changes, firstByte: ignore, done: ignore }),
     assumedMode: "FULL_DUPLEX_STREAMED",
-    maxBodyBytes: MAX_BODY_BYTES,
+    priorityOf: () => 0,
     onOverflow: ignore,
   };
   const { port } = await listenGrpc({

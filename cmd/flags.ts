@@ -1,4 +1,7 @@
 import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
+import { TRUSTABLE, type Trustable } from "../lib/cluster/api/choices.ts";
+import { parseQuantity } from "../lib/core/quantity.ts";
+import { DEFAULT_MEMORY_BYTES } from "../lib/picker/server/limits.ts";
 import {
   IMAGE_PATTERN,
   RENDER_FLAGS,
@@ -78,6 +81,26 @@ export const logLevel = () =>
     .choices(["debug", "info", "warn", "error"] as const)
     .env("EPP_LOG_LEVEL")
     .default("info" as const);
+
+export const memory = (byDefault = `${DEFAULT_MEMORY_BYTES / 2 ** 20}Mi`) =>
+  new Option("--memory <quantity>", "the memory to stay within, which sets how many bodies are held at once")
+    .argParser((text) => {
+      const bytes = parseQuantity(text);
+      if (Number.isNaN(bytes)) throw new InvalidArgumentError("Use a quantity such as 512Mi or 2Gi.");
+      // Kubernetes passes 0 for a container that requests none.
+      return bytes || parseQuantity(byDefault);
+    })
+    .env("EPP_MEMORY")
+    .default(parseQuantity(byDefault), byDefault);
+
+export const trust = () =>
+  new Option("--trust <list>", `what requests may decide for themselves: ${TRUSTABLE.join(", ")}`)
+    .argParser((list, earlier: Trustable[] = []) => {
+      const words = list.split(/[\s,]+/).filter(Boolean) as Trustable[];
+      if (words.every((word) => TRUSTABLE.includes(word))) return [...earlier, ...words];
+      throw new InvalidArgumentError(`Use ${TRUSTABLE.join(" or ")}, with commas between.`);
+    })
+    .env("EPP_TRUST");
 
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];

@@ -1,4 +1,4 @@
-import type { EngineName } from "../lib/cluster/api/choices.ts";
+import type { EngineName, Trustable } from "../lib/cluster/api/choices.ts";
 import type { KubeClient } from "../lib/cluster/kube/client.ts";
 import { parseDuration } from "../lib/core/duration.ts";
 import { CannotRun } from "../lib/core/failure.ts";
@@ -12,6 +12,8 @@ import { type ProcessConfig, processConfig } from "../lib/picker/config/process-
 import type { EndpointSpec } from "../lib/picker/pool/endpoint.ts";
 import { followTargets } from "../lib/picker/pool/follow-targets.ts";
 import { createHostedPicker, type Picker, type PickerOptions } from "../lib/picker/router/picker.ts";
+import { PARSED_COPIES } from "../lib/picker/router/prompt.ts";
+import { budgetFor } from "../lib/picker/server/limits.ts";
 import { startTelemetry } from "../lib/picker/telemetry/start.ts";
 import type { ClusterFlags } from "./cluster.ts";
 
@@ -30,6 +32,8 @@ export interface PickerFlags extends ClusterFlags {
   tokenizerPath?: string;
   configFile?: string;
   eppConfig?: string;
+  memory: number;
+  trust?: Trustable[];
 }
 
 export interface EndpointSource {
@@ -122,8 +126,9 @@ export async function readSettings(
     throw new CannotRun("EPP_ENGINE_API_KEY cannot be sent in a header; set it to one line of ASCII");
   const { server, ...settings } = await readFiles(flags);
   const refreshMs = parseDuration(server.refreshMetricsInterval);
+  const maxQueuedBytes = Math.floor(budgetFor(flags.memory) / (1 + PARSED_COPIES));
   return {
-    options: { ...settings, refreshMs, poolName, apiKey },
+    options: { ...settings, maxQueuedBytes, trust: flags.trust, refreshMs, poolName, apiKey },
     metricsPort: server.modelServerMetricsPort,
   };
 }

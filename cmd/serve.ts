@@ -6,7 +6,8 @@ import { joinAddress } from "../lib/core/address.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
 import type { BodyMode } from "../lib/picker/server/extproc/messages.ts";
-import { SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { Budget } from "../lib/picker/server/budget.ts";
+import { budgetFor, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
 import { mounted, selfSigned } from "../lib/picker/server/serve/certificate.ts";
 import { type Listeners, listen } from "../lib/picker/server/serve/listeners.ts";
 import { identityOf } from "../lib/picker/server/serve/replica.ts";
@@ -40,6 +41,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     keyPair,
     requireTls: flags.secureServing ?? false,
     assumedMode: flags.bodyMode,
+    budget: new Budget(budgetFor(flags.memory)),
     isReady: () => running.isReady() && !draining,
     logger,
   });

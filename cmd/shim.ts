@@ -3,7 +3,8 @@ import type { ConnectionOptions } from "node:tls";
 import { isLoopback } from "../lib/core/address.ts";
 import { CannotRun, Invalid, messageOf } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
-import { MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { Budget } from "../lib/picker/server/budget.ts";
+import { budgetFor, MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
 import { listenOrFail } from "../lib/picker/server/serve/listeners.ts";
 import {
   CONNECTION_FLAGS,
@@ -21,6 +22,7 @@ interface ShimFlags extends PickerConnectionFlags {
   endpointPickerCaFile?: string;
   endpointPickerTlsServerName?: string;
   timeout: number;
+  memory: number;
   shutdownDelay?: number;
   logLevel: keyof Logger;
 }
@@ -30,7 +32,7 @@ export async function shim(flags: ShimFlags): Promise<void> {
   const target = fixedTarget(flags);
   const tls = await tlsSettings(flags, (message) => logger.warn({}, message));
   if (flags.timeout === 0) throw new CannotRun("--timeout must be above 0");
-  const bridge = new Shim({ target, tls, timeoutMs: flags.timeout, logger });
+  const bridge = new Shim({ target, tls, timeoutMs: flags.timeout, budget: new Budget(budgetFor(flags.memory)), logger });
 
   const server = await listenOrFail(flags.port, "--port", async (port) =>
     Bun.serve({

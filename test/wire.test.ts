@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { once } from "node:events";
 import { connect } from "node:net";
-import { ROUTING_HEADERS } from "../lib/picker/server/extproc/messages.ts";
+import { ROUTING_HEADERS } from "../lib/picker/router/trust.ts";
 import { post } from "./harness/chat.ts";
 import { startEnvoy } from "./harness/envoy.ts";
 import { eventually, freePorts } from "./harness/process.ts";

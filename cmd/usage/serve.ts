@@ -87,6 +87,7 @@ function addProxy(program: Root): void {
       ).conflicts(["tokenizer", "tokenizerPath"]),
     )
     .option("--bind <address>", "the address to listen on; 0.0.0.0 lets other machines in", "127.0.0.1")
+    .addOption(flags.memory("2Gi"))
     .option("--port <port>", "for clients", port, 8080)
     .option("--metrics-port <port>", "for Prometheus on another machine (default: none)", port)
     .addHelpText(
@@ -103,6 +104,8 @@ function addProxy(program: Root): void {
 function addPicker(program: Root): void {
   withPickerFlags(program.command("serve"), "vllm")
     .description("be the picker: answer a gateway over Envoy's ext_proc")
+    .addOption(flags.memory())
+    .addOption(flags.trust())
     .option("--bind <address>", "the address to listen on (default: all)")
     .option("--grpc-port <port>", "for ext_proc", port, PORTS.extProc)
     .option("--grpc-health-port <port>", "for gRPC health checks", port, PORTS.health)
@@ -143,6 +146,7 @@ function addShim(program: Root): void {
     .option("--bind <address>", "the address to listen on; beyond loopback it needs --target", "127.0.0.1")
     .option("--port <port>", "the port to listen on", port, SHIM_PORT)
     .addOption(flags.durationOption("--timeout <duration>", "how long to wait for a picker's answer", "55s"))
+    .addOption(flags.memory())
     .addOption(shutdownDelay("5s"))
     .addOption(flags.logLevel())
     .addHelpText(

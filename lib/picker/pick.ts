@@ -6,10 +6,12 @@ export interface PickRequest {
   body?: string | Uint8Array;
   /** With lower-case names. */
   headers?: Readonly<Record<string, string | undefined>>;
-  /** If given, only endpoints with one of these IP addresses are considered. A port is ignored. */
+  /** If given, only these endpoints are considered: each is `IP:PORT`, or an IP address for all of its ports. */
   subset?: readonly string[];
   /** Takes the request out of the flow-control queue. */
   signal?: AbortSignal;
+  /** Asked for the memory that the pick takes beyond the body. False refuses the request. */
+  reserve?(bytes: number): boolean;
   /** For another attempt: the addresses that failed, and the `performance.now()` of the first attempt. */
   retry?: { tried: readonly string[]; startedAt: number };
 }
@@ -85,6 +87,7 @@ export const REFUSALS = {
   shed: exhausted("the pool is saturated, and this request's priority is below 0; retry later"),
   full: exhausted("the queue for this request's priority is full; retry later"),
   expired: unavailable("the pool had no room within flowControl.defaultRequestTTL; retry later"),
+  noMemory: unavailable("the picker holds too many large requests; retry"),
   cancelled: unavailable("the request was cancelled while it waited"),
 } as const;
 

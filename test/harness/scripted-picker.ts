@@ -1,4 +1,5 @@
 import { SILENT } from "../../lib/core/log.ts";
+import { Budget } from "../../lib/picker/server/budget.ts";
 import { selfSigned } from "../../lib/picker/server/serve/certificate.ts";
 import { listen } from "../../lib/picker/server/serve/listeners.ts";
 import { readMetric } from "./binary.ts";
@@ -25,12 +26,13 @@ export async function startScripted(answer, { isReady = () => true, logger = SIL
     };
   }
   const { ports, replica, close } = await listen(
-    { pick, metrics: async () => "" },
+    { pick, priorityOf: () => 0, metrics: async () => "" },
     {
       host: "127.0.0.1",
       ports: { extProc: 0, health: 0, metrics: 0 },
       keyPair,
       requireTls: false,
+      budget: new Budget(2 ** 28),
       assumedMode: "FULL_DUPLEX_STREAMED",
       isReady,
       logger,

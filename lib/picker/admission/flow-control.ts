@@ -79,8 +79,13 @@ export class FlowControl {
   #ticker: Timer | undefined;
   #isClosed = false;
 
-  constructor(policy: FlowPolicy) {
-    this.#policy = policy;
+  /** `defaultBandBytes` bounds each band that sets no `maxBytes`. */
+  constructor(policy: FlowPolicy, defaultBandBytes = 1e9) {
+    const bandFor = (priority: number): BandPolicy => {
+      const band = policy.bandFor(priority);
+      return Number.isFinite(band.maxBytes) ? band : { ...band, maxBytes: defaultBandBytes };
+    };
+    this.#policy = { ...policy, bandFor };
   }
 
   get size(): number {

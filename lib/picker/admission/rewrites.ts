@@ -26,6 +26,11 @@ export class Rewriter {
     }
   }
 
+  /** Whether a rule is for this model by name. */
+  names(model: string): boolean {
+    return this.#named.has(model);
+  }
+
   /** `draw` is from 0 to 1. Undefined if no rule gives the model a target. */
   apply(model: string, draw: number): { rewrite: string; model: string } | undefined {
     const rule = this.#named.get(model) ?? this.#forAll;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { parseDuration } from "../../core/duration.ts";
+import { parseQuantity } from "../../core/quantity.ts";
 import { type Path, under } from "../../core/schema/problem.ts";
 import { anyObject } from "../../core/schema/rules.ts";
 import { validate } from "../../core/schema/validate.ts";
@@ -8,15 +9,7 @@ import type { PluginWith } from "../scheduler/plugin.ts";
 import type { PluginSet } from "./plugin-set.ts";
 import { hasFlowControl, isLlmD, type PoolConfig } from "./pool-config.ts";
 
-const DEFAULT_BAND_BYTES = 1e9;
 const LLM_D_DEFAULTS = { ttlMs: 60_000, bandRequests: 5000 };
-const QUANTITY = /^(\d+(?:\.\d+)?)(?:([kMGT])|([KMGT])i)?$/;
-
-/** NaN unless the value is a number or a Kubernetes quantity. */
-function parseQuantity(value: unknown): number {
-  const [, number, decimal = " ", binary = " "] = QUANTITY.exec(String(value)) ?? [];
-  return Number(number) * 1000 ** " kMGT".indexOf(decimal) * 1024 ** " KMGT".indexOf(binary);
-}
 
 /** 0 sets no limit. */
 const limit = z
@@ -133,7 +126,7 @@ function loadBand(declared: z.output<typeof band>, path: Path, plugins: PluginSe
     return named ?? (plugins.create(fallback) as PluginWith<K>);
   }
   return {
-    maxBytes: declared.maxBytes || DEFAULT_BAND_BYTES,
+    maxBytes: declared.maxBytes || Infinity,
     maxRequests: declared.maxRequests,
     turn: policy("fairness", "global-strict-fairness-policy", "turn").turn,
     urgency: policy("ordering", "fcfs-ordering-policy", "urgency").urgency,

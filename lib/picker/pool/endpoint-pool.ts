@@ -1,4 +1,3 @@
-import { splitAddress } from "../../core/address.ts";
 import type { Logger } from "../../core/log.ts";
 import { EventFeed, type FeedSettings } from "../cache/event-feed.ts";
 import { type IndexSettings, PrefixIndex } from "../cache/prefix-index.ts";
@@ -87,16 +86,22 @@ export class EndpointPool {
     void this.#modelLists?.update(this.#endpoints, performance.now());
   }
 
-  /** All endpoints, or those at an IP address that the gateway's subset hint allows. */
+  /** All endpoints, or those that the gateway's subset hint allows. */
   within(subset: readonly string[] | undefined): readonly TrackedEndpoint[] {
     if (!subset) return this.#endpoints;
-    const ips = new Set(subset.map((address) => splitAddress(address)?.ip ?? address));
-    return this.#endpoints.filter(({ ip }) => ips.has(ip));
+    const allowed = new Set(subset);
+    return this.#endpoints.filter(({ ip, address }) => allowed.has(address) || allowed.has(ip));
   }
 
   /** Dynamo's id for the endpoint's worker. */
   workerId(endpoint: TrackedEndpoint): string {
     return this.events?.workerId(endpoint) ?? endpoint.load?.workerId ?? workerIdOf(endpoint.podName);
+  }
+
+  /** Undefined if it is not known to be served, and some endpoint does not list its models. */
+  serves(model: string): boolean | undefined {
+    if (this.isAdapter(model) || this.#endpoints.some((endpoint) => endpoint.declares(model))) return true;
+    return this.#endpoints.length > 0 && this.#endpoints.every(({ models }) => models) ? false : undefined;
   }
 
   isAdapter(model: string): boolean {

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { forAll } from "../../../test/harness/property.ts";
-import { limitPassed, withFields } from "./json-bytes.ts";
+import { withFields } from "./json-bytes.ts";
 
 const edit = (json, fields) => withFields(Buffer.from(json), fields).toString();
 
@@ -25,13 +25,3 @@ test("agrees with parsing, changing and writing again", () => {
   });
 });
 
-test.each([
-  ['{"a":["b"]}', undefined],
-  ['{"a":["b",[]]}', "structures"],
-  ["[1,2,3]", undefined],
-  ["[1,2,3,4]", "values"],
-  ['["{{{{,,,,\\"[[[[,,,,\\\\"]', undefined],
-  ['["never closed \\"{{{{', undefined],
-])("%s passes the limit on %s", (json, passed) =>
-  expect(limitPassed(Buffer.from(json), { structures: 4, values: 3 })).toBe(passed),
-);

@@ -59,24 +59,6 @@ function membersOf(json: Buffer): Member[] {
   return members;
 }
 
-/** `structures` are objects, lists, keys and strings. */
-export type JsonLimits = Record<"structures" | "values", number>;
-
-/** The text need not be valid, so this can come before a parse. */
-export function limitPassed(json: Buffer, limits: JsonLimits): keyof JsonLimits | undefined {
-  let structures = 0;
-  let commas = 0;
-  for (let at = 0; at < json.length; at++) {
-    const byte = json[at];
-    if (byte === COMMA) commas++;
-    else if (byte === QUOTE || byte === OPEN_OBJECT || byte === OPEN_ARRAY) structures++;
-    if (byte === QUOTE) at = endOfString(json, at);
-    if (structures > limits.structures) return "structures";
-    if (commas >= limits.values) return "values";
-  }
-  return undefined;
-}
-
 /** Where the closing quote is, or the end of the text. */
 function endOfString(json: Buffer, start: number): number {
   // `indexOf` skips a base64 image at once. With escaped quotes, a byte loop is cheaper than repeated searches.

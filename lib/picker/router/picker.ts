@@ -1,4 +1,4 @@
-import type { EngineName, MODES } from "../../cluster/api/choices.ts";
+import type { EngineName, MODES, Trustable } from "../../cluster/api/choices.ts";
 import { type Logger, SILENT } from "../../core/log.ts";
 import { type Rewrite, Rewriter } from "../admission/rewrites.ts";
 import type { PoolConfig } from "../config/pool-config.ts";
@@ -46,6 +46,10 @@ export interface PickerOptions {
   readMetrics?: ReadMetrics;
   /** For engines that want an API key for `/metrics` or `/v1/models`. It is never added to a request. */
   apiKey?: string;
+  /** What requests may decide for themselves. By default neither is obeyed. */
+  trust?: readonly Trustable[];
+  /** The body bytes that may wait at each priority, where `config` sets no `maxBytes`. Defaults to 1 GB. */
+  maxQueuedBytes?: number;
   /** The `name` label of the pool's metrics. */
   poolName?: string;
   logger?: Logger;
@@ -68,6 +72,8 @@ export interface Picker {
   setEndpoints(endpoints: readonly (string | EndpointSpec)[]): void;
   /** Replaces the priority of each objective that `x-gateway-inference-objective` may name. */
   setPriorities(priorities: Readonly<Record<string, number>>): void;
+  /** The priority that a request with these headers gets. */
+  priorityOf(headers: NonNullable<PickRequest["headers"]>): number;
   /** Replaces the model rewrites. Give the oldest first. */
   setRewrites(rewrites: readonly Rewrite[]): void;
   /** Scrapes every endpoint now, and waits for the answers. */
@@ -120,6 +126,8 @@ export function createHostedPicker(options: HostedPickerOptions): HostedPicker {
     tokenizer,
     metrics,
     telemetry: options.telemetry,
+    trust: options.trust ?? [],
+    maxQueuedBytes: options.maxQueuedBytes,
     logger,
   });
 
@@ -139,6 +147,7 @@ export function createHostedPicker(options: HostedPickerOptions): HostedPicker {
     setPriorities(priorities) {
       router.priorities = new Map(Object.entries(priorities));
     },
+    priorityOf: (headers) => router.priorityOf(headers),
     setRewrites(rewrites) {
       router.rewriter = new Rewriter(rewrites);
     },

@@ -57,10 +57,31 @@ test("JSON is read whatever its headers say, and as Python writes it", () => {
 test("a part whose type cannot be made a string is no image", () =>
   expect(read({ messages: [{ role: "user", content: [{ type: { toString: 1 } }] }] }).hasMedia).toBe(false));
 
-test("too many values are refused unparsed, and a long text is not", () => {
-  expect(readPrompt(`{"messages":[${"{},".repeat(250_000)}`, {}).malformed).toContain("250000 objects");
-  expect(readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {}).malformed).toContain("2000000 values");
-  expect(read({ prompt: '{"a":[]},'.repeat(250_000) }).malformed).toBeUndefined();
+test("too many values are refused unparsed, and a long text is not", async () => {
+  expect((await readPrompt(`{"messages":[${"{},".repeat(250_000)}`, {})).malformed).toContain("250000 objects");
+  expect((await readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {})).malformed).toContain("2000000 values");
+  expect((await read({ prompt: '{"a":[]},'.repeat(250_000) })).parts[2]).toHaveLength(9 * 250_000);
+});
+
+test.each([
+  (data) => ({ type: "image_url", image_url: { url: `data:image/png;base64,${data}` } }),
+  (data) => ({ type: "image", source: { type: "base64", data } }),
+  (data) => ({ type: "input_audio", input_audio: { data } }),
+])("media is not parsed, and a conversation keeps its prefix as it grows large (%#)", async (part) => {
+  const turn = (bytes) => ({ role: "user", content: [part(crypto.getRandomValues(Buffer.alloc(bytes)).toBase64())] });
+  const first = turn(60_000);
+  const small = read({ messages: [first] });
+  const reserved = [];
+  const body = JSON.stringify({ messages: [first, ...Array.from({ length: 9 }, () => turn(60_000))] });
+  const large = await readPrompt(body, {}, (bytes) => reserved.push(bytes) > 0);
+  expect(large.parts.slice(0, 3)).toEqual(small.parts);
+  expect(new Set(large.parts.slice(2)).size).toBe(10);
+  expect(reserved[0]).toBeLessThan(10_000);
+});
+
+test("of a body with more text than any model takes, only the short fields are read", async () => {
+  const prompt = await read({ prompt: 'a\\"\\\\'.repeat(2 ** 21), model: "m", stream: true });
+  expect(prompt).toMatchObject({ model: "m", parts: [], json: { prompt: {}, stream: true } });
 });
 
 test.each([

@@ -1,12 +1,17 @@
 import { isObject, type JsonObject, nestsDeeperThan } from "../../core/json.ts";
-import { bytesOf, type JsonLimits, limitPassed } from "./json-bytes.ts";
+import type { PickRequest } from "../pick.ts";
+import { bytesOf } from "./json-bytes.ts";
+import { fingerprint, LONG_BYTES, type SkimLimits, skim } from "./skim.ts";
 
 const MAX_NESTING = 128;
 /**
  * Parsing costs by the value, not by the byte: 15 MB of `{},` would hold up every other request for
- * seconds. Numbers are cheap, and a prompt may be a million token ids.
+ * seconds. Numbers are cheap, and a prompt may be a million token ids. 8 MiB of text is about two million
+ * tokens, and a body with more is routed by load.
  */
-const LIMITS: JsonLimits = { structures: 250_000, values: 2_000_000 };
+const LIMITS: SkimLimits = { structures: 250_000, values: 2_000_000, bytes: 8 * 2 ** 20 };
+/** A parsed body takes about this many times its size again, in strings and token ids. */
+export const PARSED_COPIES = 3;
 /** Messages or prompts beyond this many are not compared. */
 const MAX_TURNS = 20_000;
 
@@ -20,8 +25,12 @@ export interface Prompt {
   hasMedia: boolean;
   /** The body, if it was read. */
   json: JsonObject | undefined;
+  /** Tells a retry of the same body. */
+  hash?: bigint;
   /** Why the request is refused. */
   malformed?: string;
+  /** There was no memory to parse it in. */
+  isTooLarge?: boolean;
 }
 
 const NO_PROMPT: Prompt = { model: "", cacheSalt: "", parts: [], hasMedia: false, json: undefined };
@@ -31,12 +40,14 @@ const malformed = (why: string): Prompt => ({ ...NO_PROMPT, malformed: why });
 
 /**
  * What routing needs from a request body. Only a body that no engine could accept, or one past a limit,
- * is malformed; any other that is not understood has an empty prompt, and is routed on load.
+ * is malformed; any other that is not understood has an empty prompt, and is routed on load. Only a large
+ * body gets a promise.
  */
 export function readPrompt(
   body: string | Uint8Array | undefined,
   headers: Readonly<Record<string, string | undefined>>,
-): Prompt {
+  reserve?: PickRequest["reserve"],
+): Prompt | Promise<Prompt> {
   if (!body?.length) return NO_PROMPT;
   // curl labels JSON as a form, and engines ignore an encoding, so headers alone cannot excuse a body from being read.
   const claimsJson =
@@ -45,12 +56,22 @@ export function readPrompt(
   if (!claimsJson && !/^\s*(\{|$)/.test(typeof body === "string" ? body : utf8.decode(body.subarray(0, 16))))
     return NO_PROMPT;
 
-  const passed = body.length > LIMITS.structures && limitPassed(bytesOf(body), LIMITS);
-  if (passed) {
-    const what = passed === "values" ? passed : "objects, lists and strings";
-    return malformed(`the request body has more than ${LIMITS[passed]} ${what}; split it`);
-  }
+  if (body.length <= LIMITS.structures) return parsePrompt(body, claimsJson, reserve);
+  return skim(bytesOf(body), LIMITS).then((skimmed) => {
+    if ("passed" in skimmed) {
+      const { passed } = skimmed;
+      const what = passed === "values" ? passed : "objects, lists and strings";
+      return malformed(`the request body has more than ${LIMITS[passed]} ${what}; split it`);
+    }
+    const prompt = parsePrompt(skimmed.json, claimsJson, reserve);
+    if (skimmed.kept === "all") return prompt;
+    // What was cut out has tokens that cannot be counted, as media has.
+    return { ...prompt, hasMedia: true, ...(skimmed.kept === "outline" && { parts: [], hash: undefined }) };
+  });
+}
 
+function parsePrompt(body: string | Uint8Array, claimsJson: boolean, reserve: PickRequest["reserve"]): Prompt {
+  if (reserve?.(PARSED_COPIES * body.length) === false) return { ...NO_PROMPT, isTooLarge: true };
   const text = typeof body === "string" ? body : utf8.decode(body);
   const json = parse(text) ?? parse(text.replace(NON_FINITE, "0"));
   if (!isObject(json)) {
@@ -69,6 +90,7 @@ export function readPrompt(
     parts: partsOf(json),
     hasMedia: hasMedia(json),
     json,
+    hash: Bun.hash.wyhash(body),
   };
 }
 
@@ -114,7 +136,13 @@ function partText(part: unknown): string {
   const text = part.text ?? part.thinking ?? part.content ?? part.input;
   if (text !== undefined) return textOf(text);
   // An image stands in by its hash, or its base64 would drown the text.
-  return Bun.hash(JSON.stringify(part)).toString(16).padStart(16, "0");
+  return Bun.hash(JSON.stringify(part, withoutMedia)).toString(16).padStart(16, "0");
+}
+
+/** Gives what `skim` gives, so that a conversation keeps its prefix when it grows large. */
+function withoutMedia(_key: string, value: unknown): unknown {
+  if (typeof value !== "string" || value.length < LONG_BYTES) return value;
+  return fingerprint(value.length, (start, end) => value.slice(start, end));
 }
 
 function plainText(value: unknown): string {

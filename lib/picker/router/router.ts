@@ -1,4 +1,4 @@
-import type { EngineName } from "../../cluster/api/choices.ts";
+import type { EngineName, Trustable } from "../../cluster/api/choices.ts";
 import type { Logger } from "../../core/log.ts";
 import { demandByRole } from "../admission/demand.ts";
 import { FlowControl, type Release } from "../admission/flow-control.ts";
@@ -17,6 +17,7 @@ import { bytesOf, withFields } from "./json-bytes.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
 import { type RequestTrace, type Telemetry, tenantOf } from "./telemetry.ts";
+import { TrustPolicy } from "./trust.ts";
 
 interface RouterOptions {
   engine: EngineName;
@@ -24,6 +25,8 @@ interface RouterOptions {
   pool: EndpointPool;
   tokenizer: TokenizerService | undefined;
   metrics: RequestMetrics;
+  trust: readonly Trustable[];
+  maxQueuedBytes: number | undefined;
   telemetry: Telemetry | undefined;
   logger: Logger;
 }
@@ -47,17 +50,25 @@ export class Router {
   rewriter: Rewriter = new Rewriter([]);
   priorities: ReadonlyMap<string, number> = new Map();
   readonly #options: RouterOptions;
+  readonly #trust: TrustPolicy;
   #requestedAt = Number.NEGATIVE_INFINITY;
 
   constructor(options: RouterOptions) {
     const { flowPolicy } = options.routing;
     this.#options = options;
-    this.queue = flowPolicy && new FlowControl(flowPolicy);
+    this.queue = flowPolicy && new FlowControl(flowPolicy, options.maxQueuedBytes);
+    this.#trust = new TrustPolicy(options.trust, options.logger);
+  }
+
+  priorityOf(headers: Job["headers"]): number {
+    return this.priorities.get(controlHeader(headers, "objective", this.#options.routing.isLlmD) ?? "") ?? 0;
   }
 
   /** `prompt` spares reading a body that the caller has read already. */
   async pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused> {
-    const job = this.#read(request, prompt);
+    const startedAt = performance.now();
+    const reading = prompt ?? readPrompt(request.body, request.headers ?? {}, request.reserve);
+    const job = this.#read(request, reading instanceof Promise ? await reading : reading, startedAt);
     const refusal = this.#admit(job);
     if (refusal) return this.#refuse(job, refusal);
 
@@ -72,7 +83,8 @@ export class Router {
     if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
     const tokens = encoded && "ids" in encoded && !encoded.hasMedia ? encoded.ids : undefined;
     for (let busy = tokens && this.#prepare(job); busy; busy = this.#prepare(job)) await busy;
-    return this.#route(job, tokens);
+    // A transport frees the body of a request that it has given up.
+    return job.signal?.aborted ? this.#refuse(job, REFUSALS.cancelled) : this.#route(job, tokens);
   }
 
   /** The autoscaling signal, by role. */
@@ -92,23 +104,26 @@ export class Router {
     return pool.index.prepare({ model, cacheSalt, lora: pool.isAdapter(model) ? model : undefined });
   }
 
-  #read({ body, headers = {}, subset, signal, retry }: PickRequest, known: Prompt | undefined): Job {
-    const startedAt = performance.now();
-    const prompt = known ?? readPrompt(body, headers);
+  #read({ body, headers = {}, subset, signal, retry }: PickRequest, prompt: Prompt, startedAt: number): Job {
+    const { pool, metrics } = this.#options;
     const { isLlmD } = this.#options.routing;
     if (!isReadOnly(headers)) this.#requestedAt = startedAt;
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
-      rewritten?.model ?? ((prompt.json && controlHeader(headers, "modelRewrite", isLlmD)) || prompt.model);
-    const priority = this.priorities.get(controlHeader(headers, "objective", isLlmD) ?? "") ?? 0;
+      rewritten?.model ?? ((prompt.json && this.#trust.modelRewrite(controlHeader(headers, "modelRewrite", isLlmD))) || prompt.model);
+    const priority = this.priorityOf(headers);
     const tenant = tenantOf(headers, this.#options.routing);
-    const meter = this.#options.metrics.meter(prompt.model, target, startedAt, tenant);
+    const meter = metrics.meter(
+      { name: prompt.model, isServed: this.rewriter.names(prompt.model) || pool.serves(prompt.model) },
+      { name: target, isServed: Boolean(rewritten) || pool.serves(target) },
+      startedAt, tenant);
     if (rewritten) meter.rewritten(rewritten.rewrite);
     return { body, headers, subset, signal, retry, prompt, target, priority, tenant, startedAt, meter };
   }
 
   #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
     const { pool, routing } = this.#options;
+    if (prompt.isTooLarge) return REFUSALS.noMemory;
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
     const candidates = inService(pool.within(subset));
     if (candidates.length === 0) {
@@ -181,7 +196,7 @@ export class Router {
       isStreamed: prompt.json?.stream === true,
       prefix,
       countedTokens: isStateful ? undefined : tokens?.length,
-      bodyHash: body.length > 0 && !isStateful ? Bun.hash.wyhash(body) : undefined,
+      bodyHash: isStateful ? undefined : prompt.hash,
       route: model ? { model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
       tried: job.retry?.tried,
       isUninformative: isStateful || isReadOnly(headers),
@@ -202,6 +217,7 @@ export class Router {
     };
     const { fields, ...instructed } =
       engine === "dynamo" ? forDynamo(targets, prompt.json) : forSidecar(targets);
+    for (const name of this.#trust.untrustedFields(prompt.json)) fields[name] = "null";
     if (model !== prompt.model) fields.model = JSON.stringify(model);
 
     meter.picked(inFlight, prefix, Buffer.byteLength(body));

@@ -49,9 +49,12 @@ export interface Totals {
   abstentions: Map<string, Map<string, Record<string, number>>>;
 }
 
+/** A model's name, and whether the pool serves it, if that is known. */
+export type ModelLabel = { name: string; isServed: boolean | undefined };
+
 export interface RequestMetrics {
   totals: Totals;
-  meter(model: string, target: string, startedAt: number, tenant: string): Meter;
+  meter(model: ModelLabel, target: ModelLabel, startedAt: number, tenant: string): Meter;
 }
 
 export function requestMetrics(series: MetricRegistry, pool: string): RequestMetrics {
@@ -125,7 +128,9 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
   );
 
   const boundedTenants = labelLimiter(1000);
-  const boundedModels = labelLimiter(100);
+  // Names that cannot be checked have their own allowance, so they never crowd out those that are served.
+  const servedModels = labelLimiter(100);
+  const uncheckedModels = labelLimiter(100);
   const boundedFlows = labelLimiter(200);
   const totals: Totals = {
     routed: 0,
@@ -145,8 +150,10 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
       if (count > 0 && Number.isFinite(count)) tenantTokens.inc({ tenant, type }, count);
   }
 
-  function meter(model: string, target: string, startedAt: number, tenant: string): Meter {
-    const [model_name, target_model_name] = boundedModels(model, target);
+  function meter(model: ModelLabel, target: ModelLabel, startedAt: number, tenant: string): Meter {
+    const bounded = model.isServed === undefined || target.isServed === undefined ? uncheckedModels : servedModels;
+    const label = ({ name, isServed }: ModelLabel): string => (isServed === false && name ? "other" : name);
+    const [model_name, target_model_name] = bounded(label(model), label(target));
     const labels = { model_name, target_model_name };
     const elapsed = (): number => (performance.now() - startedAt) / 1000;
     let queuedSeconds = 0;

@@ -1,5 +1,5 @@
-import type { ServerHttp2Stream } from "node:http2";
-import type { Budget } from "../limits.ts";
+import { constants, type ServerHttp2Stream } from "node:http2";
+import type { Budget, Share } from "../budget.ts";
 import { frame } from "./framing.ts";
 
 export const GrpcStatus = {
@@ -17,6 +17,8 @@ export interface ServerCall {
   send(...messages: Uint8Array[]): void;
   /** Sends messages that already have their gRPC prefixes. */
   sendFramed(bytes: Buffer): void;
+  /** Resolves when the client has taken what was sent so far, or has gone. */
+  drained(): Promise<void>;
   end(status?: number, message?: string): void;
 }
 
@@ -42,7 +44,8 @@ export class WriteBatcher {
 export class StreamCall implements ServerCall {
   readonly #stream: ServerHttp2Stream;
   readonly #batcher: WriteBatcher;
-  readonly #holdUnread: (bytes: number) => boolean;
+  readonly #unread: Share;
+  #onDrained: (() => void) | undefined;
   #unsent: Buffer[] | undefined;
   #trailers: Record<string, string | number> | undefined;
   #responded = false;
@@ -51,7 +54,7 @@ export class StreamCall implements ServerCall {
   constructor(stream: ServerHttp2Stream, batcher: WriteBatcher, budget: Budget) {
     this.#stream = stream;
     this.#batcher = batcher;
-    this.#holdUnread = budget.share();
+    this.#unread = budget.share({ overflowed: () => stream.close(constants.NGHTTP2_ENHANCE_YOUR_CALM) });
   }
 
   get ended(): boolean {
@@ -66,6 +69,13 @@ export class StreamCall implements ServerCall {
     if (!this.#ended) this.#queue().push(bytes);
   }
 
+  drained(): Promise<void> {
+    return new Promise((resolve) => {
+      if (this.#ended) resolve();
+      else this.#onDrained = resolve;
+    });
+  }
+
   end(status: number = GrpcStatus.OK, message?: string): void {
     if (this.#ended) return;
     this.#ended = true;
@@ -76,7 +86,8 @@ export class StreamCall implements ServerCall {
 
   closed(): void {
     this.#ended = true;
-    this.#holdUnread(0);
+    this.#unread.release();
+    this.#onDrained?.();
   }
 
   flush(): void {
@@ -94,7 +105,8 @@ export class StreamCall implements ServerCall {
     // Joining saves frames, but is not worth a copy of a large body.
     const joins = unsent.length > 1 && unsent.every(({ length }) => length < JOIN_BELOW_BYTES);
     for (const bytes of joins ? [Buffer.concat(unsent)] : unsent) keepsUp = stream.write(bytes);
-    if (!keepsUp) this.#waitForReader();
+    if (keepsUp) this.#onDrained?.();
+    else this.#waitForReader();
     if (!trailers) return;
     stream.once("wantTrailers", () => stream.closed || stream.sendTrailers(trailers));
     stream.resume().end();
@@ -111,11 +123,11 @@ export class StreamCall implements ServerCall {
   /** Replies are mostly echoes, so a client that stops reading must stop being read. */
   #waitForReader(): void {
     const stream = this.#stream;
-    this.#holdUnread(stream.writableLength);
-    if (stream.isPaused()) return;
+    if (!this.#unread.hold(stream.writableLength, "sending") || stream.isPaused()) return;
     stream.pause().once("drain", () => {
-      this.#holdUnread(0);
+      this.#unread.release();
       stream.resume();
+      this.#onDrained?.();
     });
   }
 }

@@ -33,6 +33,14 @@ export function echo(phase: keyof typeof REPLY_TAG, body: Uint8Array, endOfStrea
   return out;
 }
 
+/** The same, made only as the gateway reads them, so that a large body is never in memory twice. */
+export function* echoInPieces(body: Uint8Array, endOfStream: boolean): Generator<Buffer, void> {
+  let start = 0;
+  for (; body.length - start > MAX_PIECE_BYTES; start += MAX_PIECE_BYTES)
+    yield echo("requestBody", body.subarray(start, start + MAX_PIECE_BYTES), false);
+  yield echo("requestBody", body.subarray(start), endOfStream);
+}
+
 /**
  * The same for what nearly all reads hold: one framed message with a response's chunk, not its last. The
  * reply ends with the chunk's `length` bytes. Anything else gives undefined. It takes no view of `framed`,

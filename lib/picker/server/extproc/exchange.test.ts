@@ -4,7 +4,7 @@ import * as fc from "fast-check";
 import { decodeReply, encodeRequest, requestBody, requestHeaders } from "../../../../test/harness/grpc.ts";
 import { forAll } from "../../../../test/harness/property.ts";
 import { SILENT } from "../../../core/log.ts";
-import { Budget } from "../limits.ts";
+import { Budget } from "../budget.ts";
 import { GrpcStatus } from "./call.ts";
 import { Exchange } from "./exchange.ts";
 import { Deframer } from "./framing.ts";
@@ -19,7 +19,7 @@ function open(budget = new Budget(10_000)) {
   const options = {
     pick: () => pick.promise,
     assumedMode: "FULL_DUPLEX_STREAMED",
-    maxBodyBytes: 8000,
+    priorityOf: () => 0,
     onOverflow() {},
   };
   const exchange = new Exchange(call, { ...options, budget, logger: SILENT });
@@ -86,9 +86,9 @@ test("streams share one budget, and get it back when they are routed or refused"
     stream.send(requestHeaders(), ...sizes.map((size) => requestBody("x".repeat(size), false)));
     return stream;
   };
-  expect(upload(5000, 3001).replies()).toEqual([413]);
+  expect(upload(5000, 5001).replies()).toEqual([413]);
   const holder = upload(6000);
-  expect(upload(3000, 1100).replies()).toEqual([503]);
+  expect(upload(7000).replies()).toEqual([503]);
   expect(holder.replies()).toEqual([]);
   holder.send(requestBody(""));
   await holder.finishPick();

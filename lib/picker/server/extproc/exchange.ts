@@ -1,9 +1,12 @@
 import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
-import { type Destination, errorBody, type PickFn } from "../../pick.ts";
-import type { Budget } from "../limits.ts";
+import { type Destination, errorBody, type PickFn, type Refusal } from "../../pick.ts";
+import { ROUTING_HEADERS } from "../../router/trust.ts";
+import type { Budget } from "../budget.ts";
+import { type Limit, OVER_LIMIT } from "../limits.ts";
+import { RequestBody } from "../request-body.ts";
 import { GrpcStatus, type ServerCall } from "./call.ts";
-import { echo, echoChunk } from "./echo.ts";
+import { echo, echoChunk, echoInPieces } from "./echo.ts";
 import type { CallHandler } from "./grpc.ts";
 import {
   addResponseHeaders,
@@ -12,7 +15,6 @@ import {
   type Phase,
   type ProcessingRequest,
   proceed,
-  ROUTING_HEADERS,
   respond,
   route,
 } from "./messages.ts";
@@ -20,32 +22,32 @@ import { ResponseObserver } from "./observer.ts";
 
 /** What keeping a message costs beyond its bytes, so that a flood of tiny ones fills the budget too. */
 const MESSAGE_OVERHEAD = 128;
+/** A body up to this size is echoed at once. */
+const SMALL_BODY_BYTES = 256 * 1024;
 
 export interface ExchangeOptions {
   pick: PickFn;
   /** For gateways that do not announce their mode. */
   assumedMode: BodyMode;
-  maxBodyBytes: number;
+  priorityOf(headers: Record<string, string>): number;
   budget: Budget;
   logger: Logger;
-  onOverflow(limit: "message" | "budget"): void;
+  onOverflow(limit: Limit): void;
 }
 
 /** One HTTP request's conversation with the gateway, from its headers to the end of its response. */
 export class Exchange implements CallHandler {
+  priority = 0;
   readonly #call: ServerCall;
   readonly #options: ExchangeOptions;
-  readonly #hold: (bytes: number) => boolean;
-  #held = 0;
+  readonly #body: RequestBody;
   #stage: "headers" | "body" | "picking" | "routed" | "over" = "headers";
   #requestMode: BodyMode;
   #responseMode: BodyMode;
   #showsResponseBody = true;
   #headers: Record<string, string> = {};
   #subset: string[] | undefined;
-  #chunks: Uint8Array[] = [];
-  #size = 0;
-  /** What arrived during the pick. Replies must keep the order of the messages. */
+  /** What arrived during the pick, or while its body was echoed. Replies must keep the order of the messages. */
   #deferred: (ProcessingRequest | "halfClosed")[] = [];
   #picking: AbortController | undefined;
   #responseHeaders: Destination["responseHeaders"] = {};
@@ -54,7 +56,7 @@ export class Exchange implements CallHandler {
   constructor(call: ServerCall, options: ExchangeOptions) {
     this.#call = call;
     this.#options = options;
-    this.#hold = options.budget.share();
+    this.#body = new RequestBody(options.budget, this);
     this.#requestMode = this.#responseMode = options.assumedMode;
   }
 
@@ -78,11 +80,11 @@ export class Exchange implements CallHandler {
     else this.#end();
   }
 
-  overflowed(limit: "message" | "budget"): void {
-    const { maxBodyBytes, onOverflow } = this.#options;
-    onOverflow(limit);
-    if (limit === "message") this.#refuse(413, "PayloadTooLarge", `the body is over ${maxBodyBytes} bytes`);
-    else this.#refuse(503, "ServiceUnavailable", "the picker holds too many large requests; retry");
+  overflowed(limit: Limit): void {
+    this.#options.onOverflow(limit);
+    // Once a gateway has its destination it may take no answer of ours, so the stream fails instead.
+    if (this.#observer) this.#end(GrpcStatus.RESOURCE_EXHAUSTED, OVER_LIMIT[limit].message);
+    else this.#refuse(OVER_LIMIT[limit]);
   }
 
   closed(): void {
@@ -96,9 +98,9 @@ export class Exchange implements CallHandler {
   #keep(message: ProcessingRequest, size: number): void {
     const { phase } = message;
     this.#subset = message.subset ?? this.#subset;
-    this.#held += size + MESSAGE_OVERHEAD;
-    if (!this.#hold(this.#held)) this.overflowed("budget");
-    else if (this.#stage === "picking") this.#deferred.push(message);
+    const isPiece = this.#stage === "body" && phase === "requestBody";
+    if (!isPiece && !this.#body.reserve(size + MESSAGE_OVERHEAD)) return;
+    if (this.#stage === "picking") this.#deferred.push(message);
     else if (this.#stage === "headers") {
       if (phase === "requestHeaders") this.#onRequestHeaders(message);
       else this.#end(GrpcStatus.INVALID_ARGUMENT, "expected request headers first");
@@ -110,6 +112,8 @@ export class Exchange implements CallHandler {
 
   #onRequestHeaders({ headers = {}, modes, endOfStream }: ProcessingRequest): void {
     this.#headers = headers;
+    this.priority = this.#options.priorityOf(headers);
+    this.#body.declaredLength = Number(headers["content-length"]) || 0;
     this.#requestMode = modes?.request ?? this.#requestMode;
     this.#responseMode = modes?.response ?? this.#responseMode;
     // NGINX's shim announces nothing, and is known by its lack of pseudo-headers.
@@ -126,17 +130,15 @@ export class Exchange implements CallHandler {
   }
 
   #onRequestBody({ body, endOfStream }: ProcessingRequest): void {
-    this.#chunks.push(body);
-    this.#size += body.length;
-    if (this.#size > this.#options.maxBodyBytes) this.overflowed("message");
+    if (!this.#body.append(body)) return;
     // A buffered body comes in one message, which is not the end of the stream if trailers follow.
-    else if (endOfStream || this.#requestMode === "BUFFERED") void this.#pick("requestBody");
+    if (endOfStream || this.#requestMode === "BUFFERED") void this.#pick("requestBody");
   }
 
   #onRequestTrailers(message: ProcessingRequest): void {
     if (this.#requestMode === "BUFFERED") {
       // The headers are answered and no body reply is due, so nothing could carry a destination.
-      this.#refuse(400, "BadRequest", "the request has trailers but no body");
+      this.#refuse({ status: 400, code: "BadRequest", message: "the request has trailers but no body" });
       return;
     }
     this.#deferred.push(message);
@@ -148,13 +150,12 @@ export class Exchange implements CallHandler {
     this.#stage = "picking";
     this.#picking = new AbortController();
     const { signal } = this.#picking;
-    const body =
-      this.#chunks.length === 1 ? (this.#chunks[0] as Uint8Array) : Buffer.concat(this.#chunks, this.#size);
-    this.#chunks = [];
+    const body = this.#body.complete();
+    const request = { headers: this.#headers, body, subset: this.#subset, signal, reserve: this.#body.reserve };
     try {
-      const answer = await this.#options.pick({ headers: this.#headers, body, subset: this.#subset, signal });
+      const answer = await this.#options.pick(request);
       this.#picking = undefined;
-      if (!answer.ok) this.#refuse(answer.status, answer.code, answer.message);
+      if (!answer.ok) this.#refuse(answer);
       else if (signal.aborted) answer.done({ cancelled: true });
       else this.#route(answer, last, body);
     } catch (error) {
@@ -165,7 +166,6 @@ export class Exchange implements CallHandler {
   }
 
   #route(answer: Destination, last: Phase, original: Uint8Array): void {
-    this.#stage = "routed";
     this.#observer = new ResponseObserver(answer);
     this.#responseHeaders = answer.responseHeaders;
 
@@ -180,9 +180,25 @@ export class Exchange implements CallHandler {
     else if (this.#requestMode === "BUFFERED") this.#call.send(route("requestBody", { ...routing, body }));
     else {
       this.#call.send(route("requestHeaders", routing));
-      this.#call.sendFramed(echo("requestBody", body ?? original, last === "requestBody"));
+      const [sent, isEnd] = [body ?? original, last === "requestBody"];
+      if (sent.length > SMALL_BODY_BYTES) return void this.#echoLarge(echoInPieces(sent, isEnd), body);
+      this.#call.sendFramed(echo("requestBody", sent, isEnd));
     }
+    this.#routed();
+  }
 
+  async #echoLarge(pieces: Iterable<Buffer>, rewritten: Uint8Array | undefined): Promise<void> {
+    if (!this.#body.sending(rewritten)) return;
+    for (const piece of pieces) {
+      this.#call.sendFramed(piece);
+      await this.#call.drained();
+      if (!this.#body.sending()) return;
+    }
+    this.#routed();
+  }
+
+  #routed(): void {
+    this.#stage = "routed";
     const deferred = this.#deferred;
     this.#forgetRequest();
     for (const message of deferred) message === "halfClosed" ? this.#end() : this.#pass(message);
@@ -203,13 +219,12 @@ export class Exchange implements CallHandler {
   /** A response can stream for minutes, and needs nothing of its request. */
   #forgetRequest(): void {
     this.#headers = {};
-    this.#chunks = [];
     this.#deferred = [];
-    this.#hold(0);
+    this.#body.release();
   }
 
-  #refuse(status: number, code: string, message: string): void {
-    this.#call.send(respond(status, errorBody({ status, code, message })));
+  #refuse(refusal: Refusal): void {
+    this.#call.send(respond(refusal.status, errorBody(refusal)));
     this.#end();
   }
 

@@ -1,6 +1,8 @@
 /** A compression flag, then the message's length in four bytes. */
 export const PREFIX_BYTES = 5;
 
+const EMPTY = Buffer.alloc(0);
+
 export class FramingError extends Error {}
 
 /** Puts each message behind its gRPC prefix, in one buffer. */
@@ -18,7 +20,8 @@ export function frame(messages: readonly Uint8Array[]): Buffer {
 
 /** Cuts a byte stream into gRPC messages. A message that arrives whole is not copied. */
 export class Deframer {
-  #chunks: Buffer[] = [];
+  /** The start of an incomplete message. It has room for the whole once a second piece has come. */
+  #partial: Buffer = EMPTY;
   #buffered = 0;
   #needed = PREFIX_BYTES;
 
@@ -32,12 +35,18 @@ export class Deframer {
     return this.#needed - PREFIX_BYTES;
   }
 
+  /** The caller checks `announced` after each push, since the next one allocates that much. */
   push(chunk: Buffer): Buffer[] {
-    this.#chunks.push(chunk);
-    this.#buffered += chunk.length;
+    if (this.#buffered === 0) return this.#split(chunk);
+    if (this.#partial.length < this.#needed) this.#partial = withRoom(this.#partial, this.#needed);
+    const taken = chunk.copy(this.#partial, this.#buffered);
+    this.#buffered += taken;
     if (this.#buffered < this.#needed) return [];
+    if (this.announced === 0) return this.#split(Buffer.concat([this.#partial, chunk.subarray(taken)]));
+    return [this.#partial.subarray(PREFIX_BYTES), ...this.#split(chunk.subarray(taken))];
+  }
 
-    const bytes = this.#chunks.length === 1 ? chunk : Buffer.concat(this.#chunks, this.#buffered);
+  #split(bytes: Buffer): Buffer[] {
     const messages: Buffer[] = [];
     let offset = 0;
     for (;;) {
@@ -51,9 +60,15 @@ export class Deframer {
       offset += this.#needed;
     }
     this.#buffered = bytes.length - offset;
-    this.#chunks = this.#buffered > 0 ? [bytes.subarray(offset)] : [];
+    this.#partial = this.#buffered > 0 ? bytes.subarray(offset) : EMPTY;
     return messages;
   }
+}
+
+function withRoom(start: Buffer, length: number): Buffer {
+  const whole = Buffer.allocUnsafe(length);
+  whole.set(start);
+  return whole;
 }
 
 export function isOneMessage(chunk: Buffer): boolean {

@@ -9,12 +9,15 @@ import {
 import type { AddressInfo } from "node:net";
 import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
-import type { Budget } from "../limits.ts";
+import type { Budget } from "../budget.ts";
+import type { Limit } from "../limits.ts";
 import { GrpcStatus, type ServerCall, StreamCall, WriteBatcher } from "./call.ts";
 import { Deframer } from "./framing.ts";
 import { type TlsSniffingOptions, tlsSniffingServer } from "./tls-sniffing.ts";
 
 export interface CallHandler {
+  /** Of its request, for when memory is short. */
+  readonly priority?: number;
   /** Throwing ends the call with INVALID_ARGUMENT. */
   message(bytes: Buffer): void;
   /** Called for each read that begins at a message boundary. Returns whether it handled the whole read. */
@@ -22,7 +25,7 @@ export interface CallHandler {
   /** The client has sent its last message. */
   halfClosed?(): void;
   /** A message cannot be taken in. Unless this ends the call, it ends with RESOURCE_EXHAUSTED. */
-  overflowed?(limit: "message" | "budget"): void;
+  overflowed?(limit: Limit): void;
   closed?(): void;
 }
 
@@ -126,19 +129,27 @@ function serveStream(stream: ServerHttp2Stream, call: StreamCall, path: string, 
   }
 
   const handler = open(call);
-  const deframer = new Deframer();
-  const hold = options.budget.share();
-  const overflow = (limit: "message" | "budget"): void => {
+  let deframer = new Deframer();
+  const overflowed = (limit: Limit): void => {
+    deframer = new Deframer();
     handler.overflowed?.(limit);
     call.end(GrpcStatus.RESOURCE_EXHAUSTED, "the message is too large");
   };
+  const partial = options.budget.share({
+    get priority(): number | undefined {
+      return handler.priority;
+    },
+    overflowed,
+  });
   stream.on("data", (chunk: Buffer) => {
     if (call.ended) return;
     try {
       if (deframer.buffered === 0 && handler.tryFastPath?.(chunk)) return;
-      for (const message of deframer.push(chunk)) if (!call.ended) handler.message(message);
-      if (deframer.announced > options.maxMessageBytes) overflow("message");
-      else if (!hold(deframer.buffered)) overflow("budget");
+      const messages = deframer.push(chunk);
+      if (messages.length > 0) partial.release();
+      for (const message of messages) if (!call.ended) handler.message(message);
+      if (deframer.announced > options.maxMessageBytes) overflowed("message");
+      else if (deframer.buffered > 0 && !call.ended) partial.hold(deframer.announced + 1, "receiving");
     } catch (error) {
       options.logger.warn({ method: path, error: messageOf(error) }, "refused a gRPC message");
       call.end(GrpcStatus.INVALID_ARGUMENT, messageOf(error));
@@ -151,7 +162,7 @@ function serveStream(stream: ServerHttp2Stream, call: StreamCall, path: string, 
     else handler.halfClosed?.();
   });
   stream.on("close", () => {
-    hold(0);
+    partial.release();
     handler.closed?.();
   });
 }

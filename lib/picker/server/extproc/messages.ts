@@ -1,5 +1,4 @@
 // Decodes envoy.service.ext_proc.v3.ProcessingRequest.
-import { CONTROL_HEADERS } from "../../control-headers.ts";
 import {
   delimited,
   fieldsOf,
@@ -21,31 +20,6 @@ const SERVED = `${DESTINATION}-served`;
 
 const LB_NAMESPACE = "envoy.lb";
 const SUBSET_NAMESPACE = "envoy.lb.subset_hint";
-
-/** Gateways and sidecars obey these, so a client's own copies must not get past the picker. */
-export const ROUTING_HEADERS: readonly string[] = [
-  SUBSET,
-  SERVED,
-  ...CONTROL_HEADERS.objective,
-  ...CONTROL_HEADERS.fairnessId,
-  ...CONTROL_HEADERS.modelRewrite,
-  // llm-d's sidecar.
-  "x-prefiller-host-port",
-  "x-encoder-hosts-ports",
-  "x-data-parallel-host-port",
-  // Dynamo's frontend, and the older names that it still takes.
-  "x-dynamo-worker-instance-id",
-  "x-dynamo-prefill-instance-id",
-  "x-dynamo-dp-rank",
-  "x-dynamo-prefill-dp-rank",
-  "x-dynamo-routing-mode",
-  "x-worker-instance-id",
-  "x-prefill-instance-id",
-  "x-dp-rank",
-  "x-prefill-dp-rank",
-  // vLLM's own, which names a rank inside a pod.
-  "x-data-parallel-rank",
-];
 
 /** ProcessingMode.BodySendMode, by number. */
 export const BODY_MODES = [
@@ -148,9 +122,16 @@ function readModes(reader: ProtoReader): ProcessingRequest["modes"] {
 function readMetadata(metadata: Uint8Array, message: ProcessingRequest): void {
   // Gateways repeat the metadata with every chunk of a response, where it says nothing new.
   if (metadata.length === 0 || message.phase === "responseBody") return;
-  const [list] = fieldsOf(valueAt(metadata, SUBSET_NAMESPACE, SUBSET), LIST_VALUE);
-  message.subset = list && fieldsOf(list, 1).map((item) => textOf(item, STRING_VALUE));
+  message.subset = subsetOf(valueAt(metadata, SUBSET_NAMESPACE, SUBSET));
   message.servedBy = textOf(valueAt(metadata, LB_NAMESPACE, SERVED), STRING_VALUE) || undefined;
+}
+
+/** Gateways give a list, or one string with commas. */
+function subsetOf(value: Uint8Array): string[] | undefined {
+  const [list] = fieldsOf(value, LIST_VALUE);
+  const text = textOf(value, STRING_VALUE);
+  if (list) return fieldsOf(list, 1).map((item) => textOf(item, STRING_VALUE));
+  return text ? text.split(/[\s,]+/).filter(Boolean) : undefined;
 }
 
 /** Follows keys through the maps that both Metadata and Struct keep in field 1. */

@@ -5,7 +5,9 @@ import { CONTROL_HEADERS } from "../../control-headers.ts";
 import { type Picked, REFUSALS, type Refusal } from "../../pick.ts";
 import { type Prompt, readPrompt } from "../../router/prompt.ts";
 import { reportRefusal, type Telemetry } from "../../router/telemetry.ts";
-import { Budget, MAX_BUFFERED_BYTES } from "../limits.ts";
+import type { Budget } from "../budget.ts";
+import { OVER_LIMIT } from "../limits.ts";
+import { RequestBody } from "../request-body.ts";
 import { type Dialect, dialectOf, errorResponse } from "./api-errors.ts";
 import { EngineRequest } from "./engine-request.ts";
 import { forwardedHeaders } from "./headers.ts";
@@ -13,7 +15,7 @@ import type { ProxyMetrics } from "./metrics.ts";
 import type { ModelPool, ModelPools } from "./model-pools.ts";
 import { RetryBudget } from "./retry-budget.ts";
 import { STEERING_FIELDS } from "./routes.ts";
-import { modelInForm, OVERFLOWS, receiveBody } from "./upload.ts";
+import { modelInForm } from "./upload.ts";
 
 /** More hides more failures at once, and lets a request that crashes engines reach more of them. */
 const MAX_ATTEMPTS = 3;
@@ -21,6 +23,7 @@ const STALL_CHECK_MS = 250;
 
 export interface ForwarderOptions {
   pools: ModelPools;
+  budget: Budget;
   metrics: ProxyMetrics;
   telemetry: Telemetry | undefined;
   logger: Logger;
@@ -41,7 +44,6 @@ interface Incoming {
 export class Forwarder {
   readonly #options: ForwarderOptions;
   readonly #warn: Logger["warn"];
-  readonly #bodies = new Budget(MAX_BUFFERED_BYTES);
   readonly #retries = new RetryBudget();
   /** For each attempt that waits for its first byte, a check of whether to give it up. */
   readonly #waiting = new Set<() => void>();
@@ -62,16 +64,31 @@ export class Forwarder {
   /** `onReceived` is called once the whole body is here. */
   async infer(request: Request, path: string, onReceived: () => void): Promise<Response> {
     const incoming = incomingOf(request, path);
-    const hold = this.#bodies.share();
-    try {
-      const body = await receiveBody(request, hold);
-      if (typeof body === "string") return this.#refuse(incoming, OVERFLOWS[body]);
+    const { budget, pools } = this.#options;
+    const overLimit = Promise.withResolvers<Response>();
+    const ended = new AbortController();
+    request.signal.addEventListener("abort", () => ended.abort());
+    incoming.signal = ended.signal;
+    const held = new RequestBody(budget, {
+      priority: pools.pickers[0]?.priorityOf(incoming.headers),
+      overflowed: (limit): void => {
+        overLimit.resolve(this.#refuse(incoming, OVER_LIMIT[limit]));
+        ended.abort();
+      },
+    });
+    const relay = async (): Promise<Response> => {
+      const body = await held.read(request);
+      if (!body) return overLimit.promise;
       onReceived();
-      const prompt = readPrompt(body, incoming.headers);
+      const prompt = await readPrompt(body, incoming.headers, held.reserve);
+      if (prompt.isTooLarge) return overLimit.promise;
       const isForm = incoming.headers["content-type"]?.startsWith("multipart/") && !prompt.json;
-      return await this.#route(incoming, body, isForm ? { ...prompt, model: modelInForm(body) } : prompt);
+      return this.#route(incoming, body, isForm ? { ...prompt, model: modelInForm(body) } : prompt);
+    };
+    try {
+      return await Promise.race([overLimit.promise, relay()]);
     } finally {
-      hold(0);
+      held.release();
     }
   }
 

@@ -1,4 +1,4 @@
-import { ROUTING_HEADERS } from "../extproc/messages.ts";
+import { ROUTING_HEADERS } from "../../router/trust.ts";
 
 const HOP_BY_HOP = [
   "connection",

@@ -3,6 +3,8 @@ import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
 import type { Refusal } from "../../pick.ts";
 import type { Telemetry } from "../../router/telemetry.ts";
+import { Budget } from "../budget.ts";
+import { budgetFor, DEFAULT_MEMORY_BYTES } from "../limits.ts";
 import { listenOrFail } from "../serve/listeners.ts";
 import { dialectOf, errorResponse } from "./api-errors.ts";
 import { Forwarder } from "./forwarder.ts";
@@ -21,6 +23,7 @@ interface ProxyOptions {
   port: number;
   /** Opens the metrics and the read-only API to other machines, on a port of their own. */
   metricsPort?: number;
+  budget?: Budget;
   isReady?(): boolean;
   telemetry?: Telemetry;
   logger: Logger;
@@ -36,8 +39,9 @@ export interface RunningProxy {
 /** Puts the pools on an OpenAI- and Anthropic-compatible port. */
 export async function listenProxy(pools: ModelPools, options: ProxyOptions): Promise<RunningProxy> {
   const { host: hostname, isReady = () => true, telemetry, logger } = options;
+  const { budget = new Budget(budgetFor(DEFAULT_MEMORY_BYTES)) } = options;
   const metrics = new ProxyMetrics();
-  const forwarder = new Forwarder({ pools, metrics, telemetry, logger });
+  const forwarder = new Forwarder({ pools, budget, metrics, telemetry, logger });
 
   function answer(request: Request, server: Bun.Server<undefined>): Response | Promise<Response> {
     const { method, url } = request;

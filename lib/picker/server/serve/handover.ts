@@ -7,11 +7,14 @@
 // A message is a line of JSON, then a body if there is one. No replica hands on what it gets this
 // way, so two replicas that each take the other for the leader cannot make a loop.
 import { z } from "zod";
-import type { CancellableRequest, Destination, Outcome, PickFn, Refused } from "../../pick.ts";
+import type { CancellableRequest, Destination, Outcome, Refused } from "../../pick.ts";
+import type { Picker } from "../../router/picker.ts";
 import { GrpcStatus, type ServerCall } from "../extproc/call.ts";
 import type { Channel } from "../extproc/channel.ts";
 import type { CallHandler } from "../extproc/grpc.ts";
-import type { Budget } from "../limits.ts";
+import type { Budget } from "../budget.ts";
+import { type Limit, OVER_LIMIT } from "../limits.ts";
+import { RequestBody } from "../request-body.ts";
 
 export const HANDOVER_METHOD = "/kubectl_epp.v1.Leader/Pick";
 
@@ -83,18 +86,28 @@ export function forwardToLeader(
     ended: (failure) => resolve(failure ?? "the call ended without an answer"),
   });
   signal.addEventListener("abort", call.cancel);
+  // The message and its frame are both copies.
+  if (request.reserve?.(2 * body.length) === false) return promise;
   call.send(pack({ headers, subset }, typeof body === "string" ? Buffer.from(body) : body));
   return promise;
 }
 
-/** The leader's side. `pick` must be this process's own. */
-export function serveForwardedPick(call: ServerCall, pick: PickFn, budget: Budget): CallHandler {
-  const hold = budget.share();
+/** The leader's side. */
+export function serveForwardedPick(call: ServerCall, own: Pick<Picker, "pick" | "priorityOf">, budget: Budget): CallHandler {
   let picking: AbortController | undefined;
   let destination: Destination | undefined;
+  const holder = {
+    priority: 0,
+    overflowed(limit: Limit): void {
+      call.send(pack({ ok: false, ...OVER_LIMIT[limit] }));
+      call.end();
+      picking?.abort();
+    },
+  };
+  const held = new RequestBody(budget, holder);
 
   async function respond(request: CancellableRequest): Promise<void> {
-    const picked = await pick(request).finally(() => hold(0));
+    const picked = await own.pick(request).finally(() => held.release());
     if (picked.ok && request.signal.aborted) return picked.done({ cancelled: true });
     if (picked.ok) destination = picked;
     call.send(pack(answer.parse(picked), picked.ok ? picked.body : undefined));
@@ -105,9 +118,11 @@ export function serveForwardedPick(call: ServerCall, pick: PickFn, budget: Budge
     message(bytes) {
       if (!picking) {
         const [fields, body] = unpack(forwarded, bytes);
-        if (!hold(bytes.length)) return call.end(GrpcStatus.RESOURCE_EXHAUSTED, "too many large requests");
         picking = new AbortController();
-        respond({ ...fields, body, signal: picking.signal }).catch(() =>
+        holder.priority = own.priorityOf(fields.headers);
+        if (!held.append(bytes)) return;
+        held.complete();
+        respond({ ...fields, body, signal: picking.signal, reserve: held.reserve }).catch(() =>
           call.end(GrpcStatus.INTERNAL, "the pick failed"),
         );
         return;

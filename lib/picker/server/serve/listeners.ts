@@ -10,7 +10,8 @@ import { type GrpcServer, listenGrpc, type Methods } from "../extproc/grpc.ts";
 import { healthMethods } from "../extproc/health.ts";
 import { type BodyMode, PROCESS_METHOD } from "../extproc/messages.ts";
 import type { Rejection } from "../extproc/tls-sniffing.ts";
-import { Budget, MAX_BODY_BYTES, MAX_BUFFERED_BYTES, MAX_MESSAGE_BYTES } from "../limits.ts";
+import type { Budget } from "../budget.ts";
+import { MAX_MESSAGE_BYTES } from "../limits.ts";
 import type { KeyPairSource } from "./certificate.ts";
 import { HANDOVER_METHOD, serveForwardedPick } from "./handover.ts";
 import { WireMetrics } from "./metrics.ts";
@@ -30,6 +31,7 @@ interface ListenOptions {
   /** On the ext_proc port alone: the kubelet's probes speak no TLS. */
   requireTls: boolean;
   assumedMode: BodyMode;
+  budget: Budget;
   isReady(): boolean;
   logger: Logger;
 }
@@ -44,14 +46,13 @@ export interface Listeners {
 
 /** Puts a picker on the network: ext_proc, gRPC health, metrics and the read-only API. */
 export async function listen(picker: Picker, options: ListenOptions): Promise<Listeners> {
-  const { host, ports, keyPair, assumedMode, isReady, logger } = options;
+  const { host, ports, keyPair, assumedMode, budget, isReady, logger } = options;
   const metrics = new WireMetrics();
-  const budget = new Budget(MAX_BUFFERED_BYTES);
   const replica = new Replica(picker.pick, logger, (by) => metrics.standbyPicks.inc({ by }));
   const exchange: ExchangeOptions = {
     pick: replica.pick,
     assumedMode,
-    maxBodyBytes: MAX_BODY_BYTES,
+    priorityOf: picker.priorityOf,
     budget,
     logger,
     onOverflow: (limit) => metrics.oversizedRequests.inc({ limit }),
@@ -83,7 +84,7 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
       [HANDOVER_METHOD](call) {
         if (replica.role === "standby") call.end(GrpcStatus.UNAVAILABLE, "this replica does not lead");
         else if (!isReady()) call.end(GrpcStatus.UNAVAILABLE, "the leader is not ready");
-        return serveForwardedPick(call, picker.pick, budget);
+        return serveForwardedPick(call, picker, budget);
       },
     }),
   );
@@ -93,6 +94,7 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
 
   async function allMetrics(): Promise<string> {
     metrics.openStreams.set(extProcServer.openStreams());
+    metrics.heldBytes.set(budget.used);
     metrics.active.set(Number(replica.role === "active"));
     return `${await picker.metrics()}\n${await metrics.text()}`;
   }

@@ -9,7 +9,7 @@ export class WireMetrics extends MetricRegistry {
   );
   readonly oversizedRequests = this.counter(
     "epp_oversized_requests_total",
-    "Requests refused for their own size, or for the size of all that are open",
+    "Requests refused for their own size, for the size of all that are open, or for a late upload",
     ["limit"],
   );
   readonly standbyPicks = this.counter(
@@ -18,5 +18,6 @@ export class WireMetrics extends MetricRegistry {
     ["by"],
   );
   readonly openStreams = this.gauge("epp_open_streams", "Open gRPC streams on the ext_proc port");
+  readonly heldBytes = this.gauge("epp_held_bytes", "Memory that open requests take of their budget");
   readonly active = this.gauge("epp_active", "1 if this replica picks, and 0 if it is a standby");
 }

@@ -3,10 +3,12 @@ import type { ConnectionOptions } from "node:tls";
 import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
 import { rateLimitedWarn } from "../../../core/rate-limited-warn.ts";
-import { errorBody } from "../../pick.ts";
+import { errorBody, type Refusal } from "../../pick.ts";
 import { Channel } from "../extproc/channel.ts";
 import { DESTINATION } from "../extproc/messages.ts";
-import { Budget, MAX_BODY_BYTES, MAX_BUFFERED_BYTES, MAX_MESSAGE_BYTES } from "../limits.ts";
+import type { Budget } from "../budget.ts";
+import { MAX_MESSAGE_BYTES, OVER_LIMIT } from "../limits.ts";
+import { RequestBody } from "../request-body.ts";
 import { ask, NoAnswer } from "./ask.ts";
 import { CONNECTION_FLAGS } from "./connection.ts";
 import type { PickerReply } from "./messages.ts";
@@ -22,6 +24,7 @@ interface ShimOptions {
   /** Undefined is plaintext. */
   tls: ConnectionOptions | undefined;
   timeoutMs: number;
+  budget: Budget;
   logger: Logger;
 }
 
@@ -29,7 +32,6 @@ export class Shim {
   readonly #options: ShimOptions;
   /** The most recently used is last. */
   readonly #channels = new Map<string, Channel>();
-  readonly #budget = new Budget(MAX_BUFFERED_BYTES);
   readonly #warn: Logger["warn"];
 
   constructor(options: ShimOptions) {
@@ -43,23 +45,34 @@ export class Shim {
     const picker =
       this.#options.target ?? targetOf(headers.get(HOST_HEADER) ?? "", headers.get(PORT_HEADER) ?? "");
     if (!picker)
-      return refusal(400, "BadRequest", "X-EPP-Host and X-EPP-Port must name the picker's host and port");
+      return refusal({ status: 400, code: "BadRequest", message: "X-EPP-Host and X-EPP-Port must name the picker's host and port" });
 
-    const hold = this.#budget.share();
-    try {
-      const body = await readBody(request, hold);
-      if (body instanceof Response) return body;
+    const overLimit = Promise.withResolvers<Response>();
+    const evicted = new AbortController();
+    const held = new RequestBody(this.#options.budget, {
+      overflowed(limit): void {
+        overLimit.resolve(refusal(OVER_LIMIT[limit]));
+        evicted.abort();
+      },
+    });
+    const relay = async (): Promise<Response> => {
+      const body = await held.read(request);
+      // The message is a second copy.
+      if (!body || !held.reserve(body.length)) return overLimit.promise;
       onRead();
-      const pickRequest = { headers: forwardedHeaders(request), body, signal };
+      const pickRequest = { headers: forwardedHeaders(request), body, signal: AbortSignal.any([signal, evicted.signal]) };
       return responseFor(await ask(this.#channel(picker), pickRequest, this.#options.timeoutMs), headers);
+    };
+    try {
+      return await Promise.race([overLimit.promise, relay()]);
     } catch (error) {
       const timedOut = error instanceof NoAnswer && error.timedOut;
       const cause = messageOf(error) + (timedOut ? "" : this.#advice(messageOf(error)));
       if (!signal.aborted) this.#warn({ picker, error: cause }, "cannot ask the picker");
       const message = `cannot ask the picker at ${picker}: ${cause}`;
-      return timedOut ? refusal(504, "GatewayTimeout", message) : refusal(502, "BadGateway", message);
+      return refusal(timedOut ? { status: 504, code: "GatewayTimeout", message } : { status: 502, code: "BadGateway", message });
     } finally {
-      hold(0);
+      held.release();
     }
   }
 
@@ -89,20 +102,6 @@ export class Shim {
   }
 }
 
-async function readBody(request: Request, hold: (bytes: number) => boolean): Promise<Buffer | Response> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of request.body ?? []) {
-    size += chunk.length;
-    if (size > MAX_BODY_BYTES)
-      return refusal(413, "PayloadTooLarge", `the body is over ${MAX_BODY_BYTES} bytes`);
-    if (!hold(size))
-      return refusal(503, "ServiceUnavailable", "the shim holds too many large requests; retry");
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks, size);
-}
-
 function forwardedHeaders({ method, url, headers }: Request): [string, string][] {
   const path = url.replace(/^http:\/\/[^/]*/, "");
   const own = [...headers].filter(([name]) => name !== HOST_HEADER && name !== PORT_HEADER);
@@ -124,9 +123,9 @@ function responseFor({ set, immediate }: PickerReply, sent: Headers): Response {
   return new Response(null, { headers });
 }
 
-function refusal(status: number, code: string, message: string): Response {
-  return new Response(errorBody({ status, code, message }), {
-    status,
+function refusal(refused: Refusal): Response {
+  return new Response(errorBody(refused), {
+    status: refused.status,
     headers: { "content-type": "application/json" },
   });
 }
