@@ -4,10 +4,10 @@ import { once } from "node:events";
 import { createServer, type ServerHttp2Stream } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { SILENT } from "../lib/core/log.ts";
+import { Budget } from "../lib/picker/server/budget.ts";
 import { Exchange, type ExchangeOptions } from "../lib/picker/server/extproc/exchange.ts";
 import { listenGrpc } from "../lib/picker/server/extproc/grpc.ts";
 import { PROCESS_METHOD } from "../lib/picker/server/extproc/messages.ts";
-import { Budget } from "../lib/picker/server/budget.ts";
 import { budgetFor, DEFAULT_MEMORY_BYTES, MAX_MESSAGE_BYTES } from "../lib/picker/server/limits.ts";
 import { selfSigned } from "../lib/picker/server/serve/certificate.ts";
 

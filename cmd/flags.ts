@@ -1,7 +1,5 @@
 import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
 import { TRUSTABLE, type Trustable } from "../lib/cluster/api/choices.ts";
-import { parseQuantity } from "../lib/core/quantity.ts";
-import { DEFAULT_MEMORY_BYTES } from "../lib/picker/server/limits.ts";
 import {
   IMAGE_PATTERN,
   RENDER_FLAGS,
@@ -9,7 +7,9 @@ import {
   uselessOptions,
 } from "../lib/controller/render/options.ts";
 import { parseDuration } from "../lib/core/duration.ts";
+import { parseQuantity } from "../lib/core/quantity.ts";
 import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
+import { DEFAULT_MEMORY_BYTES } from "../lib/picker/server/limits.ts";
 import { connectionFrom, type PickerConnectionFlags } from "../lib/picker/server/shim/connection.ts";
 import { boolean, withConnectionFlags } from "./usage/connection.ts";
 

@@ -32,7 +32,13 @@ export async function shim(flags: ShimFlags): Promise<void> {
   const target = fixedTarget(flags);
   const tls = await tlsSettings(flags, (message) => logger.warn({}, message));
   if (flags.timeout === 0) throw new CannotRun("--timeout must be above 0");
-  const bridge = new Shim({ target, tls, timeoutMs: flags.timeout, budget: new Budget(budgetFor(flags.memory)), logger });
+  const bridge = new Shim({
+    target,
+    tls,
+    timeoutMs: flags.timeout,
+    budget: new Budget(budgetFor(flags.memory)),
+    logger,
+  });
 
   const server = await listenOrFail(flags.port, "--port", async (port) =>
     Bun.serve({

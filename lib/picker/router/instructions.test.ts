@@ -89,7 +89,7 @@ describe("a rewrite", () => {
     ["other", byHeader, "from-header"],
     ["other", {}, undefined],
   ])("of %s with %j gives %s, and changes no other byte", async (model, headers, target) => {
-    using picker = await pickerOver(PAGES);
+    using picker = await pickerOver(PAGES, { trust: ["model-rewrite"] });
     picker.setRewrites(rewrites);
     const body = (name) => `{ "seed": 18446744073709551615, "model":"${name}", "prompt": "hi" }`;
     const picked = await picker.pick({ body: body(model), headers });

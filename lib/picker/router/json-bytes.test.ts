@@ -24,4 +24,3 @@ test("agrees with parsing, changing and writing again", () => {
     expect(JSON.parse(edited)).toEqual({ ...JSON.parse(json), model: "m", nvext: { id: 1 } });
   });
 });
-

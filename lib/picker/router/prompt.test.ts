@@ -58,8 +58,12 @@ test("a part whose type cannot be made a string is no image", () =>
   expect(read({ messages: [{ role: "user", content: [{ type: { toString: 1 } }] }] }).hasMedia).toBe(false));
 
 test("too many values are refused unparsed, and a long text is not", async () => {
-  expect((await readPrompt(`{"messages":[${"{},".repeat(250_000)}`, {})).malformed).toContain("250000 objects");
-  expect((await readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {})).malformed).toContain("2000000 values");
+  expect((await readPrompt(`{"messages":[${"{},".repeat(250_000)}`, {})).malformed).toContain(
+    "250000 objects",
+  );
+  expect((await readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {})).malformed).toContain(
+    "2000000 values",
+  );
   expect((await read({ prompt: '{"a":[]},'.repeat(250_000) })).parts[2]).toHaveLength(9 * 250_000);
 });
 
@@ -68,7 +72,10 @@ test.each([
   (data) => ({ type: "image", source: { type: "base64", data } }),
   (data) => ({ type: "input_audio", input_audio: { data } }),
 ])("media is not parsed, and a conversation keeps its prefix as it grows large (%#)", async (part) => {
-  const turn = (bytes) => ({ role: "user", content: [part(crypto.getRandomValues(Buffer.alloc(bytes)).toBase64())] });
+  const turn = (bytes) => ({
+    role: "user",
+    content: [part(crypto.getRandomValues(Buffer.alloc(bytes)).toBase64())],
+  });
   const first = turn(60_000);
   const small = read({ messages: [first] });
   const reserved = [];

@@ -70,7 +70,11 @@ export function readPrompt(
   });
 }
 
-function parsePrompt(body: string | Uint8Array, claimsJson: boolean, reserve: PickRequest["reserve"]): Prompt {
+function parsePrompt(
+  body: string | Uint8Array,
+  claimsJson: boolean,
+  reserve: PickRequest["reserve"],
+): Prompt {
   if (reserve?.(PARSED_COPIES * body.length) === false) return { ...NO_PROMPT, isTooLarge: true };
   const text = typeof body === "string" ? body : utf8.decode(body);
   const json = parse(text) ?? parse(text.replace(NON_FINITE, "0"));

@@ -110,13 +110,17 @@ export class Router {
     if (!isReadOnly(headers)) this.#requestedAt = startedAt;
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
-      rewritten?.model ?? ((prompt.json && this.#trust.modelRewrite(controlHeader(headers, "modelRewrite", isLlmD))) || prompt.model);
+      rewritten?.model ??
+      ((prompt.json && this.#trust.modelRewrite(controlHeader(headers, "modelRewrite", isLlmD))) ||
+        prompt.model);
     const priority = this.priorityOf(headers);
     const tenant = tenantOf(headers, this.#options.routing);
     const meter = metrics.meter(
       { name: prompt.model, isServed: this.rewriter.names(prompt.model) || pool.serves(prompt.model) },
       { name: target, isServed: Boolean(rewritten) || pool.serves(target) },
-      startedAt, tenant);
+      startedAt,
+      tenant,
+    );
     if (rewritten) meter.rewritten(rewritten.rewrite);
     return { body, headers, subset, signal, retry, prompt, target, priority, tenant, startedAt, meter };
   }

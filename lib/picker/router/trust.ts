@@ -57,7 +57,9 @@ export class TrustPolicy {
 
   /** The top-level fields to set to null. */
   untrustedFields(body: JsonObject | undefined): string[] {
-    return TRANSFER_FIELDS.filter((name) => (body?.[name] ?? null) !== null && !this.#allows("kv-transfer", name));
+    return TRANSFER_FIELDS.filter(
+      (name) => (body?.[name] ?? null) !== null && !this.#allows("kv-transfer", name),
+    );
   }
 
   #allows(kind: Trustable, what: string): boolean {

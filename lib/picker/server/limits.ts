@@ -33,5 +33,9 @@ export const OVER_LIMIT: Record<Limit, Refusal> = {
     message: `the body is over ${MAX_BODY_BYTES} bytes, or too large for the picker's --memory`,
   },
   budget: REFUSALS.noMemory,
-  deadline: { status: 408, code: "RequestTimeout", message: "the body took too long to arrive; send it again" },
+  deadline: {
+    status: 408,
+    code: "RequestTimeout",
+    message: "the body took too long to arrive; send it again",
+  },
 };

@@ -151,7 +151,8 @@ export function requestMetrics(series: MetricRegistry, pool: string): RequestMet
   }
 
   function meter(model: ModelLabel, target: ModelLabel, startedAt: number, tenant: string): Meter {
-    const bounded = model.isServed === undefined || target.isServed === undefined ? uncheckedModels : servedModels;
+    const bounded =
+      model.isServed === undefined || target.isServed === undefined ? uncheckedModels : servedModels;
     const label = ({ name, isServed }: ModelLabel): string => (isServed === false && name ? "other" : name);
     const [model_name, target_model_name] = bounded(label(model), label(target));
     const labels = { model_name, target_model_name };

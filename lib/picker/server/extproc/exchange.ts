@@ -151,7 +151,13 @@ export class Exchange implements CallHandler {
     this.#picking = new AbortController();
     const { signal } = this.#picking;
     const body = this.#body.complete();
-    const request = { headers: this.#headers, body, subset: this.#subset, signal, reserve: this.#body.reserve };
+    const request = {
+      headers: this.#headers,
+      body,
+      subset: this.#subset,
+      signal,
+      reserve: this.#body.reserve,
+    };
     try {
       const answer = await this.#options.pick(request);
       this.#picking = undefined;

@@ -9,10 +9,10 @@
 import { z } from "zod";
 import type { CancellableRequest, Destination, Outcome, Refused } from "../../pick.ts";
 import type { Picker } from "../../router/picker.ts";
+import type { Budget } from "../budget.ts";
 import { GrpcStatus, type ServerCall } from "../extproc/call.ts";
 import type { Channel } from "../extproc/channel.ts";
 import type { CallHandler } from "../extproc/grpc.ts";
-import type { Budget } from "../budget.ts";
 import { type Limit, OVER_LIMIT } from "../limits.ts";
 import { RequestBody } from "../request-body.ts";
 
@@ -93,7 +93,11 @@ export function forwardToLeader(
 }
 
 /** The leader's side. */
-export function serveForwardedPick(call: ServerCall, own: Pick<Picker, "pick" | "priorityOf">, budget: Budget): CallHandler {
+export function serveForwardedPick(
+  call: ServerCall,
+  own: Pick<Picker, "pick" | "priorityOf">,
+  budget: Budget,
+): CallHandler {
   let picking: AbortController | undefined;
   let destination: Destination | undefined;
   const holder = {

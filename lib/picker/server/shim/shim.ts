@@ -4,9 +4,9 @@ import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
 import { rateLimitedWarn } from "../../../core/rate-limited-warn.ts";
 import { errorBody, type Refusal } from "../../pick.ts";
+import type { Budget } from "../budget.ts";
 import { Channel } from "../extproc/channel.ts";
 import { DESTINATION } from "../extproc/messages.ts";
-import type { Budget } from "../budget.ts";
 import { MAX_MESSAGE_BYTES, OVER_LIMIT } from "../limits.ts";
 import { RequestBody } from "../request-body.ts";
 import { ask, NoAnswer } from "./ask.ts";
@@ -45,7 +45,11 @@ export class Shim {
     const picker =
       this.#options.target ?? targetOf(headers.get(HOST_HEADER) ?? "", headers.get(PORT_HEADER) ?? "");
     if (!picker)
-      return refusal({ status: 400, code: "BadRequest", message: "X-EPP-Host and X-EPP-Port must name the picker's host and port" });
+      return refusal({
+        status: 400,
+        code: "BadRequest",
+        message: "X-EPP-Host and X-EPP-Port must name the picker's host and port",
+      });
 
     const overLimit = Promise.withResolvers<Response>();
     const evicted = new AbortController();
@@ -60,7 +64,11 @@ export class Shim {
       // The message is a second copy.
       if (!body || !held.reserve(body.length)) return overLimit.promise;
       onRead();
-      const pickRequest = { headers: forwardedHeaders(request), body, signal: AbortSignal.any([signal, evicted.signal]) };
+      const pickRequest = {
+        headers: forwardedHeaders(request),
+        body,
+        signal: AbortSignal.any([signal, evicted.signal]),
+      };
       return responseFor(await ask(this.#channel(picker), pickRequest, this.#options.timeoutMs), headers);
     };
     try {
@@ -70,7 +78,11 @@ export class Shim {
       const cause = messageOf(error) + (timedOut ? "" : this.#advice(messageOf(error)));
       if (!signal.aborted) this.#warn({ picker, error: cause }, "cannot ask the picker");
       const message = `cannot ask the picker at ${picker}: ${cause}`;
-      return refusal(timedOut ? { status: 504, code: "GatewayTimeout", message } : { status: 502, code: "BadGateway", message });
+      return refusal(
+        timedOut
+          ? { status: 504, code: "GatewayTimeout", message }
+          : { status: 502, code: "BadGateway", message },
+      );
     } finally {
       held.release();
     }
