@@ -132,6 +132,20 @@ test("from Helm values, later files win, and what has no equivalent is named wit
   expect((await migrateFiles([base], "llama")).stderr).toContain("router.modelServers: required");
 });
 
+test("the old picker's Hugging Face token carries over to a configuration that tokenizes", async () => {
+  const secretKeyRef = { name: "hf", key: "HF_TOKEN" };
+  const epp = {
+    env: [{ name: "HF_TOKEN", valueFrom: { secretKeyRef } }],
+    pluginsConfigFile: "own",
+    pluginsCustomConfig: { own: "plugins: [{type: token-producer}]" },
+  };
+  const { objects } = await migrateFiles(
+    [{ router: { epp, modelServers: { matchLabels: { app: "llama" } } } }],
+    "llama",
+  );
+  expect(objects.at(-1).spec.tokenizer).toEqual({ hfTokenSecret: secretKeyRef });
+});
+
 test("a configuration that would route wrongly is refused with its lines, unless the generated one is asked for", async () => {
   const inferenceExtension = {
     pluginsConfigFile: "own",
@@ -221,6 +235,14 @@ suite("a migration under load", [...CONTROL_PLANE, "envoy", PODS], () => {
     await follow("attach", "llama");
     await follow("canary", "llama", "llama-f5");
     await follow("cutover", "llama-f5");
+
+    const { findings } = JSON.parse(
+      await kubectl("epp", "doctor", "llama-f5-epp", "-o", "json", "--fail-on=never"),
+    );
+    // The route names no Gateway, and nothing else is wrong.
+    expect(findings.filter(({ severity }) => severity !== "info").map(({ code }) => code)).toEqual([
+      "EPP204",
+    ]);
 
     // The objective still names the old pool. It applies to the new one, and its status is left alone until it moves.
     const { priority } = JSON.parse(

@@ -15,7 +15,7 @@ import { isObject, type JsonObject, mergeMaps } from "../../core/json.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { validate } from "../../core/schema/validate.ts";
 import { HTTP_ROUTE } from "../snapshot/kinds.ts";
-import { type OldPicker, ofKind, parseFlags } from "./old-picker.ts";
+import { type OldPicker, ofKind, parseFlags, tokenSecretIn } from "./old-picker.ts";
 
 const DEFAULT_FILE = "default-plugins.yaml";
 
@@ -27,11 +27,13 @@ const targetPorts = z
 const matchLabels = z.record(z.string(), z.coerce.string());
 const objectives = z.array(z.object({ name: z.string(), priority: z.int().optional() })).default([]);
 
+const secretKeyRef = z.object({ name: z.string(), key: z.string() }).optional();
+
 const picker = z.object({
   replicas: z.int().default(1),
   /** A map, or in upstream's earlier charts a list of names and values. */
   flags: z.unknown().optional(),
-  env: z.array(z.object({ name: z.string() })).default([]),
+  env: z.array(z.object({ name: z.string(), valueFrom: z.object({ secretKeyRef }).optional() })).default([]),
   pluginsConfigFile: z.string().default(DEFAULT_FILE),
   pluginsCustomConfig: z.record(z.string(), z.string()).default({}),
   metricsDataSource: z.looseObject({}).optional(),
@@ -141,6 +143,7 @@ export function oldPickerFromValues(
     flags: parseFlags(wordsOf(values.flags)),
     variables: values.env.map((variable) => variable.name),
     sidecars: (["latencyPredictor", "tokenizer"] as const).filter((sidecar) => values[sidecar].enabled),
+    tokenSecret: tokenSecretIn(values.env),
     config: configOf(values, isLlmD),
     engine: values.type,
     routes: [...(values.hasRoute ? [chartRoute] : []), ...ofKind(objects, HTTP_ROUTE)],

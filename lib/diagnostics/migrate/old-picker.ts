@@ -40,6 +40,8 @@ export interface OldPicker {
   /** Only their names: a value may be a secret. */
   variables: string[];
   sidecars: string[];
+  /** Where it, or its tokenizer, gets a Hugging Face token. */
+  tokenSecret?: { name?: string; key?: string };
   /** Its EndpointPickerConfig. Without one it runs on its defaults. */
   config?: { text: string; from: string };
   /** The engine, where the picker's own settings name it. */
@@ -116,6 +118,12 @@ function flagsOf({ command = [], args = [] }: Container): Map<string, string> {
   return parseFlags([...command, ...args].map(String));
 }
 
+export function tokenSecretIn(
+  env: readonly { name: string; valueFrom?: { secretKeyRef?: OldPicker["tokenSecret"] } }[],
+): OldPicker["tokenSecret"] {
+  return env.find(({ name }) => name === "HF_TOKEN")?.valueFrom?.secretKeyRef;
+}
+
 export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool): OldPicker {
   const { namespace } = pool.metadata;
   const local = objects.filter(({ metadata }) => (metadata.namespace ?? namespace) === namespace);
@@ -142,6 +150,7 @@ export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool)
     flags: flagsOf(container),
     variables: (container.env ?? []).map(({ name }) => name),
     sidecars: containers.filter((each) => each !== container).map(({ name }) => name),
+    tokenSecret: tokenSecretIn(containers.flatMap(({ env = [] }) => env)),
     config: configOf(container, workload, ofKind<ConfigMap>(local, CONFIG_MAP)),
     server,
     routes: ofKind(objects, HTTP_ROUTE),

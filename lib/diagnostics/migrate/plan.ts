@@ -70,7 +70,7 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
     data: { [POOL_CONFIG_FILE]: poolYaml, [PROCESS_CONFIG_FILE]: toYaml(settings) },
   };
   const { mode, blockSize, server } = settings;
-  const secret = old.server?.tokenSecret.value;
+  const secret = old.tokenSecret ?? old.server?.tokenSecret.value;
   const hfTokenSecret = secret && { name: secret.name, key: secret.key ?? "HF_TOKEN" };
   const spec = {
     poolRef: { name: pool },
@@ -103,6 +103,10 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
   if (keeps) {
     differences.carriedOver.push(`the routing configuration, from ${from}`);
     differences.changed.unshift(...(routing?.notes ?? []).map(formatProblem));
+    if (routing?.settings.tokenizer && !secret)
+      differences.changed.push(
+        "the new picker downloads the tokenizer, and has no Hugging Face token; for a gated model, set spec.tokenizer.hfTokenSecret",
+      );
     if (routing?.settings.zmq?.listen)
       differences.changed.push(
         "the pods push cache events to the old picker's address; until they are pointed at the new one, it goes by the prompts that it sent",

@@ -11,7 +11,7 @@ interface Limits {
 
 export interface BandPolicy extends Limits {
   urgency: PluginWith<"urgency">["urgency"];
-  turn: PluginWith<"turn">["turn"];
+  turns: PluginWith<"turns">["turns"];
 }
 
 export interface FlowPolicy extends Limits {
@@ -38,6 +38,7 @@ export type Release = "dispatched" | "full" | "expired" | "cancelled";
 interface Item {
   ticket: Ticket;
   urgency: number;
+  enqueuedAt: number;
   leave(release: Release): void;
 }
 
@@ -136,7 +137,7 @@ export class FlowControl {
 
     const enqueuedAt = performance.now();
     const urgency = band.policy.urgency({ enqueuedAt, deadline: enqueuedAt + ttlMs, headers });
-    const item: Item = { ticket, urgency, leave };
+    const item: Item = { ticket, urgency, enqueuedAt, leave };
     flow.items.splice(flow.items.findLastIndex((other) => other.urgency <= urgency) + 1, 0, item);
     for (const usage of [this.#usage, band.usage]) usage.add(ticket, 1);
     this.#bands.set(priority, band);
@@ -163,12 +164,14 @@ export class FlowControl {
   #first(): Flow | undefined {
     const band = this.#bands.get(this.#topPriority());
     if (!band) return undefined;
+    const flows = [...band.flows];
+    const turns = band.policy.turns(
+      flows.map(([id, { items, servedAt }]) => ({ id, head: items[0] as Item, servedAt })),
+      performance.now(),
+    );
     let first: { flow: Flow; turn: number } | undefined;
-    for (const flow of band.flows.values()) {
-      const turn = band.policy.turn({
-        headUrgency: (flow.items[0] as Item).urgency,
-        servedAt: flow.servedAt,
-      });
+    for (const [index, [, flow]] of flows.entries()) {
+      const turn = turns[index] as number;
       if (!first || turn < first.turn || (turn === first.turn && flow.servedAt < first.flow.servedAt))
         first = { flow, turn };
     }

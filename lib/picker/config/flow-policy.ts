@@ -113,7 +113,7 @@ function loadUsageLimit(name: string | undefined, plugins: PluginSet): PluginWit
 
 function loadBand(declared: z.output<typeof band>, path: Path, plugins: PluginSet): BandPolicy {
   // The two defaults may be named without being declared, as upstream allows.
-  function policy<K extends "turn" | "urgency">(
+  function policy<K extends "turns" | "urgency">(
     kind: "fairness" | "ordering",
     fallback: string,
     hook: K,
@@ -128,7 +128,7 @@ function loadBand(declared: z.output<typeof band>, path: Path, plugins: PluginSe
   return {
     maxBytes: declared.maxBytes || Infinity,
     maxRequests: declared.maxRequests,
-    turn: policy("fairness", "global-strict-fairness-policy", "turn").turn,
+    turns: policy("fairness", "global-strict-fairness-policy", "turns").turns,
     urgency: policy("ordering", "fcfs-ordering-policy", "urgency").urgency,
   };
 }

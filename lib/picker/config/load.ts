@@ -17,6 +17,7 @@ export interface RoutingConfig {
   flowPolicy: FlowPolicy | undefined;
   seriesFor: PluginWith<"seriesFor">["seriesFor"];
   isLlmD: boolean;
+  onServed: PluginWith<"served">["served"][];
   flowOf: PluginWith<"flowOf">["flowOf"] | undefined;
   settings: Partial<PluginSettings>;
   /** Where this picker does something other than the one that the file was written for. */
@@ -53,6 +54,7 @@ export function loadRouting(input: unknown, context: LoadContext): Checked<Routi
     flowPolicy,
     seriesFor: extractor.seriesFor,
     isLlmD: isLlmD(config),
+    onServed: plugins.able("served").map(([, { served }]) => served),
     flowOf: plugins.able("flowOf")[0]?.[1].flowOf,
     settings: mergedSettings(plugins),
     notes: [...plugins.notes, ...unusedSections(config)],

@@ -189,6 +189,31 @@ describe("flow control", () => {
     expect((await waiting).address).toBe(A);
   });
 
+  test("the program that has had the fewest tokens goes first, though it came last", async () => {
+    const config = llmD(
+      [plugin("program-aware-fairness"), plugin("concurrency-detector", { maxConcurrency: 1 })],
+      {
+        featureGates: ["flowControl"],
+        flowControl: {
+          saturationDetector: { pluginRef: "concurrency-detector" },
+          defaultPriorityBand: { fairnessPolicyRef: "program-aware-fairness" },
+        },
+      },
+    );
+    using picker = await pickerOver({ [A]: page() }, { config });
+    const as = (flow) => ({ headers: { "x-llm-d-inference-fairness-id": flow } });
+    await picker.send(chat("a", 5000), {}, as("heavy"));
+    await picker.send(chat("b", 500), {}, as("light"));
+    const running = await picker.start(chat("c", 5));
+    const order = [];
+    const waiting = ["heavy", "light", "new"].map((flow) =>
+      picker.send(chat("d", 5), {}, as(flow)).then(() => order.push(flow)),
+    );
+    running.done();
+    await Promise.all(waiting);
+    expect(order.at(-1)).toBe("heavy");
+  });
+
   test("the soft ceiling releases a lower priority on a share of its turns", async () => {
     const type = "soft-reflective-ceiling-policy";
     const { releases } = policyOf(

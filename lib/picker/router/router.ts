@@ -243,7 +243,7 @@ export class Router {
       responseHeaders,
       decision: destination.decision,
       server: { tls: destination.winner.tls, host: destination.winner.host },
-      ...responseCallbacks(inFlight, meter, entry, trace),
+      ...responseCallbacks(inFlight, meter, entry, trace, job.tenant, this.#options.routing),
     };
   }
 
@@ -305,6 +305,8 @@ function responseCallbacks(
   meter: Meter,
   entry: DecisionEntry,
   trace: RequestTrace | undefined,
+  flow: string,
+  { onServed }: RoutingConfig,
 ): Pick<Picked, "firstByte" | "done" | "isStalled"> {
   let stage: "waiting" | "responding" | "over" = "waiting";
   return {
@@ -321,6 +323,12 @@ function responseCallbacks(
       entry.outcome = inFlight.finish(outcome, performance.now());
       meter.done(outcome);
       trace?.ended(outcome);
+      for (const served of onServed) {
+        // Most streams report no usage.
+        const inputTokens = outcome.usage?.inputTokens || entry.prefix?.promptTokens || 0;
+        const outputTokens = outcome.usage?.outputTokens || outcome.chunks || 0;
+        served(flow, { inputTokens, outputTokens }, performance.now());
+      }
     },
   };
 }

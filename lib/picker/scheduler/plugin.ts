@@ -75,6 +75,15 @@ export interface QueuedRequest {
   readonly headers: ScoredRequest["headers"];
 }
 
+/** A flow that has requests in the queue. */
+export interface QueuedFlow {
+  readonly id: string;
+  /** Its most urgent request. */
+  readonly head: { readonly urgency: number; readonly enqueuedAt: number };
+  /** Counts up with each release. */
+  readonly servedAt: number;
+}
+
 /** The work that a request may have done on another endpoint before it reaches its destination. */
 export type Stage = "prefill" | "encode";
 
@@ -124,8 +133,10 @@ export interface Plugin {
   flowOf?(headers: ScoredRequest["headers"]): string | undefined;
   /** Within a flow, the lowest goes first. */
   urgency?(request: QueuedRequest): number;
-  /** Between the flows of a band, the lowest goes first. `servedAt` counts up with each release. */
-  turn?(flow: { headUrgency: number; servedAt: number }): number;
+  /** One for each flow of a band. The lowest goes first. */
+  turns?(flows: readonly QueuedFlow[], at: number): number[];
+  /** Told of each request that has ended. */
+  served?(flow: string, usage: { inputTokens: number; outputTokens: number }, at: number): void;
 
   seriesFor?(endpoint: Pick<Endpoint, "labels">): LoadSeries;
   settings?: Partial<PluginSettings>;

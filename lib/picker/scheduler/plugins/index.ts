@@ -4,6 +4,7 @@ import { concurrencyDetector } from "./admission/concurrency-detector.ts";
 import { latencySloAdmitter } from "./admission/latency-slo-admitter.ts";
 import { flowPolicies } from "./admission/policies.ts";
 import { probabilisticAdmitter } from "./admission/probabilistic-admitter.ts";
+import { programAwareFairness } from "./admission/program-aware-fairness.ts";
 import { softReflectiveCeiling, staticUsageLimit } from "./admission/usage-limits.ts";
 import { utilizationDetector } from "./admission/utilization-detector.ts";
 import { byLabelFilter } from "./filters/by-label.ts";
@@ -48,6 +49,7 @@ import { singleProfileHandler } from "./stages/single-profile-handler.ts";
 export const BUILT_IN_PLUGINS: readonly PluginType[] = [
   concurrencyDetector,
   ...flowPolicies,
+  programAwareFairness,
   probabilisticAdmitter,
   utilizationDetector,
   latencySloAdmitter,

@@ -1,13 +1,18 @@
 // Which tokenizer the picker wants, and with which token.
 import type { Container, Deployment } from "../../../../cluster/kube/objects.ts";
 import { renderF5EPP } from "../../../../controller/render/children.ts";
+import { validate } from "../../../../core/schema/validate.ts";
 import { DEFAULT_PICKER_IMAGE } from "../../../../core/version.ts";
+import { loadRouting } from "../../../../picker/config/load.ts";
+import { POOL_CONFIG_FILE } from "../../../../picker/config/pool-config.ts";
+import { PROCESS_CONFIG_FILE, processConfig } from "../../../../picker/config/process-config.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { pickerContainer } from "../../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { repositoryOf } from "../../../workload/repository.ts";
 import type { Fault } from "../../check.ts";
 import { byHand, kubectl, on, patch, type Shell, sh } from "../../shell.ts";
+import { parseWrittenConfig } from "../configuration/source.ts";
 import { loadOf, serversOf } from "../engine/servers.ts";
 import { secretObject, writeSecret } from "../secrets.ts";
 
@@ -24,8 +29,22 @@ export function picker({ deployment, epp }: PickerSnapshot): Container | undefin
   return pickerContainer((made as Deployment | undefined)?.spec.template.spec);
 }
 
-export function usesHub({ spec }: PickerSnapshot): boolean {
-  return spec.tokenizer.source !== "local";
+/** With a ConfigMap of the user's own, its files decide whether a tokenizer loads, and which. Undefined without one. */
+function suppliedTokenizer({ spec, config }: PickerSnapshot): { isUsed: boolean; name?: string } | undefined {
+  const configMap = spec.eppConfig?.configMapRef && objectOf(config);
+  if (!configMap) return undefined;
+  const pool = parseWrittenConfig(configMap, POOL_CONFIG_FILE);
+  const process = parseWrittenConfig(configMap, PROCESS_CONFIG_FILE);
+  const routing = pool.ok ? loadRouting(pool.value, { engine: spec.engine }) : pool;
+  const settings = process.ok ? validate(processConfig, process.value) : process;
+  if (!routing.ok || !settings.ok) return undefined;
+  const { tokenizer, zmq, nats } = routing.value.settings;
+  const name = settings.value.tokenizer.name || tokenizer?.name;
+  return { isUsed: Boolean(name ?? tokenizer ?? zmq ?? nats), name };
+}
+
+export function usesHub(snapshot: PickerSnapshot): boolean {
+  return snapshot.spec.tokenizer.source !== "local" && suppliedTokenizer(snapshot)?.isUsed !== false;
 }
 
 /** The token may also be handed over by the pod template. */
@@ -46,7 +65,12 @@ export function servedName(snapshot: PickerSnapshot): string | undefined {
 }
 
 export function wantedName(snapshot: PickerSnapshot): string | undefined {
-  return snapshot.spec.tokenizer.name || objectOf(snapshot.report)?.tokenizer.name || servedName(snapshot);
+  return (
+    suppliedTokenizer(snapshot)?.name ||
+    snapshot.spec.tokenizer.name ||
+    objectOf(snapshot.report)?.tokenizer.name ||
+    servedName(snapshot)
+  );
 }
 
 /** The repository of the tokenizer that the model servers themselves load. */

@@ -1,8 +1,5 @@
-import { z } from "zod";
 import { controlHeader } from "../../../control-headers.ts";
-import { definePlugin, type Plugin, type PluginType, statelessPlugin } from "../../plugin.ts";
-
-const roundRobin: Plugin = { turn: ({ servedAt }) => servedAt };
+import { type PluginType, statelessPlugin } from "../../plugin.ts";
 
 export const flowPolicies: PluginType[] = [
   statelessPlugin("fcfs-ordering-policy", { urgency: ({ enqueuedAt }) => enqueuedAt }),
@@ -13,14 +10,8 @@ export const flowPolicies: PluginType[] = [
       return objective >= 0 ? enqueuedAt + objective : Infinity;
     },
   }),
-  statelessPlugin("global-strict-fairness-policy", { turn: ({ headUrgency }) => headUrgency }),
-  statelessPlugin("round-robin-fairness-policy", roundRobin),
-  definePlugin({
-    type: "program-aware-fairness",
-    parameters: z.looseObject({}),
-    create: () => ({
-      ...roundRobin,
-      note: "programs take turns; the service that each has had is not weighed",
-    }),
+  statelessPlugin("global-strict-fairness-policy", {
+    turns: (flows) => flows.map(({ head }) => head.urgency),
   }),
+  statelessPlugin("round-robin-fairness-policy", { turns: (flows) => flows.map(({ servedAt }) => servedAt) }),
 ];
