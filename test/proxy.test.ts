@@ -28,6 +28,12 @@ const isIdle = (proxy) =>
     expect(new Set([...counts, await proxy.metric("epp_proxy_open_requests")])).toEqual(new Set([0]));
   });
 
+function rawRequest({ ports }) {
+  const socket = connect(ports.http, "127.0.0.1").on("error", () => {});
+  socket.write("POST /v1/completions HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\n{}");
+  return socket;
+}
+
 function startPods(stack, count) {
   const pods = Array.from({ length: count }, (_, index) => startPod({ name: `pod-${index}` }));
   for (const pod of pods) stack.defer(pod.stop);
@@ -139,11 +145,19 @@ describe("one request", () => {
     const pull = (stream) => (++sent > 4096 ? stream.close() : stream.enqueue(chunk));
     await using engine = startEngine({ reply: () => new Response(new ReadableStream({ pull })) });
     await using proxy = await before([engine]);
-    const socket = connect(proxy.ports.http, "127.0.0.1").pause();
-    socket.write("POST /v1/completions HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\n{}");
+    const socket = rawRequest(proxy).pause();
     for (let last = 0; sent === 0 || sent > last; await Bun.sleep(300)) last = sent;
     expect(sent).toBeLessThan(1024);
     socket.destroy();
+    await isIdle(proxy);
+  });
+
+  test("does not wait for 300 others to end", async () => {
+    await using engine = startEngine({ reply: () => openStream().begin(sse(1)) });
+    await using proxy = await before([engine]);
+    const sockets = Array.from({ length: 300 }, () => rawRequest(proxy).resume());
+    await eventually(() => expect(engine.requests).toHaveLength(300));
+    for (const socket of sockets) socket.destroy();
     await isIdle(proxy);
   });
 
@@ -163,7 +177,7 @@ describe("one request", () => {
         path,
         404,
       ]);
-    expect((await post(proxy.url, { ...hi, kv_transfer_params: {} })).status).toBe(400);
+    expect((await post(proxy.url, { ...hi, data_parallel_rank: 1 })).status).toBe(400);
     expect((await (await post(proxy.url, "{")).json()).error.message).toContain("not valid JSON");
     expect((await post(proxy.url, " ".repeat(65 * 2 ** 20))).status).toBe(413);
     expect(engine.requests).toEqual([]);
@@ -172,6 +186,22 @@ describe("one request", () => {
     for (const headers of [{ "x-forwarded-for": "192.0.2.1" }, { host: "example.com" }])
       expect((await get(`${proxy.url}/api/v1/decisions`, { headers })).status).toBe(403);
     expect((await get(`http://127.0.0.1:${proxy.ports.metrics}/metrics`)).status).toBe(200);
+  });
+
+  test("that is with an engine goes on when others need its memory", async () => {
+    const answer = Promise.withResolvers();
+    await using engine = startEngine({ reply: () => answer.promise.then(() => Response.json({})) });
+    await using proxy = await before([engine], ["--memory", "256Mi"]);
+    const responses = [];
+    for (let sent = 1; sent <= 40; sent++) {
+      responses.push(post(proxy.url, { messages: [user(`${sent}`.padEnd(2 ** 20))] }));
+      await eventually(() => expect(engine.requests).toHaveLength(sent));
+    }
+    expect(await proxy.metric("epp_proxy_held_bytes")).toBeLessThanOrEqual(32 * 2 ** 20);
+    answer.resolve();
+    expect((await Promise.all(responses)).map(({ status }) => status)).toEqual(Array(40).fill(200));
+    expect(engine.requests.filter(({ body }) => body.length < 2 ** 20)).toEqual([]);
+    expect(await proxy.metric("epp_proxy_held_bytes")).toBe(0);
   });
 
   test("ends before the proxy does", async () => {

@@ -1,8 +1,9 @@
 import type { Picked, Refusal } from "../../pick.ts";
-import { serverNameOf } from "../../pool/metrics-connection.ts";
 import { ResponseObserver } from "../extproc/observer.ts";
 import { type Dialect, errorEvent, errorResponse } from "./api-errors.ts";
-import { returnedHeaders } from "./headers.ts";
+import type { ClientRequest } from "./client-request.ts";
+import type { EngineConnection, EngineConnections, ResponseListener } from "./engine-connection.ts";
+import { requestHead, returnedHeaders } from "./headers.ts";
 
 const UNREACHABLE: Refusal = {
   status: 502,
@@ -11,24 +12,25 @@ const UNREACHABLE: Refusal = {
 };
 const BROKE_OFF: Refusal = { ...UNREACHABLE, message: "the model server broke off its answer; retry" };
 
-export interface Outgoing {
-  method: string;
-  /** With its query. */
-  path: string;
-  headers: Record<string, string>;
-  body: Uint8Array | undefined;
+/** The client's end of a response. */
+interface Sink {
+  write(bytes: Buffer): void;
+  close(isBroken: boolean): void;
 }
 
-/** One request to one engine. It keeps nothing of the request, since the response can stream for minutes. */
-export class EngineRequest {
-  /** Why no answer came. */
+/** One request to one engine. Once it has an answer it keeps nothing of the request, since that can stream for minutes. */
+export class EngineRequest implements ResponseListener {
+  /** Why the answer did not come, or broke off. */
   error: unknown;
   readonly #observer: ResponseObserver;
-  readonly #abort = new AbortController();
-  #response: Response | undefined;
-  #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
-  #first: Uint8Array | undefined;
-  #isWhole = false;
+  #connection: EngineConnection | undefined;
+  /** Set until the first byte of the answer. */
+  #waiting: { request: ClientRequest; resolve(wasIdle: boolean): void } | undefined;
+  #head: { status: number; headers: Headers } | undefined;
+  /** What has come while there is no sink yet. */
+  #queued: Buffer[] = [];
+  #sink: Sink | undefined;
+  #state: "open" | "ended" | "broken" | "aborted" = "open";
 
   constructor({ firstByte, done }: Picked, onEnd: () => void) {
     this.#observer = new ResponseObserver({
@@ -42,41 +44,24 @@ export class EngineRequest {
 
   /** Whether another endpoint might do better. A 404 may be for a model that only this one lacks. */
   get isWorthRetrying(): boolean {
-    const status = this.#observer.errorStatus ?? this.#response?.status ?? UNREACHABLE.status;
+    const status = this.#observer.errorStatus ?? this.#answer?.status ?? UNREACHABLE.status;
     return (status >= 500 && status !== 501) || status === 404 || status === 429;
   }
 
   /** Waits for the body's first chunk, because an engine sends its headers before it has done any work. */
-  async send(pick: Picked, { method, path, headers, body }: Outgoing): Promise<void> {
-    const { tls, host } = pick.server;
-    try {
-      const response = await fetch(`${tls ? "https" : "http"}://${pick.address}${path}`, {
-        method,
-        headers: { ...headers, ...pick.headers, ...(host && { host }) },
-        body: pick.body ?? body,
-        signal: this.#abort.signal,
-        redirect: "manual",
-        decompress: false,
-        proxy: false,
-        // A reply that is not streamed is silent for as long as it takes.
-        timeout: false,
-        ...(tls && host && { tls: { serverName: serverNameOf(host) } }),
-      });
-      this.#reader = response.body?.getReader() as ReadableStreamDefaultReader<Uint8Array> | undefined;
-      this.#first = (await this.#reader?.read())?.value;
-      this.#observer.seeHeaders(response.status, response.headers.get("content-type") ?? "");
-      if (!this.#first && this.#observer.isEventStream) throw new Error("the stream ended with no event");
-      this.#isWhole = !this.#first || String(this.#first.length) === response.headers.get("content-length");
-      this.#response = response;
-      if (this.#first) this.#observer.seeChunk(bufferOf(this.#first), 0, this.#isWhole);
-    } catch (error) {
-      this.error = error;
-    }
+  async send(connections: EngineConnections, pick: Picked, request: ClientRequest): Promise<void> {
+    if (this.#state !== "open") return;
+    const wasIdle = await this.#sendOver(connections.take(pick), pick, request);
+    if (!wasIdle || !request.isRepeatable || request.signal.aborted) return;
+    this.#state = "open";
+    this.error = undefined;
+    await this.#sendOver(connections.open(pick), pick, request);
   }
 
-  /** Makes `send` give up. Closing the connection is what stops an engine's work. */
+  /** Makes `send` give up. */
   abort(): void {
-    this.#abort.abort();
+    this.#connection?.close();
+    this.#conclude("aborted");
   }
 
   /** The client has left. */
@@ -87,66 +72,129 @@ export class EngineRequest {
 
   /** The request goes to another endpoint. */
   discard(): void {
-    this.#observer.finish({ retried: true, ...(!this.#response && { status: UNREACHABLE.status }) });
-    if (!this.#isWhole) this.abort();
+    this.#observer.finish({ retried: true, ...(!this.#answer && { status: UNREACHABLE.status }) });
+    this.abort();
   }
 
   /** Hands the engine's answer to the client. */
   respond(dialect: Dialect, added: Record<string, string>): Response {
-    if (!this.#response) {
+    const answer = this.#answer;
+    if (!answer) {
       this.#observer.finish({ status: UNREACHABLE.status });
       return errorResponse(UNREACHABLE, dialect, added);
     }
-    const init = { status: this.#response.status, headers: returnedHeaders(this.#response.headers, added) };
-    if (this.#isWhole) {
-      this.#observer.finish({});
-      return new Response(this.#first, init);
-    }
-    return new Response(this.#observer.isEventStream ? this.#events(dialect) : this.#document(), init);
+    for (const name in added) answer.headers.set(name, added[name] as string);
+    if (this.#state === "open")
+      return new Response(this.#observer.isEventStream ? this.#events(dialect) : this.#document(), answer);
+    this.#observer.finish({});
+    return new Response(this.#queued.length > 0 ? Buffer.concat(this.#queued) : null, answer);
+  }
+
+  sent(): void {
+    this.#waiting?.request.sent();
+  }
+
+  began(status: number, raw: string[]): void {
+    const headers = returnedHeaders(raw);
+    this.#head = { status, headers };
+    this.#observer.seeHeaders(status, headers.get("content-type") ?? "");
+  }
+
+  chunk(bytes: Buffer): void {
+    this.#observer.seeChunk(bytes, 0);
+    if (this.#sink) this.#sink.write(bytes);
+    else this.#queued.push(bytes);
+    this.#stopWaiting();
+  }
+
+  ended(): void {
+    if (this.#waiting && this.#observer.isEventStream)
+      this.failed(new Error("the stream ended with no event"), false);
+    else this.#conclude("ended");
+  }
+
+  failed(error: unknown, wasIdle: boolean): void {
+    this.error = error;
+    this.#stopWaiting(wasIdle);
+    this.#conclude("broken");
+  }
+
+  get #answer(): { status: number; headers: Headers } | undefined {
+    return this.#state === "open" || this.#state === "ended" ? this.#head : undefined;
+  }
+
+  #sendOver(connection: EngineConnection, pick: Picked, request: ClientRequest): Promise<boolean> {
+    const { promise, resolve } = Promise.withResolvers<boolean>();
+    const body = pick.body ?? request.body;
+    const head = requestHead(request, pick, body?.length ?? 0);
+    this.#connection = connection;
+    this.#waiting = { request, resolve };
+    request.sending(pick.body);
+    if (this.#state === "open") connection.send(body?.length ? [head, body] : [head], this);
+    return promise;
+  }
+
+  #stopWaiting(wasIdle = false): void {
+    this.#waiting?.resolve(wasIdle);
+    this.#waiting = undefined;
+  }
+
+  #conclude(state: "ended" | "broken" | "aborted"): void {
+    if (this.#state !== "open") return;
+    this.#state = state;
+    this.#connection = undefined;
+    this.#stopWaiting();
+    this.#closeSink();
+  }
+
+  #attach(sink: Sink): void {
+    this.#sink = sink;
+    for (const bytes of this.#queued.splice(0)) sink.write(bytes);
+    if (this.#state !== "open") this.#closeSink();
+  }
+
+  #closeSink(): void {
+    if (!this.#sink) return;
+    this.#observer.finish(this.#state === "broken" ? { streamError: true } : {});
+    this.#sink.close(this.#state !== "ended");
   }
 
   /** A direct stream writes to the socket with no queue between, which costs less CPU for each event. */
   #events(dialect: Dialect): ReadableStream {
-    const pull = async (client: ReadableStreamDirectController): Promise<void> => {
-      try {
-        for (let chunk = this.#first; chunk; chunk = this.#see(await this.#reader?.read())) {
-          const written = client.write(chunk);
-          // While the client is slow nothing is read, so the engine's socket fills and holds it back.
-          if (typeof written !== "number") await written;
-        }
-      } catch {
-        this.#observer.finish({ streamError: true });
-        if (!this.#abort.signal.aborted) void client.write(errorEvent(BROKE_OFF, dialect));
-      }
-      client.close();
-    };
+    const resume = (): void => this.#connection?.resume();
+    const pull = (client: ReadableStreamDirectController): Promise<void> =>
+      new Promise((resolve) =>
+        this.#attach({
+          write: (bytes) => {
+            const written = client.write(bytes);
+            if (typeof written === "number") return;
+            // While the client is slow nothing is read, so the engine's socket fills and holds it back.
+            this.#connection?.pause();
+            written.then(resume, resume);
+          },
+          close: () => {
+            if (this.#state === "broken") void client.write(errorEvent(BROKE_OFF, dialect));
+            client.close();
+            resolve();
+          },
+        }),
+      );
     return new ReadableStream({ type: "direct", pull });
   }
 
   /** If the engine breaks off, so does the connection, because half an answer must not look like a whole one. */
   #document(): ReadableStream {
     return new ReadableStream({
-      start: (client) => client.enqueue(this.#first),
-      pull: async (client) => {
-        try {
-          const chunk = this.#see(await this.#reader?.read());
-          if (chunk) client.enqueue(chunk);
-          else client.close();
-        } catch {
-          this.#observer.finish({ streamError: true });
-          client.error();
-        }
-      },
+      start: (client) =>
+        this.#attach({
+          write: (bytes) => {
+            client.enqueue(bytes);
+            if ((client.desiredSize ?? 0) <= 0) this.#connection?.pause();
+          },
+          close: (isBroken) => (isBroken ? client.error() : client.close()),
+        }),
+      pull: () => this.#connection?.resume(),
+      cancel: () => this.cancel(),
     });
   }
-
-  #see(read: { value?: Uint8Array } | undefined): Uint8Array | undefined {
-    if (read?.value) this.#observer.seeChunk(bufferOf(read.value), 0);
-    else this.#observer.finish({});
-    return read?.value;
-  }
-}
-
-function bufferOf({ buffer, byteOffset, length }: Uint8Array): Buffer {
-  return Buffer.from(buffer, byteOffset, length);
 }

@@ -1,4 +1,6 @@
+import type { Picked } from "../../pick.ts";
 import { ROUTING_HEADERS } from "../../router/trust.ts";
+import type { ClientRequest } from "./client-request.ts";
 
 const HOP_BY_HOP = [
   "connection",
@@ -14,10 +16,17 @@ const HOP_BY_HOP = [
 ];
 
 const NOT_FORWARDED = new Set([...HOP_BY_HOP, ...ROUTING_HEADERS, "host", "expect"]);
-const NOT_RETURNED = [...HOP_BY_HOP, "date"];
+const NOT_RETURNED = new Set([...HOP_BY_HOP, "date"]);
 
-/** The client's headers as an engine gets them. */
-export function forwardedHeaders(incoming: Readonly<Record<string, string>>): Record<string, string> {
+/** Bun has parsed the client's part of it, so no value holds a line break. */
+export function requestHead({ method, path, headers }: ClientRequest, pick: Picked, length: number): Buffer {
+  const fields = Object.assign(forwardedHeaders(headers), pick.headers);
+  let head = `${method} ${path} HTTP/1.1\r\nhost: ${pick.server.host ?? pick.address}\r\ncontent-length: ${length}\r\n`;
+  for (const name in fields) head += `${name}: ${fields[name]}\r\n`;
+  return Buffer.from(`${head}\r\n`, "latin1");
+}
+
+function forwardedHeaders(incoming: Readonly<Record<string, string>>): Record<string, string> {
   const headers: Record<string, string> = {};
   for (const name in incoming)
     if (!NOT_FORWARDED.has(name) && !name.startsWith(":")) headers[name] = incoming[name] as string;
@@ -28,9 +37,12 @@ export function forwardedHeaders(incoming: Readonly<Record<string, string>>): Re
   return headers;
 }
 
-export function returnedHeaders(engine: Headers, added: Readonly<Record<string, string>>): Headers {
-  const headers = new Headers(engine);
-  for (const name of NOT_RETURNED) headers.delete(name);
-  for (const name in added) headers.set(name, added[name] as string);
+/** Names and values take turns in `raw`. */
+export function returnedHeaders(raw: readonly string[]): Headers {
+  const headers = new Headers();
+  for (let at = 0; at < raw.length; at += 2) {
+    const name = (raw[at] as string).toLowerCase();
+    if (!NOT_RETURNED.has(name)) headers.append(name, raw[at + 1] as string);
+  }
   return headers;
 }

@@ -70,6 +70,7 @@ export async function listenProxy(pools: ModelPools, options: ProxyOptions): Pro
   }
 
   const api = proxyApi(pools, () => {
+    metrics.heldBytes.set(budget.used);
     metrics.openRequests.set(forwarder.open);
     return metrics.text();
   });

@@ -12,5 +12,6 @@ export class ProxyMetrics extends MetricRegistry {
     "Requests refused before they reached a pool, such as for an unknown model",
     ["code"],
   );
+  readonly heldBytes = this.gauge("epp_proxy_held_bytes", "Bytes of the budget that request bodies hold");
   readonly openRequests = this.gauge("epp_proxy_open_requests", "Requests that are open to an engine");
 }

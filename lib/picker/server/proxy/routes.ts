@@ -30,12 +30,3 @@ export function isStoredResponseRoute(method: string, path: string): boolean {
 export function isInferenceRoute(method: string, path: string): boolean {
   return method === "POST" && INFERENCE_PATHS.has(path);
 }
-
-/** With these a client would choose a rank, or a host that the engine connects to. */
-export const STEERING_FIELDS: readonly string[] = [
-  "kv_transfer_params",
-  "ec_transfer_params",
-  "bootstrap_host",
-  "data_parallel_rank",
-  "routed_dp_rank",
-];
