@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
-import { startServe } from "./harness/binary.ts";
+import { startProxy, startServe } from "./harness/binary.ts";
 import { post, text, user } from "./harness/chat.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { startEnvoy } from "./harness/envoy.ts";
@@ -118,6 +118,18 @@ suite("a picker that follows a cluster, through Envoy", [...CONTROL_PLANE, "envo
     expect((await plain.as("chat")).status).toBe(200);
     waiting = 0;
     await eventually(async () => expect((await plain.as("batch")).status).toBe(200));
+  });
+
+  test("the proxy follows the same pool, rewrites and objectives", async () => {
+    await using proxy = await startProxy(["--pool-name=llama", "-n", NAMESPACE], cluster.env);
+    const ask = (headers) => post(proxy.url, { model: "c", messages: [user("hi")] }, { headers });
+    await eventually(async () => expect((await (await ask({})).json()).body.model).toBe("rewritten"));
+    waiting = 1000;
+    await eventually(async () =>
+      expect((await ask({ "x-gateway-inference-objective": "batch" })).status).toBe(429),
+    );
+    expect((await ask({})).status).toBe(200);
+    waiting = 0;
   });
 
   test("under flow control it waits instead, and is served when there is room", async () => {

@@ -8,7 +8,10 @@ export function addViews(program: Root): void {
     .description(
       "say why a picker is in its state, why a request went where it did, or what a code or field means",
     )
-    .argument("[subject]", "an F5EPP's name, a finding's code, spec.FIELD, or networkfunctionreplicaset/NAME")
+    .argument(
+      "[subject]",
+      "an F5EPP's name, a finding's code, spec.FIELD, or networkfunctionreplicaset/NAME; with --url, a model",
+    )
     .addOption(flags.pickerUrl())
     .option("--request <id>", "show every score behind this request's pick; the id is its x-request-id")
     .addOption(new Option("--requests", "list recent requests").conflicts("request"))

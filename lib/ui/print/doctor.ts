@@ -64,7 +64,7 @@ export function findingLines(finding: Finding, width: number, withPickers = fals
   const place = [location && `${location.file}:${location.line}:${location.column}`, name, field]
     .filter(Boolean)
     .join(", ");
-  const isOwn = object.kind === "F5EPP" && pickers.length === 1;
+  const isOwn = ["F5EPP", "Pool"].includes(object.kind) && pickers.length === 1;
   return [
     ...wrap([MARKS[severity](code), " ", bold(message), inferred ? dim(" (inferred)") : ""], width, INDENT),
     ...(consequence ? wrap([INDENT, consequence], width, INDENT) : []),

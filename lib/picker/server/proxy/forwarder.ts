@@ -140,16 +140,13 @@ export class Forwarder {
   }
 }
 
-async function pickFor(
-  request: ClientRequest,
-  { picker }: ModelPool,
-  tried: string[],
-): Promise<Picked | Refused> {
+async function pickFor(request: ClientRequest, pool: ModelPool, tried: string[]): Promise<Picked | Refused> {
   const prompt = await request.parse();
   const { body, headers, signal, startedAt, isRepeatable } = request;
   if (!isRepeatable) return { ok: false, ...REFUSALS.noMemory };
-  return picker.pick(
-    { body, headers, signal, retry: tried.length > 0 ? { tried, startedAt } : undefined },
-    prompt,
-  );
+  const { picker } = pool;
+  const retry = tried.length > 0 ? { tried, startedAt } : undefined;
+  const answer = await picker.pick({ body, headers, signal, retry }, prompt);
+  // A picker that is replaced refuses its queue, as when a pool's first pod shows what engine it is.
+  return answer.ok || pool.picker === picker ? answer : pickFor(request, pool, tried);
 }

@@ -23,6 +23,7 @@ export interface ModelPoolOptions extends Omit<HostedPickerOptions, "endpoints" 
 }
 
 export interface ModelPool {
+  /** It is replaced if the servers come to have another engine or block size. */
   picker: HostedPicker;
   /** The number of its endpoints. */
   size: number;
@@ -153,10 +154,10 @@ export class ModelPools {
     if (this.#isClosed) return;
     const { poolName } = this.#options;
     const { servers } = this.#discovery;
-    const before = this.#pools;
+    const before = this.pickers;
     const groups = poolName ? new Map([[poolName, servers]]) : partition(servers);
     this.#pools = new Map([...groups].map(([name, members]) => [name, this.#update(name, members)]));
-    for (const [name, { picker }] of before) if (this.#pools.get(name)?.picker !== picker) picker.close();
+    for (const picker of new Set(before).difference(new Set(this.pickers))) picker.close();
 
     this.#byModel = new Map();
     for (const pool of this.#pools.values()) {
@@ -177,7 +178,8 @@ export class ModelPools {
     const shape = fits ? known.shape : (shapes[0] ?? { engine, blockSize });
     const picker = fits ? known.picker : this.#open(name, shape, servers);
     picker.setEndpoints(servers.map((server) => this.#specOf(server)));
-    return { picker, shape, servers, size: new Set(servers.map(({ spec }) => spec.address)).size };
+    const size = new Set(servers.map(({ spec }) => spec.address)).size;
+    return Object.assign(known ?? {}, { picker, shape, servers, size });
   }
 
   #open(name: string, { engine, blockSize }: Shape, servers: readonly DiscoveredServer[]): HostedPicker {
