@@ -29,11 +29,7 @@ export function addMigrate(program: Root): void {
     .addOption(flags.output(["yaml", "json"] as const))
     .addHelpText(
       "after",
-      examples(
-        "migrate llama > f5epp.yaml",
-        "migrate llama --apply",
-        "migrate llama -f base.values.yaml -f llama.values.yaml",
-      ),
+      examples("migrate llama > f5epp.yaml", "migrate llama --apply", "migrate llama --canary 5 -o json"),
     )
     .action(async (pool, _, command) => {
       const { migrate } = await import("../migrate.ts");
