@@ -49,6 +49,7 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
       old.isLlmD &&
         legacy.length > 0 &&
         `the new picker obeys ${some(legacy.map(displayName))}, which llm-d ignores wherever its own CRDs are installed`,
+      "a request's model-rewrite header and kv_transfer_params are dropped; if your gateway or coordinator sets them, give the picker EPP_TRUST=model-rewrite,kv-transfer through spec.podTemplate",
       old.replicas > 2 && `2 replicas run in place of ${old.replicas}: one leads, and one stands by`,
       routes.length === 0 && `no HTTPRoute to ${name} was found, so the steps cannot patch one`,
       elsewhere.length > 0 &&

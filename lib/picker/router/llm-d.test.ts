@@ -148,6 +148,21 @@ describe("headers", () => {
     },
   );
 
+  test("llm-d's rewrite header is obeyed only where rewrites are trusted", async () => {
+    for (const [trust, model] of [
+      [[], "asked"],
+      [["model-rewrite"], "other"],
+    ]) {
+      using picker = await pickerOver(idle(), { trust });
+      await picker.send(
+        chat("a", 5),
+        { model: "asked" },
+        { headers: { "x-llm-d-model-name-rewrite": "other" } },
+      );
+      expect(picker.decisions()[0].targetModel).toBe(model);
+    }
+  });
+
   test("a flow is named by llm-d's header, or else by an agent's session", async () => {
     using picker = await pickerOver(
       {},
