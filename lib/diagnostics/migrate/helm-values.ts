@@ -24,7 +24,9 @@ const targetPorts = z
   .array(z.object({ number: z.int() }))
   .min(1)
   .default([{ number: 8000 }]);
-const matchLabels = z.record(z.string(), z.coerce.string());
+const matchLabels = z
+  .record(z.string(), z.coerce.string())
+  .refine((labels) => Object.keys(labels).length > 0, "is empty; name the labels of the model servers' pods");
 const objectives = z.array(z.object({ name: z.string(), priority: z.int().optional() })).default([]);
 
 const secretKeyRef = z.object({ name: z.string(), key: z.string() }).optional();
