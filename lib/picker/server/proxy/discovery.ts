@@ -85,8 +85,12 @@ export class Discovery {
     server.trouble = trouble;
     if (!isUp) return;
     // One slow metrics page must not make another engine of it.
-    const { engine = before?.engine, blockSize = before?.blockSize } = answer;
-    server.identity = { ...answer, engine, blockSize };
+    const {
+      engine = before?.engine,
+      blockSize = before?.blockSize,
+      hasMetrics = before?.hasMetrics,
+    } = answer;
+    server.identity = { ...answer, engine, blockSize, hasMetrics };
     if (summaryOf(server.identity) !== summaryOf(before)) this.#onChange();
   }
 }

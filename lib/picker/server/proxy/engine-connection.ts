@@ -9,6 +9,10 @@ const CONNECT_MS = 5000;
 /** Below the 5 s after which uvicorn and llama.cpp close a connection that they find idle. */
 const IDLE_MS = 3000;
 const SWEEP_MS = 1000;
+const LINE_FEED = 0x0a;
+const HEX = Int8Array.from({ length: 128 }, (_, code) =>
+  "0123456789abcdef".indexOf(String.fromCharCode(code).toLowerCase()),
+);
 
 type Server = Pick<Picked, "address" | "server">;
 
@@ -54,6 +58,7 @@ export class EngineConnection {
 
     const { ip: hostname = "", port = 0 } = splitAddress(address) ?? {};
     const deadline = setTimeout(() => this.#fail(new Error("no connection in time")), CONNECT_MS).unref();
+    let isAtLineStart = true;
     const socket: Bun.SocketHandler<undefined> = {
       open: (opened) => {
         clearTimeout(deadline);
@@ -65,6 +70,10 @@ export class EngineConnection {
       drain: () => this.#write(),
       data: (_, bytes) => {
         this.#wasIdle = false;
+        const event =
+          (parser as { state?: string }).state === "BODY_CHUNKHEAD" && isAtLineStart && soleChunkIn(bytes);
+        if (event) return this.#listener?.chunk(event);
+        isAtLineStart = bytes.at(-1) === LINE_FEED;
         // The parser returns its errors, and does not throw them.
         const result = this.#listener ? parser.execute(bytes) : new Error("an answer to no request");
         if (result instanceof Error) this.#fail(result);
@@ -174,6 +183,16 @@ export class EngineConnections {
       if (idle.length === 0) this.#idle.delete(key);
     }
   }
+}
+
+/** The data of a read that holds exactly one HTTP chunk, as nearly every event of a stream does. It spares the parser's strings. */
+function soleChunkIn(bytes: Buffer): Buffer | undefined {
+  let size = 0;
+  let at = 0;
+  for (let digit = HEX[bytes[at] ?? 0] ?? -1; digit >= 0; digit = HEX[bytes[++at] ?? 0] ?? -1)
+    size = 16 * size + digit;
+  const isWhole = size > 0 && bytes[at + 1] === LINE_FEED && bytes.length === at + size + 4;
+  return isWhole ? bytes.subarray(at + 2, at + 2 + size) : undefined;
 }
 
 function keyOf({ address, server: { tls, host } }: Server): string {

@@ -26,7 +26,8 @@ export interface SelfDescription {
   unlisted?: ErrorInfo;
   engine?: KnownEngine;
   blockSize?: number;
-  hasMetrics: boolean;
+  /** Undefined if its metrics did not answer at all. */
+  hasMetrics?: boolean;
 }
 
 /** Resolves to the trouble if the server is not up. */
@@ -50,7 +51,7 @@ export async function identify(
     unlisted: models ? undefined : whyUnlisted(list, apiKey),
     engine: engine ?? owner,
     blockSize: load?.blockSize,
-    hasMetrics: !(page instanceof ScrapeError && page.reason === "http-status"),
+    hasMetrics: page instanceof Error ? (page instanceof ScrapeError ? false : undefined) : true,
   };
 }
 

@@ -206,7 +206,7 @@ export class ModelPools {
     return {
       ...spec,
       labels: { [ENGINE_LABEL]: identity.engine, ...spec.labels },
-      hasOnlySlots: identity.engine === LLAMA_CPP && !identity.hasMetrics,
+      hasOnlySlots: identity.engine === LLAMA_CPP && identity.hasMetrics === false,
     };
   }
 }
