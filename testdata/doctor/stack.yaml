@@ -42,6 +42,8 @@ spec:
       containers:
         - name: vllm
           image: vllm/vllm-openai:v0.11.0
+          readinessProbe:
+            httpGet: { path: /health, port: 8000 }
           args:
             - --model=HuggingFaceTB/SmolLM2-135M-Instruct
             - --kv-events-config={"enable_kv_cache_events":true,"publisher":"zmq","endpoint":"tcp://*:20080"}
