@@ -6,31 +6,36 @@ import {
 } from "../lib/cluster/api/kinds.ts";
 import { PORTS, pickerName } from "../lib/cluster/api/names.ts";
 import type { KubeClient, Ref } from "../lib/cluster/kube/client.ts";
-import { displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import { CONFIG_MAP, displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import { readManifests } from "../lib/cluster/manifest/files.ts";
 import { liveReader } from "../lib/controller/reconcile/snapshot.ts";
 import { waitUntilAvailable } from "../lib/controller/reconcile/wait.ts";
 import { renderF5EPP } from "../lib/controller/render/children.ts";
 import { Invalid } from "../lib/core/failure.ts";
-import { formatPath, type Problem } from "../lib/core/schema/problem.ts";
+import { formatPath, formatProblem, type Problem } from "../lib/core/schema/problem.ts";
 import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
 import { type Choices, infer } from "../lib/diagnostics/create/infer.ts";
-import { f5eppFor, type PickerChoices, poolFor, routeFor } from "../lib/diagnostics/create/manifests.ts";
+import { f5eppFor, type PickerChoices, poolFor } from "../lib/diagnostics/create/manifests.ts";
 import {
-  gatewayProblem,
-  readWorkloads,
+  findWorkloads,
+  gatewayFacts,
+  readCatalog,
   reusablePool,
   type WorkloadName,
 } from "../lib/diagnostics/create/read.ts";
-import { createAll, type Planned } from "../lib/diagnostics/create/write.ts";
-import { HTTP_ROUTE } from "../lib/diagnostics/snapshot/kinds.ts";
+import { review } from "../lib/diagnostics/create/review.ts";
+import { planRoute, type RouteChoices } from "../lib/diagnostics/create/route.ts";
+import { createAll, type Planned, refusalOf } from "../lib/diagnostics/create/write.ts";
+import { fromManifests } from "../lib/diagnostics/snapshot/files.ts";
+import { Catalog, itemsOf } from "../lib/diagnostics/snapshot/inventory.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { table } from "../lib/ui/print/text.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { note, print } from "./output.ts";
 
-interface CreateFlags extends ClusterFlags, Partial<Choices> {
-  gateway?: Ref;
-  hostname?: string[];
+interface CreateFlags extends ClusterFlags, Partial<Choices>, Partial<RouteChoices> {
+  filename?: string[];
+  gatewayClass?: string;
   dryRun: "none" | "client" | "server";
   output?: ObjectFormat;
   wait?: boolean;
@@ -53,8 +58,6 @@ const FLAG_FOR_FIELD: Record<string, string> = {
   "spec.replicas": "--replicas",
 };
 
-const ROUTE_KIND = { ...HTTP_ROUTE, installAdvice: "install the Gateway API's CRDs, or drop --gateway" };
-
 /** An F5EPP alone, for a pool that the user writes. */
 export async function create(name: string | undefined, flags: CreateFlags & PickerChoices): Promise<void> {
   const epp = checkedF5EPP({ name: name ?? pickerName(flags.pool), namespace: flags.namespace }, flags);
@@ -68,40 +71,92 @@ export async function create(name: string | undefined, flags: CreateFlags & Pick
   await wait(client, { ...epp, metadata }, flags);
 }
 
-/** All that a running model server needs: its pool, its picker, and with `--gateway` a route. */
-export async function createFrom(
-  name: string | undefined,
-  from: WorkloadName,
-  flags: CreateFlags,
-): Promise<void> {
+/** A route alone, for a pool that exists. */
+export async function createRoute(name: string, flags: CreateFlags): Promise<void> {
   const client = await clientFor(flags);
   const namespace = client.defaultNamespace;
-  const { source, others } = await readWorkloads(client, from);
+  const pool = await client.find(INFERENCE_POOL, { namespace, name });
+  if (!pool) throw new Invalid(`no InferencePool ${name} in namespace ${namespace}; make one with --from`);
+  await finish(client, await routing(client, pool, undefined, flags), flags);
+}
+
+/** All that a model server needs: its pool, its picker, and with `--gateway` a route. */
+export async function createFrom(
+  name: string | undefined,
+  from: WorkloadName | undefined,
+  flags: CreateFlags,
+): Promise<void> {
+  const { filename, dryRun } = flags;
+  const client = filename && dryRun === "client" ? undefined : await clientFor(flags);
+  const catalog =
+    client && !filename
+      ? await readCatalog(client, { workloads: true })
+      : await readFiles(filename ?? [], client?.defaultNamespace ?? flags.namespace);
+  const { source, others } = findWorkloads(catalog, from, filename ? undefined : client?.defaultNamespace);
+  const [{ object }] = source;
+  const { namespace } = object.metadata;
   const { choices, sources, warnings } = infer(source, others, flags);
-  note(`From ${displayName(source.object)}:\n${table(sources).replace(/^/gm, "  ")}`);
+  note(`From ${displayName(object)}:\n${table(sources).replace(/^/gm, "  ")}`);
 
   const epp = checkedF5EPP({ name: name ?? pickerName(choices.pool), namespace }, choices);
   const poolRef = { name: choices.pool, namespace };
-  const existing = flags.dryRun === "client" ? undefined : await reusablePool(client, poolRef, source);
+  const existing =
+    client && flags.dryRun !== "client" ? await reusablePool(client, poolRef, source) : undefined;
   const pool = existing ?? poolFor(poolRef, choices);
+  const workloads = new Set([...source, ...others].map((member) => member.object));
+  const errors = review(epp, [pool, ...workloads, ...itemsOf(catalog.all(CONFIG_MAP))]);
   const planned: Planned[] = existing ? [] : [[INFERENCE_POOL, pool]];
-  planned.push([F5EPP_KIND, epp]);
-  if (flags.gateway) planned.push([ROUTE_KIND, routeFor(pool, flags.gateway, flags.hostname)]);
-  const unwelcome = flags.gateway && (await gatewayProblem(client, flags.gateway));
+  planned.push([F5EPP_KIND, epp], ...(await routing(client, pool, catalog, flags)));
 
-  for (const warning of warnings) note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);
-  if (unwelcome) note(`warning: ${unwelcome}`);
+  for (const warning of [...errors, ...warnings])
+    note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);
   if (existing) note(`${displayName(existing)} already selects these pods, and is left as it is`);
   warnIfPoolLooksElsewhere(pool);
+  await finish(client, planned, flags);
+  if (client) await wait(client, epp, flags);
+}
 
-  if (flags.dryRun === "client")
-    return show(
-      planned.map(([, object]) => object),
-      flags,
-      formatManifests,
-    );
-  await write(client, planned, flags, formatManifests);
-  await wait(client, epp, flags);
+async function readFiles(paths: readonly string[], namespace: string | undefined): Promise<Catalog> {
+  const { inventory, warnings } = fromManifests(await readManifests(paths), namespace);
+  for (const warning of warnings) note(`warning: ${warning}`);
+  const problems = (inventory.rejected ?? []).flatMap(({ object, problems }) =>
+    problems.map((problem) => `${inventory.locate?.(object, problem.path)}: ${formatProblem(problem)}`),
+  );
+  if (problems.length > 0) throw new Invalid(problems.join("\n"));
+  return new Catalog(inventory);
+}
+
+/** The route and its policies. The Gateway is looked for in the cluster or, with no client, in the files. */
+async function routing(
+  client: KubeClient | undefined,
+  pool: InferencePool,
+  files: Catalog | undefined,
+  flags: CreateFlags,
+): Promise<Planned[]> {
+  const { gateway } = flags;
+  const catalog = gateway && (client ? await readCatalog(client, { workloads: false, gateway }) : files);
+  if (!gateway || !catalog) return [];
+  const facts = gatewayFacts(catalog, gateway, pool.metadata.namespace ?? "", flags.gatewayClass);
+  const { route, policies, notes } = planRoute(pool, { ...flags, gateway }, facts);
+  for (const line of [...notes, ...facts.warnings.map((warning) => `warning: ${warning}`)]) note(line);
+
+  const planned = [route];
+  for (const policy of policies) {
+    const refusal = client && flags.dryRun !== "client" && (await refusalOf(client, policy));
+    if (refusal)
+      note(`warning: the ${policy[0].kind} is left out, so the gateway's default limits stay: ${refusal}`);
+    else planned.push(policy);
+  }
+  return planned;
+}
+
+async function finish(client: KubeClient | undefined, planned: Planned[], flags: CreateFlags): Promise<void> {
+  if (client && flags.dryRun !== "client") return write(client, planned, flags, formatManifests);
+  show(
+    planned.map(([, object]) => object),
+    flags,
+    formatManifests,
+  );
 }
 
 function checkedF5EPP(metadata: Ref, choices: PickerChoices): StoredF5EPP {
@@ -142,7 +197,8 @@ function show(objects: KubeObject[], { output, dryRun }: CreateFlags, format = f
 async function wait(client: KubeClient, epp: StoredF5EPP, flags: CreateFlags): Promise<void> {
   if (!flags.wait || flags.dryRun !== "none") return;
   await waitUntilAvailable(client, epp.metadata, flags.timeout, (detail) => note(`waiting: ${detail}`));
-  note(`${displayName(epp)} is Available`);
+  const { name, namespace } = epp.metadata;
+  note(`${displayName(epp)} is Available; try it with "kubectl epp test ${name} -n ${namespace}"`);
 }
 
 /** The Service is named after the pool, not the F5EPP, and a pool that names another is never consulted. */

@@ -11,10 +11,11 @@ export function addCreate(program: Root): void {
     .command("create")
     .description("create an F5EPP, or with --from all that a model server needs")
     .argument("[name]", "the F5EPP's name (default: POOL-epp)")
+    .option("--from <kind/name>", "read the settings from this workload, and create its pool too", workload)
     .option(
-      "--from <kind/name>",
-      "read the settings from this Deployment or StatefulSet, and create its pool too",
-      workload,
+      "-f, --filename <path>",
+      "find the workload in this file or folder, or - for stdin; may be repeated",
+      flags.repeated,
     )
     .option("--pool <name>", "the InferencePool to serve (default with --from: the workload's name)")
     .option("--engine <engine>", ENGINE_NAMES.join(", "))
@@ -27,8 +28,18 @@ export function addCreate(program: Root): void {
     .option("--replicas <count>", "picker pods: 1 or 2", anyInteger)
     .option("--selector <labels>", "with --from: the pool's pods, as KEY=VALUE,...", labels)
     .option("--target-port <port>", "with --from: where the pods take requests", flags.integer(1, 65535))
-    .option("--gateway <[namespace/]name>", "with --from: also create an HTTPRoute on this Gateway", gateway)
+    .option(
+      "--gateway <[namespace/]name>",
+      "create an HTTPRoute on this Gateway, and the policies that it needs",
+      gateway,
+    )
     .option("--hostname <host>", "with --gateway: a host name for the route; may be repeated", flags.repeated)
+    .option(
+      "--path-prefix <path>",
+      "with --gateway: serve the model under this path (default: /, or /POOL if that is taken)",
+      pathPrefix,
+    )
+    .option("--gateway-class <name>", "with --gateway: its class, if the Gateway cannot be read")
     .addOption(flags.dryRun())
     .addOption(flags.output(OBJECT_FORMATS))
     .option("--wait", "wait until the picker is Available")
@@ -37,6 +48,7 @@ export function addCreate(program: Root): void {
       "after",
       examples(
         "create --from deployment/llama --gateway inference --wait",
+        "create -f llama.yaml --gateway inference --dry-run -o yaml",
         "create --pool llama --engine vllm --wait",
         "create chat --pool llama --engine vllm --dry-run -o yaml",
       ),
@@ -44,12 +56,22 @@ export function addCreate(program: Root): void {
     .action(async (name, _, command) => {
       const given = command.optsWithGlobals();
       const { from, pool, engine } = given;
-      const { create, createFrom } = await import("../create.ts");
-      if (given.hostname && !given.gateway)
-        command.error("error: --hostname is for the route; add --gateway");
-      if (from) return createFrom(name, from, given);
-      if (given.selector || given.targetPort || given.gateway)
-        command.error("error: --selector, --target-port and --gateway go with --from; add it, or drop them");
+      const { create, createFrom, createRoute } = await import("../create.ts");
+      const { adviceOnKinds, sourceKind } = await import("../../lib/diagnostics/create/read.ts");
+      if ((given.hostname || given.pathPrefix || given.gatewayClass) && !given.gateway)
+        command.error(
+          "error: --hostname, --path-prefix and --gateway-class are for the route; add --gateway",
+        );
+      const kind = from && sourceKind(from.kind)?.kind;
+      if (from && !kind)
+        command.error(`error: --from cannot read a ${from.kind}; ${adviceOnKinds(from.kind)}`);
+      if (from || given.filename)
+        return createFrom(name, from && kind ? { ...from, kind } : undefined, given);
+      if (given.selector || given.targetPort)
+        command.error("error: --selector and --target-port go with --from; add it, or drop them");
+      if (given.gateway && (pool === undefined || engine !== undefined || name))
+        command.error("error: --gateway goes with --from, or with --pool alone to add a route to that pool");
+      if (given.gateway && pool !== undefined) return createRoute(pool, given);
       if (pool !== undefined && engine !== undefined) return create(name, { ...given, pool, engine });
       const missing = pool === undefined ? "--pool <name>" : "--engine <engine>";
       command.error(
@@ -59,10 +81,14 @@ export function addCreate(program: Root): void {
 }
 
 function workload(text: string): WorkloadName {
-  const [, kind = "deploy", name] =
-    /^(?:(deploy|deployments?|sts|statefulsets?)(?:\.apps)?\/)?([^/]+)$/i.exec(text) ?? [];
-  if (!name) throw new InvalidArgumentError("Use deployment/NAME or statefulset/NAME.");
-  return { kind: /^d/i.test(kind) ? "Deployment" : "StatefulSet", name };
+  const [, kind = "deployment", name] = /^(?:([\w.-]+)\/)?([^/]+)$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError("Use KIND/NAME, such as deployment/llama or lws/llama.");
+  return { kind, name };
+}
+
+function pathPrefix(text: string): string {
+  if (/^(\/[\w~-][\w.~-]*)*\/?$/.test(text) && text !== "") return text.replace(/(.)\/$/, "$1");
+  throw new InvalidArgumentError("Use a path such as /llama.");
 }
 
 function secretKey(text: string): { name: string; key?: string } {

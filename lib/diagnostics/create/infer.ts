@@ -1,13 +1,14 @@
 // A model server's settings to the choices that `create` would otherwise need as flags.
 
-import { displayName, labelSelector } from "../../cluster/kube/objects.ts";
+import { labelSelector } from "../../cluster/kube/objects.ts";
 import { Invalid } from "../../core/failure.ts";
 import { ENGINES } from "../../picker/engines/engines.ts";
 import type { ModelServer } from "../workload/model-server.ts";
 import { repositoryOf } from "../workload/repository.ts";
 import { type EngineSetting, mapSetting } from "../workload/setting.ts";
+import { nameOfWorkload } from "../workload/workload.ts";
 import type { PickerChoices, PoolChoices } from "./manifests.ts";
-import { type Member, membership } from "./members.ts";
+import { type Member, membership, type Source } from "./members.ts";
 
 export type Choices = PickerChoices & PoolChoices;
 
@@ -19,10 +20,10 @@ interface Inferred {
 }
 
 /** Whatever is `given` wins. */
-export function infer(source: Member, others: readonly Member[], given: Partial<Choices>): Inferred {
+export function infer(source: Source, others: readonly Member[], given: Partial<Choices>): Inferred {
   const { selector, mode, entry } = membership(source, others, given.selector);
   const { server } = entry;
-  const name = displayName(entry.object);
+  const name = nameOfWorkload(entry);
   const sources: Inferred["sources"] = [];
 
   function choose<K extends keyof Choices>(
@@ -57,7 +58,7 @@ export function infer(source: Member, others: readonly Member[], given: Partial<
   const usualPort = Object.entries(ENGINES).find(([each]) => each === engine)?.[1].metricsPort;
 
   const choices = {
-    pool: given.pool ?? source.object.metadata.name,
+    pool: given.pool ?? source[0].object.metadata.name,
     engine,
     targetPort,
     modelServerMetricsPort: metricsPort === usualPort ? given.modelServerMetricsPort : metricsPort,
@@ -123,10 +124,9 @@ function natsOf({ natsURL }: ModelServer): EngineSetting<string> {
 }
 
 /** What the picker will lack, though nothing that is created is wrong. */
-function warningsFor({ engine, metrics, events, eventPlane, tokenizer }: ModelServer): string[] {
+function warningsFor({ engine, events, eventPlane, tokenizer }: ModelServer): string[] {
   const isPath = tokenizer.value !== undefined && !repositoryOf(tokenizer.value);
   return [
-    metrics.value === false && `the model server exports no load metrics (${metrics.from})`,
     events.value &&
       events.value.state !== "listening" &&
       `no cache events will reach the picker (${events.from})`,

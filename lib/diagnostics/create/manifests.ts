@@ -2,9 +2,8 @@
 import { F5EPP_KIND, INFERENCE_POOL, type InferencePool, type StoredF5EPP } from "../../cluster/api/kinds.ts";
 import { PORTS, pickerName } from "../../cluster/api/names.ts";
 import type { Ref } from "../../cluster/kube/client.ts";
-import { groupOf, typeMeta } from "../../cluster/kube/objects.ts";
+import { typeMeta } from "../../cluster/kube/objects.ts";
 import type { Labels } from "../../core/labels.ts";
-import { HTTP_ROUTE, type HttpRoute } from "../snapshot/kinds.ts";
 
 export interface PickerChoices {
   pool: string;
@@ -45,21 +44,4 @@ export function poolFor(metadata: Ref, { selector, targetPort }: PoolChoices): I
     endpointPickerRef: { name: pickerName(metadata.name), port: { number: PORTS.extProc } },
   };
   return { ...typeMeta(INFERENCE_POOL), metadata, spec };
-}
-
-export function routeFor({ metadata, spec }: InferencePool, gateway: Ref, hostnames?: string[]): HttpRoute {
-  const { name, namespace } = metadata;
-  const backend = {
-    group: groupOf(INFERENCE_POOL),
-    kind: INFERENCE_POOL.kind,
-    name,
-    port: spec.targetPorts[0]?.number,
-  };
-  // Without "0s", an Envoy gateway cuts every answer off after 15 seconds.
-  const rules = [{ backendRefs: [backend], timeouts: { request: "0s" } }];
-  return {
-    ...typeMeta(HTTP_ROUTE),
-    metadata: { name, namespace },
-    spec: { parentRefs: [gateway], hostnames, rules },
-  };
 }

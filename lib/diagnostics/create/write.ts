@@ -31,6 +31,17 @@ export async function createAll(
   return created.map(([, object]) => object);
 }
 
+/** Why the cluster would not take an object, such as a policy that its gateway's release lacks. */
+export function refusalOf(client: KubeClient, [kind, object]: Planned): Promise<string | undefined> {
+  return client.create(kind, object, { dryRun: true }).then(
+    () => undefined,
+    (error) => {
+      if (hasCode(error, 400, 404, 422)) return messageOf(error);
+      throw withNextStep(error, object);
+    },
+  );
+}
+
 /** Returns a line for each object that is still there. */
 async function undo(client: KubeClient, created: readonly Planned[]): Promise<string[]> {
   const left: string[] = [];

@@ -41,7 +41,11 @@ export async function list(client: Lister, kind: Kind, namespace: string | undef
   }
 }
 
-async function listWidest(client: Lister, kind: Kind, namespace: string | undefined): Promise<Listing> {
+export async function listWidest(
+  client: Lister,
+  kind: Kind,
+  namespace: string | undefined,
+): Promise<Listing> {
   const wide = await list(client, kind, undefined);
   if (!wide.gap || !namespace || kind === GATEWAY_CLASS) return wide;
   const near = await list(client, kind, namespace);

@@ -16,7 +16,8 @@ import { nextStatus } from "../../controller/reconcile/status.ts";
 import { renderF5EPP } from "../../controller/render/children.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { DEFAULT_PICKER_IMAGE } from "../../core/version.ts";
-import { poolFor, routeFor } from "../../diagnostics/create/manifests.ts";
+import { poolFor } from "../../diagnostics/create/manifests.ts";
+import { routeFor } from "../../diagnostics/create/route.ts";
 import { GATEWAY, GATEWAY_CLASS } from "../../diagnostics/snapshot/kinds.ts";
 import { SIMULATED_MODEL } from "../simulator/pod.ts";
 
@@ -99,7 +100,7 @@ function wiring(): KubeObject[] {
   const pool = poolFor({ namespace, name: DEMO.pool }, { selector: { app: DEMO.pool }, targetPort: 8000 });
   const parentRef = { namespace, name: "edge" };
   const route = {
-    ...routeFor(pool, parentRef),
+    ...routeFor(pool, { gateway: parentRef }),
     status: { parents: [{ parentRef, conditions: met("Accepted", "ResolvedRefs") }] },
   };
   const gateway = {
