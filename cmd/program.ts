@@ -11,6 +11,7 @@ import { createRoot } from "./usage/root.ts";
 import { addServe } from "./usage/serve.ts";
 import { addShell } from "./usage/shell.ts";
 import { addStatus } from "./usage/status.ts";
+import { addTest } from "./usage/test.ts";
 import { addViews } from "./usage/views.ts";
 
 /** In the order that --help lists them. */
@@ -23,6 +24,7 @@ const COMMANDS = [
   addController,
   addStatus,
   addDoctor,
+  addTest,
   addViews,
   addServe,
   addShell,

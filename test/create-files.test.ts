@@ -2,14 +2,23 @@ import { expect, test } from "bun:test";
 import { epp } from "./harness/binary.ts";
 import { deployment, object } from "./harness/scene.ts";
 import { suite } from "./harness/suite.ts";
-import { disaggregatedSet, dynamoGraph, inferenceService, leaderWorkerSet, sglang, vllm } from "./harness/workloads.ts";
+import {
+  disaggregatedSet,
+  dynamoGraph,
+  inferenceService,
+  leaderWorkerSet,
+  sglang,
+  vllm,
+} from "./harness/workloads.ts";
 
 const listOf = (items) => JSON.stringify({ apiVersion: "v1", kind: "List", items });
 const gateway = (gatewayClassName) =>
   object("gateway.networking.k8s.io/v1", "Gateway", "edge", { spec: { gatewayClassName } });
 
 async function create(objects, ...args) {
-  const run = await epp(["create", "-f", "-", "--dry-run", "-o", "json", ...args], { input: listOf(objects) });
+  const run = await epp(["create", "-f", "-", "--dry-run", "-o", "json", ...args], {
+    input: listOf(objects),
+  });
   return { ...run, items: run.stdout && JSON.parse(run.stdout).items };
 }
 
@@ -21,20 +30,39 @@ async function errorsIn(objects) {
 suite("create -f", [], () => {
   test.each([
     ["LeaderWorkerSet", leaderWorkerSet(), { "leaderworkerset.sigs.k8s.io/worker-index": "0" }, undefined],
-    ["DisaggregatedSet", disaggregatedSet().set, { "disaggregatedset.x-k8s.io/name": "llama" }, "disaggregated"],
-    ["DynamoGraphDeployment", dynamoGraph("v1alpha1").graph, { "nvidia.com/dynamo-component-type": "worker" }, undefined],
-    ["LLMInferenceService", inferenceService({ prefill: {} }), { "kserve.io/component": "workload" }, "disaggregated"],
+    [
+      "DisaggregatedSet",
+      disaggregatedSet().set,
+      { "disaggregatedset.x-k8s.io/name": "llama" },
+      "disaggregated",
+    ],
+    [
+      "DynamoGraphDeployment",
+      dynamoGraph("v1alpha1").graph,
+      { "nvidia.com/dynamo-component-type": "worker" },
+      undefined,
+    ],
+    [
+      "LLMInferenceService",
+      inferenceService({ prefill: {} }),
+      { "kserve.io/component": "workload" },
+      "disaggregated",
+    ],
   ])("writes for a %s what doctor accepts", async (kind, workload, labels, mode) => {
     const nats = kind.startsWith("Dynamo") ? ["--nats-url=nats://bus:4222"] : [];
     const { items, stderr } = await create([workload], "--gateway=edge", ...nats);
     expect(stderr).not.toContain("error");
-    expect(items[0].spec).toMatchObject({ selector: { matchLabels: labels }, targetPorts: [{ number: 8000 }] });
+    expect(items[0].spec).toMatchObject({
+      selector: { matchLabels: labels },
+      targetPorts: [{ number: 8000 }],
+    });
     expect(items[1].spec.mode).toBe(mode);
     expect(await errorsIn([workload, ...items])).toEqual([]);
   });
 
   test("refuses prefill pods with no role label, and gives the command that adds it", async () => {
-    const half = (role) => deployment(role, sglang(8000, `--disaggregation-mode=${role}`), "llm", { app: "llama", part: role });
+    const half = (role) =>
+      deployment(role, sglang(8000, `--disaggregation-mode=${role}`), "llm", { app: "llama", part: role });
     const { code, stderr } = await create([half("prefill"), half("decode")]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(/EPP432.*patch deployment.apps\/prefill/s)]);
   });
@@ -42,7 +70,8 @@ suite("create -f", [], () => {
   test("gives each further model on a Gateway a prefix", async () => {
     const objects = [gateway("istio"), ...["a", "b", "c"].map((name) => deployment(name, vllm()))];
     expect((await create(objects)).stderr).toContain("choose one with --from");
-    for (const name of ["a", "b", "c"]) objects.push(...(await create(objects, "--from", name, "--gateway=edge")).items);
+    for (const name of ["a", "b", "c"])
+      objects.push(...(await create(objects, "--from", name, "--gateway=edge")).items);
     const routes = objects.filter(({ kind }) => kind === "HTTPRoute");
     expect(routes.map(({ spec }) => spec.rules[0].matches?.[0].path.value)).toEqual([undefined, "/b", "/c"]);
     expect(await errorsIn(objects)).toEqual([]);

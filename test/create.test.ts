@@ -239,10 +239,21 @@ suite("create --from", CONTROL_PLANE, () => {
   });
 
   test("adds a route to a pool that exists, and leaves out a policy that the cluster lacks", async () => {
-    const nginx = { apiVersion: "gateway.nginx.org/v1alpha1", kind: "ClientSettingsPolicy", plural: "clientsettingspolicies" };
+    const nginx = {
+      apiVersion: "gateway.nginx.org/v1alpha1",
+      kind: "ClientSettingsPolicy",
+      plural: "clientsettingspolicies",
+    };
     await cluster.installSchemalessCrd(nginx);
     await cluster.apply(inferencePool(namespace));
-    const { stdout, stderr } = await cluster.epp(["-n", namespace, "create", "--pool=llama", "--gateway=edge", "--gateway-class=nginx"]);
+    const { stdout, stderr } = await cluster.epp([
+      "-n",
+      namespace,
+      "create",
+      "--pool=llama",
+      "--gateway=edge",
+      "--gateway-class=nginx",
+    ]);
     expect(stdout.match(/^\w+/gm)).toEqual(["httproute", "clientsettingspolicy"]);
     expect(stderr).toContain("the ProxySettingsPolicy is left out");
   });

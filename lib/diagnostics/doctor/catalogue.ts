@@ -14,6 +14,7 @@ import { endpointsIdentified, tokenizerLoaded } from "./checks/live/standalone.t
 import { poolFound } from "./checks/objectives/accepted.ts";
 import { OBJECTIVE_CHECKS } from "./checks/objectives/checks.ts";
 import { SERVING_CHECKS } from "./checks/serving/checks.ts";
+import { TRIAL_CHECKS } from "./checks/trial/checks.ts";
 import { POOL_WIRING_CHECKS, WIRING_CHECKS } from "./checks/wiring/checks.ts";
 
 export type CodeDescription = Omit<Check, "run">;
@@ -55,6 +56,7 @@ export const CODES: readonly CodeDescription[] = [
   endpointsIdentified,
   tokenizerLoaded,
   somethingChecked,
+  ...TRIAL_CHECKS,
 ].sort((a, b) => a.code.localeCompare(b.code));
 
 /** By the first digit of a code. */

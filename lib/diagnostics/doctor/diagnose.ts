@@ -2,7 +2,12 @@ import { F5EPP_KIND } from "../../cluster/api/kinds.ts";
 import { CRD, crdNameOf, displayName, keyOf, typeMeta } from "../../cluster/kube/objects.ts";
 import { type SetSnapshot, shortfallsOf } from "../../controller/network-functions/shortfall.ts";
 import { itemsOf, objectOf } from "../snapshot/inventory.ts";
-import type { ClusterSnapshot, PickerSnapshot, ServingSnapshot } from "../snapshot/snapshot.ts";
+import {
+  type ClusterSnapshot,
+  hasF5EPP,
+  type PickerSnapshot,
+  type ServingSnapshot,
+} from "../snapshot/snapshot.ts";
 import { CLUSTER_CHECKS, PICKER_CHECKS, POOL_CHECKS, SERVER_CHECKS } from "./catalogue.ts";
 import { type Check, unknown } from "./check.ts";
 import { GATES } from "./checks/conditions/checks.ts";
@@ -12,6 +17,9 @@ import { poolDefined } from "./checks/controller/definitions.ts";
 import { FUNCTION_CHECKS } from "./checks/functions/checks.ts";
 import type { Diagnosis, Finding, NotChecked } from "./finding.ts";
 import { bySeverity, judge } from "./judge.ts";
+
+/** What a finding is about when it is about no object of the user's. */
+const DEFINITION = { ...typeMeta(CRD), metadata: { name: crdNameOf(F5EPP_KIND) } };
 
 /** Every check on one picker. `connection` is the flags that aim a fix's kubectl at the same cluster. */
 export function diagnose(snapshot: PickerSnapshot, connection: readonly string[] = []): Diagnosis {
@@ -32,25 +40,28 @@ export function diagnose(snapshot: PickerSnapshot, connection: readonly string[]
   return judge(held, snapshot, context);
 }
 
+/** The checks that apply to a picker, to a pool with no F5EPP, or to model servers with no pool. */
+export function diagnoseServing(snapshot: ServingSnapshot, connection: readonly string[]): Diagnosis {
+  if (hasF5EPP(snapshot)) return diagnose(snapshot, connection);
+  const object = objectOf(snapshot.pool) ?? itemsOf(snapshot.workloads)[0]?.object ?? DEFINITION;
+  const context = { object, pickers: [], locate: snapshot.locate, connection };
+  return judge(snapshot.poolName ? POOL_CHECKS : SERVER_CHECKS, snapshot, context);
+}
+
 /** Every picker, other pool and model server, and what lies between them. A cause that several share is reported once. */
 export function diagnoseAll(
   cluster: ClusterSnapshot,
   pickers: readonly PickerSnapshot[],
   connection: readonly string[] = [],
 ): Diagnosis {
-  const object = { ...typeMeta(CRD), metadata: { name: crdNameOf(F5EPP_KIND) } };
   const checks: Check<ClusterSnapshot>[] = [
     ...CLUSTER_CHECKS,
     ...(pickers.length + cluster.others.length === 0 ? [poolDefined, somethingChecked] : []),
   ];
   return mergeDiagnoses([
-    judge(checks, cluster, { object, pickers: [], locate: cluster.locate, connection }),
+    judge(checks, cluster, { object: DEFINITION, pickers: [], locate: cluster.locate, connection }),
     ...pickers.map((picker) => diagnose(picker, connection)),
-    ...cluster.others.map((serving) => {
-      const subject = objectOf(serving.pool) ?? itemsOf(serving.workloads)[0]?.object ?? object;
-      const context = { object: subject, pickers: [], locate: cluster.locate, connection };
-      return judge(serving.poolName ? POOL_CHECKS : SERVER_CHECKS, serving, context);
-    }),
+    ...cluster.others.map((serving) => diagnoseServing(serving, connection)),
   ]);
 }
 

@@ -52,11 +52,11 @@ export function inventoryOf(
   return { source, listings: Object.fromEntries(listings) };
 }
 
-export function found<T>(object: T): Read<T> {
+export function found<T>(object: T): Read<T, never> {
   return { state: "found", object };
 }
 
-export function unreadable(reason: string): Read<never> {
+export function unreadable(reason: string): Read<never, never> {
   return { state: "unreadable", reason };
 }
 

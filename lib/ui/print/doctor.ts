@@ -90,10 +90,10 @@ function overview({ epp, pool, serverPods }: PickerSnapshot): Line[] {
   ].flatMap((text) => (text ? [[good("✓"), ` ${text}`]] : []));
 }
 
-function notCheckedLines(
+export function notCheckedLines(
   reason: string,
   checks: readonly NotChecked[],
-  { width, verbose }: DoctorView,
+  { width, verbose }: Pick<DoctorView, "width" | "verbose">,
 ): Line[] {
   const shown = verbose || checks.length <= MAX_CLAIMS + 1 ? checks : checks.slice(0, MAX_CLAIMS);
   const claims = shown.map(({ code, claim }): Line => [INDENT, dim(`${code} ${claim}`)]);
