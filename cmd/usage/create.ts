@@ -35,7 +35,7 @@ export function addCreate(program: Root): void {
     )
     .option("--hostname <host>", "with --gateway: a host name for the route; may be repeated", flags.repeated)
     .option(
-      "--path-prefix <path>",
+      "--path-prefix <prefix>",
       "with --gateway: serve the model under this path (default: /, or /POOL if that is taken)",
       pathPrefix,
     )

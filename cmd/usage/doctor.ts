@@ -20,7 +20,10 @@ export function addDoctor(program: Root): void {
   program
     .command("doctor")
     .description("name what is wrong, its cause and its fix; changes nothing")
-    .argument("[name]", "one F5EPP, or networkfunctionreplicaset/NAME (default: every F5EPP)")
+    .argument(
+      "[name]",
+      "one F5EPP, or networkfunctionreplicaset/NAME (default: every F5EPP, pool and model server)",
+    )
     .addOption(flags.allNamespaces())
     .addOption(flags.selector())
     .addOption(flags.pickerUrl())

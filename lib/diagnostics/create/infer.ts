@@ -50,6 +50,11 @@ export function infer(source: Source, others: readonly Member[], given: Partial<
   if (server?.program === "dynamo.frontend")
     throw new Invalid(`${name} is a Dynamo frontend, and a pool holds workers; name the workers' Deployment`);
 
+  if (server?.engine === "dynamo" && !server.front && given.targetPort === undefined)
+    throw new Invalid(
+      `${name} takes no requests, since a Dynamo worker speaks no HTTP; add a sidecar that runs "python3 -m dynamo.frontend --router-mode direct", or give --target-port`,
+    );
+
   const port = portOf(entry);
   const targetPort = choose("targetPort", port);
   if (targetPort === undefined)

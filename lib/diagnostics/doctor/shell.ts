@@ -72,6 +72,12 @@ export function patch(
   return sh`${on(object, "patch")} --type=${type} -p ${JSON.stringify(change)}`;
 }
 
+/** A merge patch in which each value `$NAME` is read from that shell variable, for what only the user knows. */
+export function patchFromVariables(object: KubeObject, change: object): Shell {
+  const json = quote(JSON.stringify(change)).replace(/"\$([A-Z_]+)"/g, (_, name) => `"'"\${${name}:?}"'"`);
+  return sh`${on(object, "patch")} --type=merge -p ${() => json}`;
+}
+
 export function pointerTo(path: Path): string {
   return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }

@@ -16,6 +16,8 @@ export type Shape = "empty" | "token" | "padded" | "wrapped" | "placeholder" | "
 
 export interface CertificateFacts {
   subject: string;
+  /** The host names and addresses that it is for. Older bundles lack them. */
+  names?: string[];
   issuer: string;
   notBefore: string;
   notAfter: string;
@@ -78,6 +80,9 @@ export function describeCertificate(certificate: X509Certificate): CertificateFa
   const oneLine = (name = ""): string => name.replaceAll("\n", ", ");
   return {
     subject: oneLine(certificate.subject),
+    names: certificate.subjectAltName
+      ?.split(", ")
+      .flatMap((entry) => /^(?:DNS|IP Address):(.*)/.exec(entry)?.[1] ?? []),
     issuer: oneLine(certificate.issuer),
     notBefore: certificate.validFromDate.toISOString(),
     notAfter: certificate.validToDate.toISOString(),

@@ -193,7 +193,7 @@ export function startPod(options: PodOptions): SimulatedPod {
         return new Response(metricsPage(flavor, engine, names[0] as string, name, pod.faults.asleep));
       },
     },
-    fetch: () => new Response("not found\n", { status: 404, headers }),
+    fetch: () => Response.json({ detail: "Not Found" }, { status: 404, headers }),
   });
 
   const pod: SimulatedPod = {

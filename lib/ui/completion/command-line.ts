@@ -53,6 +53,7 @@ const OPERANDS: Record<string, Lookup[]> = {
   doctor: ["pickers", "replicaSets"],
   explain: ["pickers", "replicaSets", "fields", "codes"],
   reconcile: ["pickers"],
+  test: ["pickers"],
   tui: ["pickers"],
 };
 

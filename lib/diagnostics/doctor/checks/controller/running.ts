@@ -6,7 +6,7 @@ import { controllerWords } from "../../../snapshot/platform.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, PASS, SKIP, unknown } from "../../check.ts";
 import { flagValue } from "../../flags.ts";
-import { byHand, kubectlEpp, on, sh } from "../../shell.ts";
+import { byHand, kubectl, kubectlEpp, on, sh } from "../../shell.ts";
 
 /** Time allowed to reconcile a change. Longer gives fewer false alarms, and finds a stuck controller later. */
 const GRACE_MS = 15_000;
@@ -74,7 +74,10 @@ function whyUnreconciled(snapshot: PickerSnapshot): Pick<Fault, "cause" | "fix" 
     return {
       cause,
       inferred: true,
-      fix: [byHand("Check that BNK's controller is running, and read its log.")],
+      fix: [
+        byHand("Check that BNK's controller is running, and read its log:"),
+        sh`${kubectl()} get pods -A | grep f5-cne-controller`,
+      ],
     };
   }
   const [elsewhere] = itemsOf(controllers);

@@ -3,7 +3,8 @@ import { ENGINES } from "../../../../picker/engines/engines.ts";
 import { readLoad } from "../../../../picker/engines/load.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, specPath } from "../../check.ts";
-import { byHand, patch, type Shell } from "../../shell.ts";
+import { byHand, patch, patchFromVariables, type Shell } from "../../shell.ts";
+import { setInTemplate } from "./fixes.ts";
 import { eachServer, hasFigures, isScraped, type Server, serversOf, unrecognised } from "./servers.ts";
 
 const ENGINE_LABEL = "inference.networking.k8s.io/engine-type";
@@ -45,12 +46,20 @@ function engineOf(
   return settings && { ...settings, inferred: true };
 }
 
-function fix({ name, settings }: Server, engine: EngineName, snapshot: PickerSnapshot): Shell[] {
+function fix(server: Server, engine: EngineName, snapshot: PickerSnapshot): Shell[] {
+  const { name, settings } = server;
+  const label = `the label ${ENGINE_LABEL}=${engine}`;
   if (serversOf(snapshot).some((other) => other.settings?.engine === snapshot.spec.engine))
-    return [byHand(`give the pods of ${name} a pool of their own, or the label ${ENGINE_LABEL}=${engine}`)];
+    return [
+      byHand(`Give the pods of ${name} a pool of their own, or ${label}:`),
+      ...setInTemplate(server, ["metadata", "labels", ENGINE_LABEL], engine, `give its pods ${label}`),
+    ];
   if (engine !== "dynamo") return [patch(snapshot.epp, { spec: { engine, natsURL: null } })];
   const natsURL = settings?.natsURL.value;
   return natsURL && !natsURL.includes("@")
     ? [patch(snapshot.epp, { spec: { engine, natsURL } })]
-    : [byHand("set spec.engine to dynamo, and spec.natsURL to the workers' NATS_SERVER")];
+    : [
+        byHand("Set NATS_URL to the workers' NATS_SERVER."),
+        patchFromVariables(snapshot.epp, { spec: { engine, natsURL: "$NATS_URL" } }),
+      ];
 }

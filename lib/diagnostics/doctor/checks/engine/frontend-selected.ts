@@ -1,6 +1,6 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
-import { byHand, patch } from "../../shell.ts";
+import { narrowSelector } from "./selector.ts";
 import { eachServer, runsThePoolsEngine, serversOf } from "./servers.ts";
 
 const COMPONENT_LABEL = "nvidia.com/dynamo-component-type";
@@ -14,19 +14,15 @@ export const frontendSelected: Check = {
     const pool = objectOf(snapshot.pool);
     if (snapshot.spec.engine !== "dynamo" || !pool) return SKIP;
     const workers = serversOf(snapshot).filter((server) => runsThePoolsEngine(server, snapshot));
-    const [type, ...otherTypes] = new Set(workers.map(({ labels }) => labels[COMPONENT_LABEL]));
-    return eachServer(snapshot, ({ name, settings, labels }) => {
+    return eachServer(snapshot, (server) => {
+      const { name, settings, labels } = server;
       if (settings?.program !== "dynamo.frontend" && labels[COMPONENT_LABEL] !== "frontend") return PASS;
       return {
         object: pool,
         path: specPath("selector"),
         message: "The pool selects a Dynamo frontend, so requests go to a pod that is no worker",
         evidence: [`${name} is a frontend without a worker`],
-        fix: [
-          type && otherTypes.length === 0
-            ? patch(pool, { spec: { selector: { matchLabels: { [COMPONENT_LABEL]: type } } } })
-            : byHand("make the pool's selector a label that only the workers have"),
-        ],
+        fix: narrowSelector(snapshot, workers, server),
       };
     });
   },

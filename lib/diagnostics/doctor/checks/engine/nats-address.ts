@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, patch } from "../../shell.ts";
+import { byHand, patch, patchFromVariables } from "../../shell.ts";
 import { eachKnownServer, receivesEvents, unsure } from "./servers.ts";
 
 export const natsAddress: Check = {
@@ -28,11 +28,12 @@ export const natsAddress: Check = {
         evidence: [
           `${server.name} has NATS_SERVER ${addresses.join(", ")}; spec.natsURL is ${reduce(natsURL)}`,
         ],
-        fix: [
-          /[@,]/.test(theirs)
-            ? byHand("set spec.natsURL to the workers' server")
-            : patch(snapshot.epp, { spec: { natsURL: withScheme(theirs) } }),
-        ],
+        fix: /[@,]/.test(theirs)
+          ? [
+              byHand("Set NATS_URL to the workers' server."),
+              patchFromVariables(snapshot.epp, { spec: { natsURL: "$NATS_URL" } }),
+            ]
+          : [patch(snapshot.epp, { spec: { natsURL: withScheme(theirs) } })],
       };
     });
   },

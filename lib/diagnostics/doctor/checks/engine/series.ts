@@ -3,7 +3,7 @@ import { findSamples, parseSeries } from "../../../../picker/engines/metrics-pag
 import { scrapePort } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
-import { byHand } from "../../shell.ts";
+import { byHand, kubectl, sh } from "../../shell.ts";
 import { parametersOf, setParameters } from "./plugins.ts";
 import { eachServer, hasFigures, loadOf, type Server } from "./servers.ts";
 
@@ -52,8 +52,14 @@ function judge(server: Server, snapshot: PickerSnapshot): Verdict {
     evidence: [`port ${scrapePort(snapshot.spec)} of ${name} has no ${missing.join(" and no ")}`],
     fix: [
       byHand(
-        `name the server's own series in engineConfigs of the ${EXTRACTOR} plugin, under spec.eppConfig.config`,
+        `name the server's own series in engineConfigs of the ${EXTRACTOR} plugin, under spec.eppConfig.config; these are the ones that it has:`,
       ),
+      ...pods
+        .slice(0, 1)
+        .map(
+          ({ pod: { metadata } }) =>
+            sh`${kubectl()} get --raw ${`/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}:${scrapePort(snapshot.spec)}/proxy/metrics`}`,
+        ),
     ],
   };
 }

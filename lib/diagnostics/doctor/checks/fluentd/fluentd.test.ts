@@ -94,7 +94,14 @@ const from = ([code, name, { given, healthy = () => {}, ...rest }]) => {
 cases(
   FLUENTD_CHECKS,
   [
-    ["EPP501", "no tls block", { broken: respec({ tls: undefined }), says: '"tls":{"enabled":true}' }],
+    [
+      "EPP501",
+      "no tls block",
+      {
+        broken: respec({ tls: undefined }),
+        says: ["create secret generic llama-fluentd-tls", '"enabled":true,"secretName":"llama-fluentd-tls"'],
+      },
+    ],
     [
       "EPP501",
       "TLS off, in a file",
@@ -271,7 +278,17 @@ cases(
     [
       "EPP513",
       "another name",
-      { broken: probed("accepted", { namesHost: false }), says: "does not name fluentd.logs" },
+      {
+        broken: probed("accepted", {
+          namesHost: false,
+          certificate: { subject: "CN=fluentd", issuer: "CN=ca", names: ["*.logs", "fluentd.logs.svc"] },
+        }),
+        says: [
+          "does not name fluentd.logs",
+          "it names *.logs, fluentd.logs.svc",
+          '"host":"fluentd.logs.svc"',
+        ],
+      },
     ],
     [
       "EPP514",

@@ -7,7 +7,7 @@ import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
 import type { SecretFacts } from "../../../snapshot/secret-facts.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Fault, SKIP, unknown, type Verdict } from "../../check.ts";
-import { type Shell, sh } from "../../shell.ts";
+import { kubectl, patch, type Shell, sh } from "../../shell.ts";
 import { secretObject, writeSecret } from "../secrets.ts";
 
 export const FLUENTD_PATH = "fluentBit.output.fluentd";
@@ -52,6 +52,19 @@ export function withSecret(snapshot: PickerSnapshot, judge: (secret: SecretFacts
   const secret = name ? snapshot.secret(name) : undefined;
   if (secret?.state === "found") return judge(secret.object);
   return secret?.state === "unreadable" ? unknown(secret) : SKIP;
+}
+
+/** Makes the client certificate's Secret, and names it in the spec along with `change`. */
+export function supplyCertificate(snapshot: PickerSnapshot, change: object = {}): Shell[] {
+  const secretName = fluentdOf(snapshot)?.tls?.secretName || `${snapshot.poolName}-fluentd-tls`;
+  return [
+    sh`${kubectl(snapshot.namespace)} create secret generic ${secretName} ${ALL_FILES}`,
+    setFluentd(snapshot, { tls: { ...change, secretName } }),
+  ];
+}
+
+export function setFluentd({ epp }: PickerSnapshot, fluentd: object): Shell {
+  return patch(epp, { spec: { fluentBit: { output: { fluentd } } } });
 }
 
 export function replacing(

@@ -1,5 +1,5 @@
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
-import { on, sh } from "../../shell.ts";
+import { patchFromVariables } from "../../shell.ts";
 import { FLUENTD_PATH, fluentdOf } from "./forwarding.ts";
 
 export const host: Check = {
@@ -16,7 +16,9 @@ export const host: Check = {
       message: "Forwarding to fluentd is on without a host, so no log is delivered",
       evidence: ["fluentd is enabled, and its host is empty"],
       fix: [
-        sh`${on(snapshot.epp, "patch")} --type=merge -p '{"spec":{"fluentBit":{"output":{"fluentd":{"host":"'"\${FLUENTD_HOST:?}"'"}}}}}'`,
+        patchFromVariables(snapshot.epp, {
+          spec: { fluentBit: { output: { fluentd: { host: "$FLUENTD_HOST" } } } },
+        }),
       ],
     };
   },

@@ -3,7 +3,6 @@ import { objectOf } from "../../../snapshot/inventory.ts";
 import { fluentBitContainer } from "../../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath, unknown, type Verdict } from "../../check.ts";
-import { kubectl, patch, sh } from "../../shell.ts";
 import {
   ALL_FILES,
   AUTHORITY_FILE,
@@ -12,6 +11,7 @@ import {
   FLUENTD_PATH,
   fluentdOf,
   replacing,
+  supplyCertificate,
   usesTls,
 } from "./forwarding.ts";
 
@@ -62,20 +62,16 @@ export const secret: Check = {
 };
 
 function unnamed(snapshot: PickerSnapshot): Verdict {
-  const { epp, spec, vendor, deployment, namespace } = snapshot;
+  const { vendor, deployment } = snapshot;
   const hasSidecar = fluentBitContainer(objectOf(deployment)?.spec.template.spec);
   if (vendor !== "kubectl-epp" || deployment.state !== "found")
     return unknown("the platform provides the certificate, and where it keeps it is not known");
   // Without either, the certificate would not be mounted anyway.
   if (!hasSidecar || !fluentdOf(snapshot)?.host) return SKIP;
-  const secretName = `${spec.poolRef.name}-fluentd-tls`;
   return {
     path: specPath(`${FLUENTD_PATH}.tls.secretName`),
     message: "There is no client certificate, so no log reaches fluentd",
     evidence: ["tls.secretName is empty, and the controller provides none"],
-    fix: [
-      sh`${kubectl(namespace)} create secret generic ${secretName} ${ALL_FILES}`,
-      patch(epp, { spec: { fluentBit: { output: { fluentd: { tls: { secretName } } } } } }),
-    ],
+    fix: supplyCertificate(snapshot),
   };
 }

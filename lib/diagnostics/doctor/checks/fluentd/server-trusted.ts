@@ -1,12 +1,16 @@
+import { isLoopback } from "../../../../core/address.ts";
+import { some } from "../../../../core/words.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, SKIP, specPath } from "../../check.ts";
-import { byHand } from "../../shell.ts";
+import { byHand, kubectlEpp, sh } from "../../shell.ts";
 import {
   AUTHORITY_FILE,
   certificateSecret,
   FLUENTD_PATH,
   fluentdOf,
   replacing,
+  setFluentd,
+  supplyCertificate,
   usesTls,
 } from "./forwarding.ts";
 import { currentFailure, verdictWithoutFailure } from "./sidecar-log.ts";
@@ -42,17 +46,30 @@ function remedy(seen: string, snapshot: PickerSnapshot): Omit<Fault, "evidence">
       fix: [byHand("renew fluentd's certificate")],
     };
   if (/(hostname|address) mismatch/i.test(seen)) {
+    const { fluentd: probe } = snapshot.probes;
+    const certificate = probe && "server" in probe ? probe.server?.certificate : undefined;
+    const names = certificate && (certificate.names ?? []);
+    const host = names?.find((name) => !name.includes("*") && !isLoopback(name));
     return {
       path: specPath(`${FLUENTD_PATH}.host`),
       message: `fluentd's certificate does not name ${fluentdOf(snapshot)?.host}, so the sidecar sends it nothing`,
-      fix: [byHand("set fluentd.host to a name in that certificate, or add this name to it")],
+      cause: names && `it names ${some(names, 8) || "no host"}`,
+      fix: !names
+        ? [
+            byHand("This lists the names in the certificate, one of which fluentd.host must be:"),
+            sh`${kubectlEpp(snapshot.namespace)} doctor ${snapshot.epp.metadata.name} --probe`,
+          ]
+        : host
+          ? [
+              byHand(`Add the name to the certificate or, if ${host} leads to fluentd too:`),
+              setFluentd(snapshot, { host }),
+            ]
+          : [byHand("Issue fluentd a certificate that has this name.")],
     };
   }
   const name = certificateSecret(snapshot);
   return {
-    ...(name
-      ? replacing(snapshot, name, AUTHORITY_FILE)
-      : { fix: [byHand("set tls.secretName to a Secret whose ca.crt is fluentd's authority")] }),
+    ...(name ? replacing(snapshot, name, AUTHORITY_FILE) : { fix: supplyCertificate(snapshot) }),
     message: "fluentd's certificate is not from the authority in ca.crt, so the sidecar sends it nothing",
   };
 }

@@ -1,6 +1,20 @@
+import { RENDER_FLAGS } from "../../../../controller/render/options.ts";
+import { itemsOf } from "../../../snapshot/inventory.ts";
+import { controllerWords } from "../../../snapshot/platform.ts";
+import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
-import { patch } from "../../shell.ts";
-import { FLUENTD_PATH, fluentdOf } from "./forwarding.ts";
+import { flagValue } from "../../flags.ts";
+import { FLUENTD_PATH, fluentdOf, setFluentd, supplyCertificate } from "./forwarding.ts";
+
+/** F5's platform provides one, and so does a controller that was given one. */
+function lacksCertificate(snapshot: PickerSnapshot): boolean {
+  const name = fluentdOf(snapshot)?.tls?.secretName;
+  if (name) return snapshot.secret(name).state === "missing";
+  const isProvided = itemsOf(snapshot.controllers).some((controller) =>
+    flagValue(controllerWords(controller) ?? [], RENDER_FLAGS.fluentBitTlsSecret),
+  );
+  return snapshot.vendor !== "f5" && !isProvided;
+}
 
 export const tlsOn: Check = {
   code: "EPP501",
@@ -16,9 +30,9 @@ export const tlsOn: Check = {
       path: specPath(`${FLUENTD_PATH}.tls`),
       message: "Forwarding to fluentd is on without mutual TLS, so no log is delivered",
       evidence: [fluentd.tls ? "tls.enabled is false" : "fluentd is enabled, and has no tls block"],
-      fix: [
-        patch(snapshot.epp, { spec: { fluentBit: { output: { fluentd: { tls: { enabled: true } } } } } }),
-      ],
+      fix: lacksCertificate(snapshot)
+        ? supplyCertificate(snapshot, { enabled: true })
+        : [setFluentd(snapshot, { tls: { enabled: true } })],
     };
   },
 };

@@ -1,5 +1,5 @@
 import { type Check, specPath } from "../../check.ts";
-import { byHand } from "../../shell.ts";
+import { byHand, patchFromVariables } from "../../shell.ts";
 import { whenLoadFailed } from "./loading.ts";
 import { pin, usesHub, wantedName } from "./source.ts";
 
@@ -19,7 +19,10 @@ export const tokenizerJson: Check = {
         message: `${place} has no ${reason === "invalid_files" ? "usable " : ""}tokenizer.json, ${effect}`,
         fix: isRemote
           ? pin(snapshot, undefined, "a repository of the same model that has a tokenizer.json")
-          : [byHand("point spec.tokenizer.path at the folder that holds the model's tokenizer.json")],
+          : [
+              byHand("Set FOLDER to the one that holds the model's tokenizer.json."),
+              patchFromVariables(snapshot.epp, { spec: { tokenizer: { path: "$FOLDER" } } }),
+            ],
       };
     }),
 };

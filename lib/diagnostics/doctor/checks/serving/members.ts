@@ -1,34 +1,10 @@
 // Pods that a pool selects, and that cannot answer a request.
 import { objectOf } from "../../../snapshot/inventory.ts";
-import type { ServingSnapshot } from "../../../snapshot/snapshot.ts";
 import { POD_INDEX_LABEL, WORKER_INDEX_LABEL } from "../../../workload/kinds.ts";
 import { runningContainers } from "../../../workload/model-server.ts";
 import { PASS, type ServingCheck, SKIP, specPath } from "../../check.ts";
-import { editByHand, patch, type Shell } from "../../shell.ts";
-import { combine, hasFigures, membersOf, type Server, serversOf, unrecognised } from "../engine/servers.ts";
-
-/** A pool that selected by one of these would empty at the next rollout. */
-const CHANGES = /(version|chart|hash|revision|index|key|pod-name)$/;
-
-/** Adds to the selector a label that all of `kept` have, and `dropped` lacks. */
-function narrow({ pool }: ServingSnapshot, kept: readonly Server[], dropped: Server): Shell[] {
-  const object = objectOf(pool);
-  if (!object) return [];
-  const label = Object.entries(kept[0]?.labels ?? {}).find(
-    ([key, value]) =>
-      (key === WORKER_INDEX_LABEL || !CHANGES.test(key)) &&
-      dropped.labels[key] !== value &&
-      kept.every(({ labels }) => labels[key] === value),
-  );
-  const [key, value] =
-    (dropped.following?.exceptFirst && kept.length === 1 ? [POD_INDEX_LABEL, "0"] : label) ?? [];
-  return key
-    ? [patch(object, { spec: { selector: { matchLabels: { [key]: value } } } })]
-    : editByHand(
-        object,
-        `Give the pods that take requests a label that ${dropped.name} lacks, and select it:`,
-      );
-}
+import { narrowSelector } from "../engine/selector.ts";
+import { combine, hasFigures, membersOf, serversOf, unrecognised } from "../engine/servers.ts";
 
 export const noFollowers: ServingCheck = {
   code: "EPP223",
@@ -52,7 +28,7 @@ export const noFollowers: ServingCheck = {
           evidence: [
             `${following.exceptFirst ? `every pod of ${name} but the first` : name} runs with ${following.from}`,
           ],
-          fix: narrow(snapshot, serversOf(snapshot), member),
+          fix: narrowSelector(snapshot, serversOf(snapshot), member),
         };
       }),
     );
@@ -87,7 +63,7 @@ export const onlyServers: ServingCheck = {
           evidence: [
             `${server.name} runs ${containers.map(({ image }) => image).join(", ")}, and declares ${ports.length > 0 ? `port ${ports.join(", ")}` : "no port"}`,
           ],
-          fix: narrow(snapshot, engines, server),
+          fix: narrowSelector(snapshot, engines, server),
         };
       }),
     );
