@@ -19,7 +19,7 @@ import type { ServingSnapshot } from "../lib/diagnostics/snapshot/snapshot.ts";
 import type { Trial } from "../lib/diagnostics/snapshot/trial.ts";
 import { newPrompt, runAttempts } from "../lib/diagnostics/trial/attempts.ts";
 import { type Entry, findEntry } from "../lib/diagnostics/trial/entry.ts";
-import { firstModel, type Target } from "../lib/diagnostics/trial/send.ts";
+import { firstModel, type TrialTarget } from "../lib/diagnostics/trial/send.ts";
 import { atUrl, inCluster } from "../lib/diagnostics/trial/witnesses.ts";
 import { serialize } from "../lib/ui/print/objects.ts";
 import { requestRow, trialLines } from "../lib/ui/print/trial.ts";
@@ -82,7 +82,7 @@ async function runTrial(
       : found<Entry>({ url, shown: url, headers: {} });
   if (entry.state !== "found") return { namespace, entry, attempts: [] };
 
-  const target: Target = {
+  const target: TrialTarget = {
     url: entry.object.url,
     headers: { ...entry.object.headers, ...headers },
     tls: { serverName: entry.object.serverName, rejectUnauthorized: !flags.insecure },

@@ -202,7 +202,7 @@ suite("test --url", [], () => {
       "Authorization: Bearer s3cret",
     ]);
     expect(wrong.code).toBe(1);
-    expect(wrong.stdout).toContain('no model "other"');
+    expect(wrong.stdout).toMatch(/EPP273.*no model "other"/s);
     expect(wrong.stdout).not.toContain("s3cret");
     expect((await epp(["test", "--url", proxy.url, "-H", "Bearer s3cret"])).code).toBe(2);
   });

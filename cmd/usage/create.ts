@@ -48,7 +48,7 @@ export function addCreate(program: Root): void {
       "after",
       examples(
         "create --from deployment/llama --gateway inference --wait",
-        "create -f llama.yaml --gateway inference --dry-run -o yaml",
+        "create --from lws/qwen --gateway inference --path-prefix /qwen",
         "create --pool llama --engine vllm --wait",
         "create chat --pool llama --engine vllm --dry-run -o yaml",
       ),

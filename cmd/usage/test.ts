@@ -26,7 +26,7 @@ export function addTest(program: Root): void {
     .addOption(flags.output(["json", "yaml"]))
     .addHelpText(
       "after",
-      examples("test -n llm", "test chat --url https://llm.example.com", "test --url http://localhost:8080"),
+      examples("test -n llm", "test chat --url https://llm.example.com", "test chat -o json"),
     )
     .action(async (name, _, command) => (await import("../test.ts")).test(name, command.optsWithGlobals()));
 }

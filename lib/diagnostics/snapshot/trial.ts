@@ -1,7 +1,7 @@
 // What `test` saw of a few requests. The checks judge it, so it holds no behaviour.
 import type { Read } from "../../core/read.ts";
 
-export interface Attempt {
+export interface TrialRequest {
   /** Absent if no response came. */
   status?: number;
   /** Why no token came: the connection's error, or the start of the response. */
@@ -12,7 +12,7 @@ export interface Attempt {
   promptTokens?: number;
   cachedTokens?: number;
   /** Missing if the picker's decisions could be read and hold none for this request. */
-  decision: Read<{ id: string; chosen?: string; refused?: string }, { state: "missing" }>;
+  decision: Read<{ id?: string; chosen?: string; refused?: string }, { state: "missing" }>;
   /** By the gateway's word, or else by whose counters moved. */
   answeredBy?: string;
 }
@@ -24,5 +24,5 @@ export interface Trial {
   entry: Read<{ url: string; via?: string }, never>;
   model?: string;
   /** The same prompt each time. They stop at the first that fails. */
-  attempts: readonly Attempt[];
+  attempts: readonly TrialRequest[];
 }

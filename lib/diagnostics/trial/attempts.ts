@@ -1,8 +1,8 @@
 // Sends one prompt several times, and finds out what became of each request.
 import type { RequestExplanation } from "../explain/request.ts";
 import { found } from "../snapshot/inventory.ts";
-import type { Attempt } from "../snapshot/trial.ts";
-import { type Answer, ask, type Target } from "./send.ts";
+import type { TrialRequest } from "../snapshot/trial.ts";
+import { type Answer, askForToken, type TrialTarget } from "./send.ts";
 import type { Counters, Witnesses } from "./witnesses.ts";
 
 const ATTEMPTS = 3;
@@ -17,16 +17,16 @@ export function newPrompt(blockSize = 0): string {
 }
 
 export async function runAttempts(
-  target: Target,
+  target: TrialTarget,
   model: string | undefined,
   prompt: string,
   witnesses: Witnesses,
-): Promise<Attempt[]> {
+): Promise<TrialRequest[]> {
   const observe = () => Promise.all([witnesses.decisions(), witnesses.counters()]);
-  const attempts: Attempt[] = [];
+  const attempts: TrialRequest[] = [];
   let [known, before] = await observe();
   while (attempts.length < ATTEMPTS && !attempts.at(-1)?.failure) {
-    const answer = await ask(target, model, prompt);
+    const answer = await askForToken(target, model, prompt);
     await Bun.sleep(SETTLE_MS);
     const [decisions, after] = await observe();
 
@@ -52,6 +52,9 @@ export async function runAttempts(
       : (named ?? (witnesses.isProxy ? chosen : undefined) ?? whoseCountersMoved(before, after, chosen));
     const { ids: _, ...facts } = answer;
     const refused = own?.refused && `${own.refused.code}: ${own.refused.message}`;
+    // The proxy refuses a model that it does not know before any pool's picker sees the request.
+    const unrecorded: TrialRequest["decision"] =
+      witnesses.isProxy && answer.isApiError ? found({ refused: answer.failure }) : { state: "missing" };
     attempts.push({
       ...facts,
       cachedTokens:
@@ -59,7 +62,7 @@ export async function runAttempts(
       decision: own
         ? found({ id: own.id, chosen, refused })
         : decisions.state === "found"
-          ? { state: "missing" }
+          ? unrecorded
           : decisions,
       answeredBy,
     });

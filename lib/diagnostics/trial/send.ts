@@ -3,11 +3,11 @@ import { z } from "zod";
 import { messageOf } from "../../core/failure.ts";
 import { readAtMost } from "../../core/streams.ts";
 import { excerpt } from "../../core/words.ts";
-import type { Attempt } from "../snapshot/trial.ts";
+import type { TrialRequest } from "../snapshot/trial.ts";
 import { tryParse } from "../try-parse.ts";
 
 /** Where requests go. `url` is what precedes `/v1`. */
-export interface Target {
+export interface TrialTarget {
   url: string;
   headers: Record<string, string>;
   tls?: { serverName?: string; rejectUnauthorized?: boolean };
@@ -16,7 +16,7 @@ export interface Target {
   timeoutMs: number;
 }
 
-export type Answer = Omit<Attempt, "decision" | "answeredBy"> & {
+export type Answer = Omit<TrialRequest, "decision" | "answeredBy"> & {
   /** Those by which the picker may know the request. A gateway can replace the client's own. */
   ids: string[];
 };
@@ -26,7 +26,9 @@ const MAX_BODY_BYTES = 1 << 20;
 const chunk = z.object({
   id: z.string().optional(),
   choices: z.array(z.unknown()).optional(),
-  error: z.unknown().optional(),
+  error: z
+    .union([z.object({ message: z.string() }).transform(({ message }) => message), z.unknown()])
+    .optional(),
   usage: z
     .object({
       prompt_tokens: z.number().optional(),
@@ -36,7 +38,7 @@ const chunk = z.object({
 });
 
 export function request(
-  { url, headers, tls, proxy, timeoutMs }: Target,
+  { url, headers, tls, proxy, timeoutMs }: TrialTarget,
   path: string,
   init: RequestInit = {},
 ): Promise<Response> {
@@ -52,7 +54,7 @@ export function request(
 }
 
 /** The first model that the servers list. */
-export async function firstModel(target: Target): Promise<string | undefined> {
+export async function firstModel(target: TrialTarget): Promise<string | undefined> {
   const body = await request(target, "/v1/models")
     .then((response) => readAtMost(response.body ?? [], MAX_BODY_BYTES))
     .catch(() => undefined);
@@ -61,7 +63,11 @@ export async function firstModel(target: Target): Promise<string | undefined> {
 }
 
 /** A base model has no chat template, and takes only a completion. */
-export async function ask(target: Target, model: string | undefined, prompt: string): Promise<Answer> {
+export async function askForToken(
+  target: TrialTarget,
+  model: string | undefined,
+  prompt: string,
+): Promise<Answer> {
   const chat = await post(target, "/v1/chat/completions", {
     model,
     messages: [{ role: "user", content: prompt }],
@@ -71,7 +77,7 @@ export async function ask(target: Target, model: string | undefined, prompt: str
     : chat;
 }
 
-async function post(target: Target, path: string, fields: object): Promise<Answer> {
+async function post(target: TrialTarget, path: string, fields: object): Promise<Answer> {
   const id = crypto.randomUUID();
   const ids: string[] = [id];
   const body = JSON.stringify({
@@ -106,7 +112,9 @@ async function post(target: Target, path: string, fields: object): Promise<Answe
       return {
         ids,
         status,
-        failure: excerpt(text, 200) || "an empty body",
+        failure:
+          excerpt(chunks.map(({ error }) => error).find((error) => typeof error === "string") ?? text, 200) ||
+          "an empty body",
         isApiError: chunks.length > 0 || response.ok,
       };
     const usage = chunks.findLast((each) => each.usage)?.usage;

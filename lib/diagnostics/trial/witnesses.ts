@@ -14,7 +14,7 @@ import { PodReader } from "../snapshot/pod-reader.ts";
 import { isReady, scrapePort } from "../snapshot/servers.ts";
 import { hasF5EPP, type ServingSnapshot } from "../snapshot/snapshot.ts";
 import { tryParse } from "../try-parse.ts";
-import { request, type Target } from "./send.ts";
+import { request, type TrialTarget } from "./send.ts";
 
 export interface Counters {
   tokens: number;
@@ -65,7 +65,7 @@ export function inCluster(client: KubeClient, snapshot: ServingSnapshot): Witnes
 }
 
 /** `kubectl epp proxy` serves its decisions beside the models, to its own machine. */
-export function atUrl(target: Target): Witnesses {
+export function atUrl(target: TrialTarget): Witnesses {
   return {
     async decisions() {
       const body = await request(target, `${API_PATHS.decisions}?limit=${RECENT_DECISIONS}`)

@@ -1,7 +1,7 @@
 import { count } from "../../core/words.ts";
 import { describeCode } from "../../diagnostics/doctor/catalogue.ts";
 import type { Diagnosis } from "../../diagnostics/doctor/finding.ts";
-import type { Attempt, Trial } from "../../diagnostics/snapshot/trial.ts";
+import type { Trial, TrialRequest } from "../../diagnostics/snapshot/trial.ts";
 import { findingLines, notCheckedLines } from "./doctor.ts";
 import { wrap } from "./layout.ts";
 import { good, type Line } from "./style.ts";
@@ -16,7 +16,7 @@ export function requestRow({
   cachedTokens,
   decision,
   answeredBy,
-}: Attempt) {
+}: TrialRequest) {
   const { id, chosen } = decision.state === "found" ? decision.object : {};
   return { id, status, failure, chosen, answeredBy, ttftMs, promptTokens, cachedTokens };
 }

@@ -16,7 +16,7 @@ export interface Agreement<First, Second = First> {
 }
 
 /** A difference from a default is only a warning, since releases and hardware change defaults. */
-export function compare<First, Second>(
+export function judgeAgreement<First, Second>(
   { what, so, isWarning, read }: Agreement<First, Second>,
   sides: readonly [First, Second],
   names: readonly [string, string],

@@ -4,7 +4,7 @@ import { type ServingCheck, SKIP } from "../../check.ts";
 import { addFlags, edit, inContainer, setVariable } from "../engine/fixes.ts";
 import { serviceOf } from "../engine/nats-address.ts";
 import { combine, type KnownServer, serversOf } from "../engine/servers.ts";
-import { type Agreement, compare } from "./agreement.ts";
+import { type Agreement, judgeAgreement } from "./agreement.ts";
 
 /** A worker or a frontend. A pod may run one of each. */
 interface Component {
@@ -113,7 +113,7 @@ export const componentsAgree: ServingCheck = {
         .filter((component) => component !== worker)
         .flatMap((other) =>
           rows.map((row) =>
-            compare(
+            judgeAgreement(
               row,
               [worker, other],
               [worker.name, other.name],

@@ -7,7 +7,7 @@ import { byHand } from "../../shell.ts";
 import { addFlags, edit, inContainer } from "../engine/fixes.ts";
 import { parametersOf, setParameters } from "../engine/plugins.ts";
 import { combine, eachKnownServer, isScraped, otherContainerListens, unsure } from "../engine/servers.ts";
-import { type Agreement, compare } from "./agreement.ts";
+import { type Agreement, judgeAgreement } from "./agreement.ts";
 import { connectorOf } from "./transfer.ts";
 
 const DATA_SOURCE = "metrics-data-source";
@@ -96,7 +96,7 @@ export const sidecarFitsEngine: ServingCheck = {
       const names = [`the engine of ${server.name}`, "its sidecar"] as const;
       return combine(
         SIDECAR_AGREEMENTS.map((row) =>
-          compare(
+          judgeAgreement(
             row,
             [server.settings, front],
             names,

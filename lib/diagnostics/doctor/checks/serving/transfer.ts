@@ -6,7 +6,7 @@ import { type EngineSetting, mapSetting } from "../../../workload/setting.ts";
 import { type Fault, PASS, type ServingCheck, SKIP, type Verdict } from "../../check.ts";
 import { addFlags, edit, inContainer, setVariable } from "../engine/fixes.ts";
 import { combine, eachKnownServer, type KnownServer, knownServersOf, unsure } from "../engine/servers.ts";
-import { type Agreement, compare } from "./agreement.ts";
+import { type Agreement, judgeAgreement } from "./agreement.ts";
 
 const CONFIG = "kv-transfer-config";
 const NIXL_HOST = "VLLM_NIXL_SIDE_CHANNEL_HOST";
@@ -219,7 +219,7 @@ export const rolesAgree: ServingCheck = {
       pairs.flatMap(([first, second]) => {
         if (!first || !second || first.settings.program !== second.settings.program) return [];
         return ROLE_AGREEMENTS.filter(({ programs }) => programs.test(first.settings.program)).map((row) =>
-          compare(
+          judgeAgreement(
             row,
             [first.settings, second.settings],
             [first.name, second.name],

@@ -1,5 +1,5 @@
 // The checks of `kubectl epp test`, one for each hop of a request. A hop after the one that broke is skipped.
-import type { Attempt, Trial } from "../../../snapshot/trial.ts";
+import type { Trial, TrialRequest } from "../../../snapshot/trial.ts";
 import { type Check, type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
 import type { Finding } from "../../finding.ts";
 import { byHand, kubectlEpp, sh } from "../../shell.ts";
@@ -13,7 +13,7 @@ type Hop = (typeof HOPS)[number];
 const UNDELIVERED = [502, 503, 504];
 
 /** Without the picker's record, the status and the body's form are all there is to go by. */
-function brokenHop({ status, failure, isApiError, decision }: Attempt): Hop | undefined {
+function brokenHop({ status, failure, isApiError, decision }: TrialRequest): Hop | undefined {
   if (!failure) return undefined;
   if (decision.state === "found") {
     if (decision.object.refused) return "pick";
@@ -27,7 +27,7 @@ function brokenHop({ status, failure, isApiError, decision }: Attempt): Hop | un
   return UNDELIVERED.includes(status) ? "pod" : "engine";
 }
 
-function outcomeOf({ status, failure }: Attempt): string {
+function outcomeOf({ status, failure }: TrialRequest): string {
   return status === undefined
     ? `the request got no response: ${failure}`
     : `the response was HTTP ${status}: ${failure}`;
@@ -51,7 +51,7 @@ interface HopCheck extends Omit<Check, "run" | "severity"> {
   message: string;
   /** The starts of doctor's codes that would break this hop. */
   causes: readonly string[];
-  advice(attempt: Attempt | undefined): string;
+  advice(attempt: TrialRequest | undefined): string;
   /** The verdict once the request got past this hop. */
   otherwise?(trial: JudgedTrial): Verdict;
 }
@@ -91,6 +91,8 @@ function pickerWasAsked(trial: JudgedTrial): Verdict {
   if (unread) return unknown(unread);
   const missed = decisions.filter(({ state }) => state === "missing").length;
   if (missed === 0) return PASS;
+  if (trial.attempts.every(({ failure }) => failure))
+    return unknown("the picker has no record of the request that failed");
   return {
     message: "Requests are answered without the picker, so routing is blind",
     evidence: [`the picker has no record of ${missed} of the ${decisions.length} requests`],
