@@ -16,6 +16,7 @@ import { formatPath, formatProblem, type Problem } from "../lib/core/schema/prob
 import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
 import { type Choices, infer } from "../lib/diagnostics/create/infer.ts";
 import { f5eppFor, type PickerChoices, poolFor } from "../lib/diagnostics/create/manifests.ts";
+import { planNetworkPolicy } from "../lib/diagnostics/create/network-policy.ts";
 import {
   findWorkloads,
   gatewayFacts,
@@ -28,6 +29,7 @@ import { planRoute, type RouteChoices } from "../lib/diagnostics/create/route.ts
 import { createAll, type Planned, refusalOf } from "../lib/diagnostics/create/write.ts";
 import { fromManifests } from "../lib/diagnostics/snapshot/files.ts";
 import { Catalog, itemsOf } from "../lib/diagnostics/snapshot/inventory.ts";
+import { NETWORK_POLICY } from "../lib/diagnostics/snapshot/kinds.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { table } from "../lib/ui/print/text.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
@@ -107,6 +109,12 @@ export async function createFrom(
   const errors = review(epp, [pool, ...workloads, ...itemsOf(catalog.all(CONFIG_MAP))]);
   const planned: Planned[] = existing ? [] : [[INFERENCE_POOL, pool]];
   planned.push([F5EPP_KIND, epp], ...(await routing(client, pool, catalog, flags)));
+  // Other gateways may be using a pool that exists.
+  const policy =
+    client && flags.gateway && !existing && (await planNetworkPolicy(client, poolRef, flags.gateway));
+  if (typeof policy === "string")
+    note(`warning: no NetworkPolicy keeps other pods from the picker: ${policy}`);
+  else if (policy) planned.push([NETWORK_POLICY, policy]);
 
   for (const warning of [...errors, ...warnings])
     note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
 import { TRUSTABLE, type Trustable } from "../lib/cluster/api/choices.ts";
+import type { KubeClient } from "../lib/cluster/kube/client.ts";
 import {
   IMAGE_PATTERN,
   RENDER_FLAGS,
@@ -51,7 +52,17 @@ export function withRenderFlags<A extends unknown[], O extends OptionValues, G e
       .option(`${fluentBitImage} <image>`, "the log sidecar's image, where an F5EPP names none", image)
       .option(`${fluentBitTlsSecret} <name>`, "its client certificate, where an F5EPP names none", objectName)
       .option(`${pickerTlsSecret} <name>`, "pickers' certificate (default: self-signed)", objectName)
-      .option(`${pickerShim} [bool]`, "add the shim to pickers' pods, for plain-HTTP proxies", boolean),
+      .option(`${pickerShim} [bool]`, "add the shim to pickers' pods, for plain-HTTP proxies", boolean)
+      .option(
+        `${RENDER_FLAGS.allowPrivilegedPods} [bool]`,
+        "let a podTemplate go below Pod Security's baseline",
+        boolean,
+      )
+      .option(
+        `${RENDER_FLAGS.openshift} [bool]`,
+        "leave pickers' user and groups to OpenShift (default: detected)",
+        boolean,
+      ),
   );
 }
 
@@ -59,7 +70,7 @@ export type RenderFlags = PickerConnectionFlags & Partial<Omit<RenderOptions, "c
 
 export function renderOptionsFrom(flags: RenderFlags, warn: (message: string) => void): RenderOptions {
   const { pickerImage = DEFAULT_PICKER_IMAGE, pickerTlsSecret, pickerShim } = flags;
-  const { fluentBitImage, fluentBitTlsSecret } = flags;
+  const { fluentBitImage, fluentBitTlsSecret, allowPrivilegedPods, openshift } = flags;
   const connection = connectionFrom(flags, warn);
   const options = {
     pickerImage,
@@ -67,10 +78,22 @@ export function renderOptionsFrom(flags: RenderFlags, warn: (message: string) =>
     pickerShim,
     fluentBitImage,
     fluentBitTlsSecret,
+    allowPrivilegedPods,
+    openshift,
     connection,
   };
   for (const message of uselessOptions(options)) warn(message);
   return options;
+}
+
+/** The same, for a command that can ask the cluster what it is. */
+export async function renderOptionsFor(
+  client: KubeClient,
+  flags: RenderFlags,
+  warn: (message: string) => void,
+): Promise<RenderOptions> {
+  const openshift = flags.openshift ?? (await client.serves("security.openshift.io/v1"));
+  return renderOptionsFrom({ ...flags, openshift }, warn);
 }
 
 export const takeOver = () =>

@@ -1,8 +1,16 @@
+import type { Option } from "@commander-js/extra-typings";
 import { CRD_NAME } from "../lib/cluster/api/crd.ts";
 import { INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
 import type { KubeClient } from "../lib/cluster/kube/client.ts";
 import { hasCode, missingKindMessage } from "../lib/cluster/kube/errors.ts";
-import { CRD, crdNameOf, displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import {
+  CRD,
+  crdNameOf,
+  DEPLOYMENT,
+  type Deployment,
+  displayName,
+  type KubeObject,
+} from "../lib/cluster/kube/objects.ts";
 import { CONTROLLER_NAME, DEFAULT_CONTROLLER_NAMESPACE } from "../lib/controller/install/names.ts";
 import {
   controllerObjects,
@@ -12,9 +20,11 @@ import {
 } from "../lib/controller/install/objects.ts";
 import { perform } from "../lib/controller/install/perform.ts";
 import { planCrds, planInstall, planUninstall, type Step } from "../lib/controller/install/plan.ts";
+import { changedSettings, type InstallSettings, settingsOf } from "../lib/controller/install/settings.ts";
 import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { namespaceName } from "../lib/core/schema/fields.ts";
+import { CONNECTION_FLAGS } from "../lib/picker/server/shim/connection.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
@@ -28,6 +38,7 @@ interface CommonFlags extends ClusterFlags {
 interface InstallFlags extends CommonFlags, RenderFlags {
   image?: string;
   crdsOnly?: boolean;
+  reset?: boolean;
   namespaces?: string[];
   controllers: readonly ControllerName[];
   imagePullSecret?: string[];
@@ -36,22 +47,31 @@ interface InstallFlags extends CommonFlags, RenderFlags {
   takeOver: boolean;
 }
 
-export async function install(flags: InstallFlags): Promise<void> {
-  const { controllers } = flags;
-  const installation = flags.crdsOnly ? undefined : installationFrom(flags);
-  if (flags.dryRun === "client") {
+/** `unset` are the flags that were not given. */
+export async function install(
+  given: InstallFlags,
+  unset: readonly Pick<Option, "long" | "attributeName">[],
+): Promise<void> {
+  if (given.dryRun === "client") {
+    const installation = given.crdsOnly ? undefined : installationFrom(given);
     const controller = installation
       ? [namespaceObject(installation.namespace), ...controllerObjects(installation)]
       : [];
-    return printObjects([...crdsOf(controllers), ...controller], flags.output ?? "yaml");
+    return printObjects([...crdsOf(given.controllers), ...controller], given.output ?? "yaml");
   }
 
-  const client = await clientFor(flags);
-  await run(
-    client,
-    await (installation ? planInstall(client, installation) : planCrds(client, controllers)),
-    flags,
-  );
+  const ref = { namespace: controllerNamespace(given), name: CONTROLLER_NAME };
+  if (!given.crdsOnly) requireImage(given);
+  const client = await clientFor(given);
+  const live = given.crdsOnly ? undefined : await client.find(DEPLOYMENT, ref);
+  const installed = live && settingsOf(live);
+  const flags = installed && !given.reset ? withKept(given, unset, installed) : given;
+  const { controllers } = flags;
+  const installation = flags.crdsOnly ? undefined : installationFrom(flags);
+  const steps = await (installation ? planInstall(client, installation) : planCrds(client, controllers));
+  const next = steps.find(({ verb, kind }) => verb === "apply" && kind === DEPLOYMENT)?.object as Deployment;
+  for (const change of installed ? changedSettings(installed, settingsOf(next)) : []) note(change);
+  await run(client, steps, flags);
   if (controllers.includes("f5epp") && (await lacksPoolCrd(client))) warn(missingKindMessage(INFERENCE_POOL));
   if (installation && flags.dryRun === "none")
     note(`See it start: kubectl -n ${installation.namespace} rollout status deployment/${CONTROLLER_NAME}`);
@@ -66,13 +86,30 @@ export async function uninstall(flags: CommonFlags & { crds?: boolean }): Promis
   if (!flags.crds) note("The CRDs, your F5EPPs and their running pickers stay; --crds deletes them too.");
 }
 
+function withKept(
+  given: InstallFlags,
+  unset: Parameters<typeof install>[1],
+  installed: InstallSettings,
+): InstallFlags {
+  // The installed value would contradict its inverse.
+  const replaced =
+    given.endpointPickerEnableSecureVerify === undefined ? undefined : CONNECTION_FLAGS.skipVerify;
+  const kept = unset
+    .filter(({ long = "" }) => long in installed && long !== replaced)
+    .map((option) => [option.attributeName(), installed[option.long ?? ""]]);
+  return { ...given, ...Object.fromEntries(kept) };
+}
+
+function requireImage({ image }: InstallFlags): string {
+  if (image) return image;
+  throw new CannotRun(
+    "pass --image with an image built from deploy/Dockerfile, or --crds-only to run the controller yourself with watch",
+  );
+}
+
 function installationFrom(flags: InstallFlags): Installation {
-  const { image, namespaces, controllers, replicas, logLevel, takeOver, imagePullSecret = [] } = flags;
-  if (!image) {
-    throw new CannotRun(
-      "pass --image with an image built from deploy/Dockerfile, or --crds-only to run the controller yourself with watch",
-    );
-  }
+  const image = requireImage(flags);
+  const { namespaces, controllers, replicas, logLevel, takeOver, imagePullSecret = [] } = flags;
   const render = renderOptionsFrom({ ...flags, pickerImage: flags.pickerImage ?? image }, warn);
   const namespace = controllerNamespace(flags);
   return {

@@ -18,7 +18,7 @@ import { leftAlone, ObjectWriter, type Task } from "../lib/controller/reconcile/
 import { CannotRun, Failure, Invalid } from "../lib/core/failure.ts";
 import { formatDiff, withoutManagedFields } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor, describeScope, namespaceScopeFor, scopeFor } from "./cluster.ts";
-import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
+import { type RenderFlags, renderOptionsFor } from "./flags.ts";
 import { note, print, warn } from "./output.ts";
 import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
 
@@ -72,7 +72,7 @@ async function poolUnits(
   name: string | undefined,
   flags: ReconcileFlags,
 ): Promise<Unit[]> {
-  const options = { render: renderOptionsFrom(flags, warn), takeOver: flags.takeOver };
+  const options = { render: await renderOptionsFor(client, flags, warn), takeOver: flags.takeOver };
   const instances = await listInstances(client, warn);
   const allNamespaces = name
     ? flags.allNamespaces

@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import { hostname } from "node:os";
+import { F5EPP_KIND } from "../lib/cluster/api/kinds.ts";
 import { DRAIN_SECONDS, pickerName } from "../lib/cluster/api/names.ts";
 import type { Election } from "../lib/cluster/kube/lease.ts";
 import { joinAddress } from "../lib/core/address.ts";
@@ -8,9 +9,9 @@ import { createLogger, type Logger } from "../lib/core/log.ts";
 import { Budget } from "../lib/picker/server/budget.ts";
 import type { BodyMode } from "../lib/picker/server/extproc/messages.ts";
 import { budgetFor, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
-import { mounted, selfSigned } from "../lib/picker/server/serve/certificate.ts";
+import { mounted, readAuthority, selfSigned } from "../lib/picker/server/serve/certificate.ts";
 import { type Listeners, listen } from "../lib/picker/server/serve/listeners.ts";
-import { identityOf } from "../lib/picker/server/serve/replica.ts";
+import { identityOf, withoutToken } from "../lib/picker/server/serve/replica.ts";
 import { type EndpointSource, type PickerFlags, startPicker } from "./picker.ts";
 import { stopRequested } from "./signals.ts";
 
@@ -21,6 +22,7 @@ interface ServeFlags extends PickerFlags {
   metricsPort: number;
   secureServing?: boolean;
   certPath?: string;
+  clientCaFile?: string;
   leaderElect?: boolean;
   shutdownDelay?: number;
   bodyMode: BodyMode;
@@ -32,6 +34,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const logger = createLogger(flags.logLevel, flags.logFile);
   const ownIp = flags.leaderElect ? reachableIp(flags) : undefined;
   const keyPair = flags.certPath ? await mounted(flags.certPath, logger) : selfSigned();
+  const clientCa = flags.clientCaFile && (await readAuthority(flags.clientCaFile, "--client-ca-file"));
   const running = await startPicker(flags, logger);
 
   let draining = false;
@@ -39,6 +42,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     host: flags.bind,
     ports: { extProc: flags.grpcPort, health: flags.grpcHealthPort, metrics: flags.metricsPort },
     keyPair,
+    clientCa,
     requireTls: flags.secureServing ?? false,
     assumedMode: flags.bodyMode,
     budget: new Budget(budgetFor(flags.memory)),
@@ -78,14 +82,17 @@ async function campaign(
 ): Promise<Election> {
   const { Election } = await import("../lib/cluster/kube/lease.ts");
   const identity = identityOf(process.env.EPP_POD_NAME || hostname(), joinAddress(ip, ports.extProc));
+  const [owner = "", uid] = process.env.EPP_OWNER?.split("/") ?? [];
+  replica.campaignAs(identity);
   const election = new Election(client, {
     lease: { namespace, name: pickerName(name) },
     identity,
+    owner: uid ? { apiVersion: F5EPP_KIND.apiVersion, kind: F5EPP_KIND.kind, name: owner, uid } : undefined,
     logger,
     onChange(leader) {
       // No leader is known, as while the API server is unreachable, so the current role is kept.
       if (leader === undefined) return;
-      logger.info({ leader }, leader === identity ? "leading" : "standing by");
+      logger.info({ leader: withoutToken(leader) }, leader === identity ? "leading" : "standing by");
       if (leader === identity) replica.lead();
       else replica.follow(leader);
     },

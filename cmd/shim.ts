@@ -1,10 +1,10 @@
-import { X509Certificate } from "node:crypto";
 import type { ConnectionOptions } from "node:tls";
 import { isLoopback } from "../lib/core/address.ts";
-import { CannotRun, Invalid, messageOf } from "../lib/core/failure.ts";
+import { CannotRun } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
 import { Budget } from "../lib/picker/server/budget.ts";
 import { budgetFor, MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { readAuthority } from "../lib/picker/server/serve/certificate.ts";
 import { listenOrFail } from "../lib/picker/server/serve/listeners.ts";
 import {
   CONNECTION_FLAGS,
@@ -85,16 +85,7 @@ async function tlsSettings(
     warn(`--endpoint-picker-ca-file has no effect with ${cause}`);
   }
   if (disableTLS) return undefined;
-  const ca = verifies && caFile !== undefined ? await readAuthority(caFile) : undefined;
+  const ca =
+    verifies && caFile !== undefined ? await readAuthority(caFile, "--endpoint-picker-ca-file") : undefined;
   return { rejectUnauthorized: verifies, ca, ...(servername && { servername }) };
-}
-
-async function readAuthority(file: string): Promise<string> {
-  try {
-    const pem = await Bun.file(file).text();
-    new X509Certificate(pem);
-    return pem;
-  } catch (error) {
-    throw new Invalid(`--endpoint-picker-ca-file ${file} must hold PEM certificates: ${messageOf(error)}`);
-  }
 }

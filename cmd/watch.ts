@@ -9,7 +9,7 @@ import { serveProbes } from "../lib/controller/reconcile/probes.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
 import { type ClusterFlags, clientFor, namespaceScopeFor } from "./cluster.ts";
-import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
+import { type RenderFlags, renderOptionsFor } from "./flags.ts";
 import { stopRequested } from "./signals.ts";
 
 const RECONCILERS = { f5epp: PoolReconciler, networkfunctionreplicaset: SetReconciler };
@@ -31,8 +31,8 @@ export async function watch(flags: WatchFlags): Promise<void> {
     throw new CannotRun("--bind has no effect without --http-port; give both");
   const logger = createLogger(flags.logLevel);
   const warn = (message: string): void => logger.warn({}, message);
-  const render = renderOptionsFrom(flags, warn);
   const client = await clientFor(flags);
+  const render = await renderOptionsFor(client, flags, warn);
   const namespaceScope = namespaceScopeFor(client, flags);
   const controllers = await usableControllers(client, flags, warn);
   const stopping = stopRequested();

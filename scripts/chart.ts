@@ -22,7 +22,12 @@ const values = z.strictObject({
   replicas: z.int().min(1).max(5),
   logLevel: z.enum(["debug", "info", "warn", "error"]),
   takeOver: z.boolean(),
-  picker: z.strictObject({ image, tlsSecret: optionalObjectName, shim: z.boolean() }),
+  picker: z.strictObject({
+    image,
+    tlsSecret: optionalObjectName,
+    shim: z.boolean(),
+    allowPrivilegedPods: z.boolean().optional(),
+  }),
   endpointPicker: z.strictObject({
     disableTLS: z.boolean(),
     skipVerify: z.boolean().nullish(),

@@ -170,6 +170,15 @@ suite("reconcile and watch", CONTROL_PLANE, () => {
     await patch("f5epp/chat", { spec: { eppConfig: { configMapRef: { name: "llama-epp-config" } } } });
     expect((await epp("reconcile")).stdout).not.toContain("configmap/");
     await patch("f5epp/chat", { spec: { eppConfig: { configMapRef: { name: "mine" } } } });
+    expect((await epp("reconcile")).stderr).toContain("there is no ConfigMap mine");
+    await kubectl(
+      "create",
+      "configmap",
+      "mine",
+      "--from-literal=pool.yaml=plugins: [{type: queue-scorer}]",
+      "--from-literal=epp.yaml={}",
+    );
+    expect((await epp("reconcile")).stdout).not.toContain("deleted");
     expect((await epp("reconcile")).stdout).toContain("configmap/llama-epp-config deleted");
     expect((await get("f5epp/chat")).status).toMatchObject({
       refs: { configMap: "mine" },

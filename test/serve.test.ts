@@ -129,9 +129,11 @@ describe("serve", () => {
       const [reply] = await exchange(requestHeaders(), { ...requestBody(BODY), metadataContext });
       return reply.immediateResponse?.status.code ?? destinationOf(reply);
     };
-    expect([await within("127.0.0.2:1", "127.0.0.1:1"), await within("127.0.0.2:1"), await within()]).toEqual(
-      [pod.address, 503, 503],
-    );
+    expect([await within("127.0.0.2:1", "127.0.0.1"), await within("127.0.0.1:1"), await within()]).toEqual([
+      pod.address,
+      503,
+      503,
+    ]);
   });
 
   test("ends a stream that does not start with headers", async () => {

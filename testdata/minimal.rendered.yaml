@@ -176,7 +176,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 45372bdd0dfc5212
+    kubectl-epp/digest: 5298bd7179a2903d
 spec:
   replicas: 1
   selector:
@@ -187,6 +187,7 @@ spec:
     rollingUpdate:
       maxSurge: 1
       maxUnavailable: 0
+  progressDeadlineSeconds: 120
   template:
     metadata:
       labels:
@@ -201,10 +202,10 @@ spec:
       terminationGracePeriodSeconds: 130
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+        runAsUser: 65532
+        runAsGroup: 65532
       containers:
         - name: epp
           image: picker:test
@@ -226,6 +227,10 @@ spec:
               value: /etc/epp/pool.yaml
             - name: HF_HOME
               value: /var/cache/huggingface
+            - name: EPP_MEMORY
+              valueFrom:
+                resourceFieldRef:
+                  resource: requests.memory
           ports:
             - name: grpc
               containerPort: 9002

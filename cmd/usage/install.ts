@@ -16,6 +16,7 @@ export function addInstall(program: Root): void {
       flags.image,
     )
     .option("--crds-only", "install the CRDs alone; the controller is run with watch")
+    .option("--reset", "take the default for each flag that is left out, and not the installed value")
     .addOption(namespaces())
     .addOption(controllers())
     .option("--replicas <count>", "controller pods, of which one leads", flags.integer(1, 5), 1)
@@ -39,7 +40,12 @@ export function addInstall(program: Root): void {
         "install --crds-only",
       ),
     )
-    .action(async (_, command) => (await import("../install.ts")).install(command.optsWithGlobals()));
+    .action(async (_, command) => {
+      const unset = command.options.filter(
+        (option) => (command.getOptionValueSource(option.attributeName()) ?? "default") === "default",
+      );
+      await (await import("../install.ts")).install(command.optsWithGlobals(), unset);
+    });
   // The other flags describe the controller, and would be ignored without one.
   for (const option of install.options) {
     if (!["crds-only", "controllers", "dry-run", "output", "log-level"].includes(option.name()))

@@ -117,6 +117,12 @@ function addPicker(program: Root): void {
     )
     .option("--cert-path <dir>", "holds tls.crt and tls.key, reloaded on change (default: self-signed)")
     .addOption(
+      new Option(
+        "--client-ca-file <file>",
+        "pick only for callers with a certificate from these authorities",
+      ).env("EPP_CLIENT_CA_FILE"),
+    )
+    .addOption(
       new Option("--leader-elect [bool]", "of several replicas, let the holder of a Lease do the picking")
         .argParser(boolean)
         .conflicts(["endpoints", "endpointsFile"]),

@@ -21,6 +21,8 @@ picker:
   tlsSecret: ""
   # Adds the shim to each picker's pod, for plain-HTTP proxies.
   shim: false
+  # Lets a podTemplate go below Pod Security's baseline, as with hostPath or hostNetwork.
+  allowPrivilegedPods: false
 
 # How that shim dials its picker.
 endpointPicker:

@@ -1,6 +1,8 @@
 // What a kubelet fetches for a container before it starts: its environment and its volumes' files.
+
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { parseQuantity } from "../../lib/core/quantity.ts";
 import { scratch } from "./process.ts";
 
 function fieldOf(pod, ip, { fieldPath }) {
@@ -31,6 +33,11 @@ export async function environmentOf(cluster, pod, ip, container) {
   const env = { KUBERNETES_SERVICE_HOST: cluster.host, KUBERNETES_SERVICE_PORT: cluster.port };
   for (const { name, value = "", valueFrom } of container.env ?? []) {
     const reference = valueFrom?.secretKeyRef ?? valueFrom?.configMapKeyRef;
+    if (valueFrom?.resourceFieldRef) {
+      const [bound, resource] = valueFrom.resourceFieldRef.resource.split(".");
+      env[name] = String(parseQuantity(container.resources?.[bound]?.[resource] ?? 0));
+      continue;
+    }
     if (!reference) {
       env[name] = valueFrom ? fieldOf(pod, ip, valueFrom.fieldRef) : expand(value, env);
       continue;

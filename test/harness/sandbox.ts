@@ -172,7 +172,9 @@ export class Sandbox {
   }
 
   async #start(pod, container, image) {
-    const security = { ...pod.spec.securityContext, ...container.securityContext };
+    // deploy/Dockerfile names this user, and the other images run as root.
+    const ofImage = container.command?.[0] === "kubectl-epp" && { runAsUser: 65532, runAsGroup: 65532 };
+    const security = { ...ofImage, ...pod.spec.securityContext, ...container.securityContext };
     if (security.runAsNonRoot && !security.runAsUser)
       throw new Error("runAsNonRoot is set, and the image runs as root");
     const env = await environmentOf(this.#node.cluster, pod, this.ip, container);

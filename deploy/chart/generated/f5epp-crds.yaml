@@ -651,6 +651,19 @@
                       service:
                         type: string
                         description: The Service to name in the pool's endpointPickerRef.
+                  rollout:
+                    type: object
+                    required:
+                      - state
+                      - message
+                    description: Set while pods of an earlier spec or image still run.
+                    properties:
+                      state:
+                        type: string
+                        description: Progressing or Stalled.
+                      message:
+                        type: string
+                        description: What it waits for.
                   replicas:
                     type: integer
                     description: Picker pods that exist.

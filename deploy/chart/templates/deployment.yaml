@@ -18,8 +18,6 @@ spec:
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       {{- with .Values.imagePullSecrets }}
@@ -69,6 +67,9 @@ spec:
             {{- end }}
             {{- with .Values.fluentBit.tlsSecret }}
             - {{ print "--fluent-bit-tls-secret=" . | quote }}
+            {{- end }}
+            {{- if .Values.picker.allowPrivilegedPods }}
+            - --allow-privileged-pods=true
             {{- end }}
             {{- if .Values.endpointPicker.disableTLS }}
             - --endpoint-picker-disable-tls=true

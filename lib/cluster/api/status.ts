@@ -42,6 +42,12 @@ export const status = z
       })
       .partial()
       .describe("The names of the children."),
+    rollout: z
+      .strictObject({
+        state: z.string().describe("Progressing or Stalled."),
+        message: z.string().describe("What it waits for."),
+      })
+      .describe("Set while pods of an earlier spec or image still run."),
     replicas: z.int().describe("Picker pods that exist."),
     readyReplicas: z.int().describe("Picker pods that are Ready."),
   })

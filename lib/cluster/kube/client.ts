@@ -74,6 +74,18 @@ export class KubeClient {
     });
   }
 
+  /** Whether the cluster serves an API, such as `apps/v1`. Any user may ask. */
+  serves(apiVersion: string): Promise<boolean> {
+    return this.#json({ apiVersion, kind: "APIResourceList", plural: "" }, {}).then(
+      () => true,
+      (error) => {
+        // An aggregated API that is registered answers 503 while its server is down.
+        if (hasCode(error, 403, 404, 503)) return hasCode(error, 503);
+        throw error;
+      },
+    );
+  }
+
   /** `keep` sees each page's items as they arrive, so what it drops is never all in memory. */
   async list<T extends KubeObject>(
     kind: Kind<T>,

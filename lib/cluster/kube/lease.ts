@@ -14,6 +14,8 @@ export interface ElectionOptions {
   lease: Ref;
   /** Unique among the candidates. The others see it, so it may carry an address. */
   identity: string;
+  /** With which a Lease that this creates is deleted. */
+  owner?: { apiVersion: string; kind: string; name: string; uid: string };
   logger: Logger;
   /** Gets undefined when nobody is known to lead, as while the API server is away. */
   onChange(leader: string | undefined): void;
@@ -105,7 +107,7 @@ export class Election {
   }
 
   #claim(lease: Lease | undefined): Lease {
-    const { lease: ref, identity } = this.#options;
+    const { lease: ref, identity, owner } = this.#options;
     // The API wants microseconds.
     const now = new Date().toISOString().replace("Z", "000Z");
     const term =
@@ -114,7 +116,7 @@ export class Election {
         : { acquireTime: now, leaseTransitions: lease ? (lease.spec.leaseTransitions ?? 0) + 1 : 0 };
     return {
       ...typeMeta(LEASE),
-      metadata: lease?.metadata ?? ref,
+      metadata: lease?.metadata ?? { ...ref, ownerReferences: owner && [owner] },
       spec: { ...term, holderIdentity: identity, leaseDurationSeconds: this.#leaseMs / 1000, renewTime: now },
     };
   }

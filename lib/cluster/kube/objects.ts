@@ -63,7 +63,13 @@ export interface RoleBinding extends KubeObject {
 
 export interface Deployment extends KubeObject {
   spec: V1DeploymentSpec;
-  status?: { replicas?: number; readyReplicas?: number; conditions?: Condition[] };
+  status?: {
+    replicas?: number;
+    readyReplicas?: number;
+    updatedReplicas?: number;
+    observedGeneration?: number;
+    conditions?: Condition[];
+  };
 }
 
 export interface Condition {

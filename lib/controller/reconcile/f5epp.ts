@@ -1,7 +1,8 @@
+import type { F5EPPSpec } from "../../cluster/api/f5epp.ts";
 import { F5EPP_KIND, type StoredF5EPP } from "../../cluster/api/kinds.ts";
 import type { F5EPPStatus } from "../../cluster/api/status.ts";
 import { hasCode } from "../../cluster/kube/errors.ts";
-import { DEPLOYMENT, type Deployment } from "../../cluster/kube/objects.ts";
+import { CONFIG_MAP, DEPLOYMENT, type Deployment } from "../../cluster/kube/objects.ts";
 import type { RenderOptions } from "../render/options.ts";
 import { plan } from "./plan.ts";
 import { deploymentOf, type ObjectReader, poolOf, readPoolSnapshot } from "./snapshot.ts";
@@ -12,10 +13,16 @@ import { foreignManagerReason, type Health, type ObjectWriter, type Task, type T
 const REASONS_TO_RETRY = [
   "PoolCRDMissing",
   "PoolUnreadable",
+  "ConfigMapNotFound",
+  "ConfigMapUnreadable",
+  "ConfigMapInvalid",
   "ChildUnreadable",
   "NameConflict",
   "ApplyFailed",
 ];
+
+/** A user's ConfigMap is not watched, so it is read again this often. */
+const SUPPLIED_CONFIG_MS = 60_000;
 
 export interface PassOptions {
   render: RenderOptions;
@@ -35,7 +42,9 @@ export function f5eppTask(
     if (skipped) return { skipped };
 
     const snapshot = await readPoolSnapshot(read, poolOf(epp), claimants);
-    const planned = plan(epp, snapshot, options.render);
+    const name = (epp.spec as Partial<F5EPPSpec> | undefined)?.eppConfig?.configMapRef?.name;
+    const supplied = name ? await read(CONFIG_MAP, { namespace: epp.metadata.namespace, name }) : undefined;
+    const planned = plan(epp, snapshot, options.render, supplied);
     let progress: Progress = planned;
     let deployment = deploymentOf(snapshot);
     try {
@@ -57,13 +66,20 @@ export function f5eppTask(
     await writer.setStatus(F5EPP_KIND, epp, status);
     const health = healthOf(status);
     const before = epp.status?.conditions && healthOf(epp.status);
-    return { health, before, retry: REASONS_TO_RETRY.includes(health.reason) };
+    return {
+      health,
+      before,
+      retry: REASONS_TO_RETRY.includes(health.reason),
+      ...(supplied && { againInMs: SUPPLIED_CONFIG_MS }),
+    };
   }
   return { subject: epp, run };
 }
 
 export function healthOf(status: F5EPPStatus): Health {
   const unmet = firstUnmet(status);
+  if (!unmet && status.rollout?.state === "Stalled")
+    return { level: "failed", reason: "RolloutStalled", message: status.rollout.message };
   if (!unmet) return { level: "ok", reason: "Available", message: "Its picker is ready" };
   // Pods take a moment to start, so a single pass is not expected to see them Available.
   const level = unmet.reason === "NoReadyPods" ? "waiting" : "failed";

@@ -2,11 +2,21 @@ import { F5EPP_KIND, INFERENCE_POOL, type StoredF5EPP } from "../../cluster/api/
 import { MANAGED_BY, MANAGER } from "../../cluster/api/names.ts";
 import type { ConditionType } from "../../cluster/api/status.ts";
 import { missingKindMessage } from "../../cluster/kube/errors.ts";
-import { controllerOf, groupOf, type Kind, type KubeObject } from "../../cluster/kube/objects.ts";
+import {
+  type ConfigMap,
+  controllerOf,
+  DEPLOYMENT,
+  groupOf,
+  type Kind,
+  type KubeObject,
+} from "../../cluster/kube/objects.ts";
 import { stillOwns } from "../../cluster/kube/ownership.ts";
+import type { Read } from "../../core/read.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { DIGEST_ANNOTATION, type Rendered, type RenderOptions, renderF5EPP } from "../render/children.ts";
+import { rolloutOf } from "./rollout.ts";
 import { deploymentOf, type PoolSnapshot, poolOf } from "./snapshot.ts";
+import { suppliedConfigFault } from "./supplied-config.ts";
 
 /** The first condition that is False, and why. */
 export interface Blocker {
@@ -22,11 +32,21 @@ export type Write =
 /** A blocked plan has no writes, so whatever already runs is left alone. */
 export type Plan = { blocker: Blocker } | { rendered: Rendered; writes: Write[] };
 
-export function plan(epp: StoredF5EPP, snapshot: PoolSnapshot, options: RenderOptions): Plan {
+/** `supplied` is the ConfigMap that `configMapRef` names, if it names one. */
+export function plan(
+  epp: StoredF5EPP,
+  snapshot: PoolSnapshot,
+  options: RenderOptions,
+  supplied?: Read<ConfigMap>,
+): Plan {
   const rendered = renderF5EPP(epp, options);
   if (!rendered.ok)
     return blocked("Accepted", "InvalidSpec", rendered.problems.map(formatProblem).join("; "));
-  return unresolvedPool(epp, snapshot) ?? planChildren(rendered.value, snapshot);
+  const fault = supplied && suppliedConfigFault(rendered.value.epp.spec, supplied);
+  return (
+    unresolvedPool(epp, snapshot) ??
+    (fault ? blocked("ResolvedRefs", fault.reason, fault.message) : planChildren(rendered.value, snapshot))
+  );
 }
 
 function blocked(type: ConditionType, reason: string, message: string): Plan {
@@ -89,7 +109,10 @@ function planChildren(rendered: Rendered, snapshot: PoolSnapshot): Plan {
       applies.push({ verb: "apply", kind, live, desired });
     }
   }
-  return { rendered, writes: [...applies, ...deletes] };
+  // A pod of the earlier template needs its ConfigMap for as long as it runs.
+  const deployment = deploymentOf(snapshot);
+  const isRolling = deployment && (applies.some(({ kind }) => kind === DEPLOYMENT) || rolloutOf(deployment));
+  return { rendered, writes: isRolling ? applies : [...applies, ...deletes] };
 }
 
 /** A child of this F5EPP or of the pool's previous one, or one of ours that was orphaned. */

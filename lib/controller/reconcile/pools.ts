@@ -5,6 +5,7 @@ import { keepsStatusOf, RECONCILED_ATTACHMENT_KINDS } from "../../cluster/api/ob
 import type { Ref } from "../../cluster/kube/client.ts";
 import { Informer } from "../../cluster/kube/informer.ts";
 import {
+  type ConfigMap,
   CRD,
   DEPLOYMENT,
   type Deployment,
@@ -156,5 +157,7 @@ function onlyWhatPlansRead(child: KubeObject): KubeObject {
   const { apiVersion, kind, metadata, spec, status } = child as Deployment;
   const managedFields = metadata.managedFields?.filter(({ manager }) => manager === MANAGER);
   const rollout = kind === DEPLOYMENT.kind && { spec: { replicas: spec.replicas }, status };
-  return { apiVersion, kind, metadata: { ...metadata, managedFields }, ...rollout };
+  // A `configMapRef` may name the generated ConfigMap, which is then validated like any other.
+  const { data } = child as ConfigMap;
+  return { apiVersion, kind, metadata: { ...metadata, managedFields }, ...rollout, ...(data && { data }) };
 }

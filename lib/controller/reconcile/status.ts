@@ -9,6 +9,7 @@ import { controllerOf, type Deployment, isTrue } from "../../cluster/kube/object
 import { formatProblem } from "../../core/schema/problem.ts";
 import type { Rendered } from "../render/children.ts";
 import type { Blocker } from "./plan.ts";
+import { rolloutOf } from "./rollout.ts";
 import { stamped } from "./task.ts";
 
 /** How far a pass got: every child is in place, or something stopped it. */
@@ -46,7 +47,8 @@ export function nextStatus(
 
   // A blocked pass leaves the picker running as it was, so what was last programmed still describes it.
   const { resolved, refs } = rendered ?? (own && epp.status) ?? {};
-  return { observedGeneration, conditions, resolved, refs, replicas, readyReplicas };
+  const rollout = own && rolloutOf(own);
+  return { observedGeneration, conditions, resolved, refs, rollout, replicas, readyReplicas };
 }
 
 function unavailable(deployment: Deployment | undefined): Blocker | undefined {
@@ -79,5 +81,8 @@ export function summarize({ metadata, status }: StoredF5EPP): { word: string; wh
   }
   const unmet = firstUnmet(status);
   if (unmet) return { word: unmet.reason, why: unmet.message };
+  const { rollout } = status;
+  if (rollout)
+    return { word: rollout.state === "Stalled" ? "RolloutStalled" : "RollingOut", why: rollout.message };
   return { word: isTrue(status.conditions, "Available") ? "Available" : "Unknown" };
 }

@@ -22,13 +22,16 @@ const TERMINAL_REASONS: readonly string[] = [
   "PoolAlreadyBound",
   "NameConflict",
   "ApplyFailed",
+  "ConfigMapInvalid",
+  "Stalled",
 ];
 
 export type Assessment = { state: "available" } | { state: "waiting" | "failed"; detail: string };
 
 export function assess(epp: StoredF5EPP, pods: readonly Pod[], waitedMs: number): Assessment {
-  if (isTrue(epp.status?.conditions, "Available")) return { state: "available" };
-  const unmet = firstUnmet(epp.status);
+  const { conditions, rollout } = epp.status ?? {};
+  if (isTrue(conditions, "Available") && !rollout) return { state: "available" };
+  const unmet = firstUnmet(epp.status) ?? (rollout && { reason: rollout.state, message: rollout.message });
   if (!unmet) {
     const detail = `no controller has reconciled it; run "kubectl epp watch -n ${epp.metadata.namespace}"`;
     return waitedMs < FIRST_STATUS_TIMEOUT_MS

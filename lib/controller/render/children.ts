@@ -36,6 +36,9 @@ export const CHILD_KINDS: readonly Kind[] = [
 export const DIGEST_ANNOTATION = "kubectl-epp/digest";
 const POOL_LABEL = "kubectl-epp/pool";
 
+/** A picker is ready seconds after its image is pulled. Past this a rollout shows as stalled, and goes on trying. */
+const PROGRESS_DEADLINE_SECONDS = 120;
+
 const MAX_POOL_NAME = 63 - pickerName("").length;
 
 export type { RenderOptions };
@@ -72,7 +75,12 @@ export function renderF5EPP(input: unknown, options: RenderOptions): Checked<Ren
   const configMap = supplied ?? configMapName(pool);
   const files = supplied ? valid(undefined) : renderConfigFiles(spec);
   if (!files.ok) return files;
-  const pod = renderPod(spec, options, { name: configMap, digest: files.value && digest(files.value) });
+  const pod = renderPod(
+    spec,
+    options,
+    { name: configMap, digest: files.value && digest(files.value) },
+    metadata.uid && `${metadata.name}/${metadata.uid}`,
+  );
   if (!pod.ok) return pod;
 
   const children = [
@@ -100,6 +108,7 @@ export function renderF5EPP(input: unknown, options: RenderOptions): Checked<Ren
         replicas: spec.replicas,
         selector: { matchLabels: selectorFor(pool) },
         strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } },
+        progressDeadlineSeconds: PROGRESS_DEADLINE_SECONDS,
         template: pod.value,
       },
     }),

@@ -16,11 +16,9 @@ export interface PodPart {
 
 export const NON_ROOT_ID = 65532;
 
-/** With `withSecurityContext`, this meets the `restricted` Pod Security Standard. */
+/** With `withSecurityContext`, this meets the `restricted` Pod Security Standard. The image names the user. */
 export const POD_SECURITY: PodSpec["securityContext"] = {
   runAsNonRoot: true,
-  runAsUser: NON_ROOT_ID,
-  runAsGroup: NON_ROOT_ID,
   seccompProfile: { type: "RuntimeDefault" },
 };
 
@@ -43,6 +41,12 @@ export function ownContainer({ name, image, ...rest }: Container): Container {
     ...rest,
   });
 }
+
+/** Tells the program its container's memory request, from which it derives its limits. */
+export const MEMORY_ENV: EnvVar = {
+  name: "EPP_MEMORY",
+  valueFrom: { resourceFieldRef: { resource: "requests.memory" } },
+};
 
 export function fromField(name: string, fieldPath: string): EnvVar {
   return { name, valueFrom: { fieldRef: { fieldPath } } };

@@ -15,6 +15,10 @@ export interface RenderOptions {
   connection?: PickerConnection;
   fluentBitImage?: string;
   fluentBitTlsSecret?: string;
+  /** Lets a `podTemplate` go below Pod Security's baseline. */
+  allowPrivilegedPods?: boolean;
+  /** OpenShift gives each pod its user and groups, and refuses one that names its own. */
+  openshift?: boolean;
   /** For an F5EPP that names none. */
   namespace?: string;
 }
@@ -27,13 +31,15 @@ export const RENDER_FLAGS = {
   pickerShim: "--picker-shim",
   fluentBitImage: "--fluent-bit-image",
   fluentBitTlsSecret: "--fluent-bit-tls-secret",
+  allowPrivilegedPods: "--allow-privileged-pods",
+  openshift: "--openshift",
 } as const;
 
 /** The arguments that give a controller these options. */
 export function renderArgs(options: RenderOptions): string[] {
   const own = Object.entries(RENDER_FLAGS).flatMap(([option, flag]) => {
     const value = options[option as keyof typeof RENDER_FLAGS];
-    return value ? [`${flag}=${value}`] : [];
+    return value || (value === false && option === "openshift") ? [`${flag}=${value}`] : [];
   });
   return [...own, ...connectionArgs(options.connection ?? DEFAULT_CONNECTION)];
 }

@@ -12,8 +12,10 @@ import type { Container, PodTemplate } from "../../cluster/kube/objects.ts";
 import { type Checked, invalid, under } from "../../core/schema/problem.ts";
 import { POOL_CONFIG_FILE } from "../../picker/config/pool-config.ts";
 import { PROCESS_CONFIG_FILE } from "../../picker/config/process-config.ts";
+import { baselineProblems } from "./baseline.ts";
 import {
   fromField,
+  MEMORY_ENV,
   NON_ROOT_ID,
   ownContainer,
   POD_SECURITY,
@@ -43,18 +45,25 @@ export function renderPod(
   spec: F5EPPSpec,
   options: RenderOptions,
   config: MountedConfig,
+  owner: string | undefined,
 ): Checked<PodTemplate> {
-  const generated = generatePod(spec, options, config);
+  const generated = generatePod(spec, options, config, owner);
   const merged = strategicMerge(generated, spec.podTemplate ?? {});
   const problems = merged.ok ? reservedProblems(generated, merged.value) : merged.problems;
+  if (merged.ok && !options.allowPrivilegedPods) problems.push(...baselineProblems(merged.value));
   return problems.length > 0 ? invalid(under(["spec", "podTemplate"], problems)) : merged;
 }
 
-function generatePod(spec: F5EPPSpec, options: RenderOptions, config: MountedConfig): PodTemplate {
+function generatePod(
+  spec: F5EPPSpec,
+  options: RenderOptions,
+  config: MountedConfig,
+  owner: string | undefined,
+): PodTemplate {
   const pool = spec.poolRef.name;
   const parts = [
     configPart(pool, config),
-    electionPart(spec),
+    electionPart(spec, owner),
     tokenizerPart(spec.tokenizer),
     certificatePart(options),
     shimPart(pool, options),
@@ -63,6 +72,12 @@ function generatePod(spec: F5EPPSpec, options: RenderOptions, config: MountedCon
   const initContainers = parts.flatMap((part) => part.initContainers ?? []);
   // OnRootMismatch spares a claim that also holds model weights a walk over every file at each start.
   const claimAccess = { fsGroup: NON_ROOT_ID, fsGroupChangePolicy: "OnRootMismatch" };
+  // A sidecar's image may run as root unless it is told otherwise.
+  const ids = {
+    runAsUser: NON_ROOT_ID,
+    runAsGroup: NON_ROOT_ID,
+    ...(spec.tokenizer.cacheClaim && claimAccess),
+  };
   return {
     metadata: {
       labels: { ...selectorFor(pool), "app.kubernetes.io/component": "endpoint-picker" },
@@ -75,7 +90,7 @@ function generatePod(spec: F5EPPSpec, options: RenderOptions, config: MountedCon
       serviceAccountName: pickerName(pool),
       enableServiceLinks: false,
       terminationGracePeriodSeconds: DRAIN_SECONDS + 10,
-      securityContext: { ...POD_SECURITY, ...(spec.tokenizer.cacheClaim && claimAccess) },
+      securityContext: { ...POD_SECURITY, ...(!options.openshift && ids) },
       ...placement(spec),
       ...(initContainers.length > 0 && { initContainers }),
       containers: [
@@ -92,7 +107,7 @@ function pickerContainer(image: string, parts: readonly PodPart[]): Container {
     name: PICKER_CONTAINER,
     image,
     args: ["serve", ...parts.flatMap(({ picker }) => picker?.args ?? [])],
-    env: parts.flatMap(({ picker }) => picker?.env ?? []),
+    env: [...parts.flatMap(({ picker }) => picker?.env ?? []), MEMORY_ENV],
     ports: [
       { name: "grpc", containerPort: PORTS.extProc },
       { name: "grpc-health", containerPort: PORTS.health },
@@ -129,9 +144,11 @@ function configPart(pool: string, { name, digest }: MountedConfig): PodPart {
   };
 }
 
-function electionPart({ replicas }: F5EPPSpec): PodPart {
+/** `owner` is the F5EPP as `NAME/UID`, with which the Lease is to be deleted. */
+function electionPart({ replicas }: F5EPPSpec, owner: string | undefined): PodPart {
   if (replicas === 1) return {};
   const env = [fromField("EPP_POD_NAME", "metadata.name"), fromField("EPP_POD_IP", "status.podIP")];
+  if (owner) env.push({ name: "EPP_OWNER", value: owner });
   return { picker: { args: ["--leader-elect"], env } };
 }
 

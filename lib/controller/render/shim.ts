@@ -1,7 +1,7 @@
 // The two ends of a connection to the picker: its certificate, and the shim beside it.
 import { PORTS, pickerName, SHIM_CONTAINER, TLS_FILES } from "../../cluster/api/names.ts";
 import { connectionArgs, DEFAULT_CONNECTION, SHIM_PORT } from "../../picker/server/shim/connection.ts";
-import { fromField, ownContainer, type PodPart } from "./container.ts";
+import { fromField, MEMORY_ENV, ownContainer, type PodPart } from "./container.ts";
 import { type RenderOptions, verifiesPicker } from "./options.ts";
 
 const CERTIFICATE = { name: "picker-tls", mountPath: "/etc/epp-tls", readOnly: true };
@@ -36,11 +36,11 @@ export function shimPart(pool: string, options: RenderOptions): PodPart {
     name: SHIM_CONTAINER,
     image: pickerImage,
     args,
-    env: [fromField("POD_IP", "status.podIP"), fromField("POD_NAMESPACE", "metadata.namespace")],
+    env: [fromField("POD_IP", "status.podIP"), fromField("POD_NAMESPACE", "metadata.namespace"), MEMORY_ENV],
     ports: [{ name: PORT_NAME, containerPort: SHIM_PORT }],
     // Any HTTP request would be a pick.
     readinessProbe: { tcpSocket: { port: SHIM_PORT }, periodSeconds: 2 },
-    resources: { requests: { cpu: "50m", memory: "64Mi" } },
+    resources: { requests: { cpu: "50m", memory: "512Mi" } },
   });
   if (!pickerTlsSecret || !verifiesPicker(options)) return { containers: [shim] };
 

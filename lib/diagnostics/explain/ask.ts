@@ -1,15 +1,12 @@
 // Asks a picker's pods what they decided. Any of them may be a standby, or may have led earlier, so all are asked.
+import { once } from "node:events";
+import { get, type IncomingMessage } from "node:http";
 import { PORTS, pickerName } from "../../cluster/api/names.ts";
 import type { KubeClient, Ref } from "../../cluster/kube/client.ts";
 import { DEPLOYMENT, labelSelector, POD, type Pod } from "../../cluster/kube/objects.ts";
 import { messageOf } from "../../core/failure.ts";
-import {
-  API_PATHS,
-  DECISIONS_KEPT,
-  type DecisionReport,
-  decisionList,
-  decisionReport,
-} from "../../picker/report/report.ts";
+import { readAtMost } from "../../core/streams.ts";
+import { API_PATHS, type DecisionReport, decisionList, decisionReport } from "../../picker/report/report.ts";
 import { explainRequest, type RequestExplanation } from "./request.ts";
 
 export interface RecentDecisions {
@@ -19,6 +16,8 @@ export interface RecentDecisions {
   unanswered: { pod: string; reason: string }[];
 }
 
+const TIMEOUT_MS = 10_000;
+const MAX_BYTES = 16 << 20;
 const NO_API = "it keeps no decisions: kubectl-epp's picker does, and F5's does not";
 
 export async function runningPickerPods(client: KubeClient, { namespace, name: pool }: Ref): Promise<Pod[]> {
@@ -48,16 +47,34 @@ export async function findRequest(
   pods: readonly Pod[],
   id: string,
 ): Promise<RecentDecisions> {
-  // The API server's proxy turns an escaped slash back into a separator.
-  if (id.includes("/")) {
-    const { requests, unanswered } = await recentRequests(client, pods, DECISIONS_KEPT);
-    return { requests: requests.filter((request) => request.id === id), unanswered };
-  }
   return askAll(client, pods, `${API_PATHS.decisions}/${encodeURIComponent(id)}`, (json, status) => {
     if (status === 404) return [];
     const { data } = decisionReport.safeParse(json);
     return data && [data];
   });
+}
+
+/** A picker shows its decisions only on its loopback, which a port-forward reaches. */
+async function getFromLoopback(
+  client: KubeClient,
+  pod: Ref,
+  path: string,
+): Promise<{ status: number; body: string }> {
+  using tunnel = await client.portForward(pod, PORTS.metrics);
+  // Unlike fetch, node:http is not sent through HTTP_PROXY.
+  const request = get({
+    host: "127.0.0.1",
+    port: tunnel.port,
+    path,
+    agent: false,
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  try {
+    const [response] = (await once(request, "response")) as [IncomingMessage];
+    return { status: response.statusCode ?? 0, body: String(await readAtMost(response, MAX_BYTES)) };
+  } catch (error) {
+    throw new Error(tunnel.failure ?? messageOf(error));
+  }
 }
 
 async function askAll(
@@ -68,7 +85,7 @@ async function askAll(
 ): Promise<RecentDecisions> {
   const { requests, unanswered }: RecentDecisions = { requests: [], unanswered: [] };
   async function ask({ metadata }: Pod): Promise<void> {
-    const { status, body } = await client.proxyGet(POD, metadata, PORTS.metrics, path);
+    const { status, body } = await getFromLoopback(client, metadata, path);
     const json = await new Response(body).json().catch(() => undefined);
     const decisions = json === undefined ? undefined : read(json, status);
     if (!decisions) throw new Error(status === 404 || status === 200 ? NO_API : `it answered HTTP ${status}`);

@@ -70,8 +70,39 @@ test("no credential and no stranger's object is saved", () => {
   const saved = save(scene);
   expect(saved).not.toContain("s3cr3t");
   expect(saved).not.toContain(btoa("s3cr3t-2"));
-  for (const kept of ['"4096"', '"MODE":"fast"', "nats:4222"]) expect(saved).toContain(kept);
+  for (const kept of ['"MODE":"fast"', "nats:4222"]) expect(saved).toContain(kept);
 });
+
+test("of variables and flags, only what checks read is saved", () => {
+  const scene = new Scene();
+  const values = {
+    REDIS_PWD: "s3cr3t",
+    DB: "Server=db;Uid=sa;P=s3cr3t",
+    ODD: "s3cr3t",
+    WEIGHTS: "org/model",
+  };
+  const env = { ...values, EXTRA: "--block-size 32 --licence s3cr3t" };
+  scene.server.env = Object.entries(env).map(([name, value]) => ({ name, value }));
+  scene.server.command = ["sh", "-c"];
+  scene.server.args = [
+    `# it's s3cr3t
+    login s3cr3t && mysql -ps3cr3t; export K="s3cr3t too"; echo \${ODD:-s3cr3t} > f
+    exec vllm serve "$WEIGHTS" --api-key s3cr3t s3cr3t --port 8001 \\
+      --odd=s3cr3t --other '{"a": "s3cr3t"}' --more "$ODD" $EXTRA`,
+  ];
+  const saved = save(scene);
+  expect(saved).not.toContain("s3cr3t");
+  for (const kept of ["org/model", "--port 8001", "--block-size 32"]) expect(saved).toContain(kept);
+  expect(judged(fromBundle(JSON.parse(saved), "saved"))).toEqual(diagnose(scene.gather()));
+});
+
+test.each([
+  "using password=s3cr3t",
+  "REDIS_PWD=s3cr3t",
+  "Server=db;AccountKey=s3cr3t;x",
+  "vllm serve m --api-key s3cr3t s3cr3t --port 1",
+  "non-default args: {'api_key': ['s3cr3t', 's3cr3t']}",
+])("a log on screen loses the credential in %s", (line) => expect(redactLog(line)).not.toContain("s3cr3t"));
 
 test("references to credentials, and flags that only sound like one, are kept", () => {
   const words = [

@@ -15,9 +15,12 @@ import { isObject } from "../../core/json.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { validate } from "../../core/schema/validate.ts";
 import { VERSION } from "../../core/version.ts";
+import { POOL_CONFIG_FILE } from "../../picker/config/pool-config.ts";
+import { PROCESS_CONFIG_FILE } from "../../picker/config/process-config.ts";
 import { WORKLOAD_KINDS } from "../workload/kinds.ts";
 import { type Inventory, itemsOf, objectOf } from "./inventory.ts";
 import { AI_GATEWAY_ROUTE, GATEWAY, GATEWAY_CLASS, HTTP_ROUTE } from "./kinds.ts";
+import { withNeededValues } from "./needed-values.ts";
 import type { Observations } from "./observations.ts";
 import { redactObject } from "./redact.ts";
 import { matchesOf } from "./routes.ts";
@@ -95,7 +98,7 @@ export function toBundle(
     createdBy: `kubectl-epp ${VERSION}`,
     createdAt: now.toISOString(),
     chosen,
-    listings: Object.fromEntries(listings),
+    listings: withNeededValues(Object.fromEntries(listings), [POOL_CONFIG_FILE, PROCESS_CONFIG_FILE]),
     observations: { ...observations, logs: redactObject(observations.logs) },
   };
 }

@@ -1,13 +1,13 @@
 // Credentials also turn up outside Secrets: in a pod's environment, a flag, a URL or a log.
 import { isObject } from "../../core/json.ts";
 
-const REDACTED = "REDACTED";
+export const REDACTED = "REDACTED";
 
 /** The end of a name that holds a credential: HF_TOKEN and --api-key, but not --max-tokens or --tokenizer. */
 const SENSITIVE =
-  "(?:(?<!(?:eos|bos|pad|per)[-_])token|secret|passw(?:or)?d|_pass|credentials?|authorization|(?:api|access|secret|private|shared)[-_]?keys?|(?<!label)_key)";
+  "(?:(?<!(?:eos|bos|pad|per)[-_])token|secret|passw(?:or)?d|_pass|pwd|credentials?|authorization|(?:api|access|account|secret|private|shared)[-_]?keys?|(?<!label)_key)";
 const SENSITIVE_NAME = new RegExp(`${SENSITIVE}$`, "i");
-const VALUE = `(?!["']?\\$)(?:"[^"\\n]*"|'[^'\\n]*'|[^\\s"',;|]+)`;
+const VALUE = `(?!["']?\\$)(?:\\[[^\\]\\n]{0,4096}\\]|"[^"\\n]*"|'[^'\\n]*'|[^\\s"',;|]+)`;
 
 const BY_SHAPE: readonly [pattern: RegExp, replacement: string][] = [
   [/\bhf_[A-Za-z0-9]{16,}/g, REDACTED],
@@ -20,7 +20,7 @@ const BY_SHAPE: readonly [pattern: RegExp, replacement: string][] = [
 /** A script may go on to its next line between a flag and its value. */
 const GAP = "(?: |\\\\\\n)+(?![-\\\\])";
 const ASSIGNMENT = new RegExp(
-  `(${SENSITIVE}"?(?:=|: ?)(?:Bearer |Basic )?|--[\\w-]{0,32}${SENSITIVE}${GAP})${VALUE}`,
+  `(${SENSITIVE}\\\\?["']?(?:=|: ?)(?:Bearer |Basic )?|--[\\w-]{0,32}${SENSITIVE}${GAP})${VALUE}`,
   "gi",
 );
 
@@ -29,9 +29,13 @@ export function redact(text: string): string {
   return BY_SHAPE.reduce((result, [pattern, replacement]) => result.replace(pattern, replacement), text);
 }
 
-/** A picker may log request bodies at its debug level. */
+/** A picker may log request bodies at its debug level, and any program its own command line. */
 export function redactLog(log: string): string {
-  return redact(log.replace(/("(?:prompt|messages|content|input|body)\\?"\s?[:=]).*/gi, `$1${REDACTED}`));
+  const withoutBodies = log.replace(
+    /("(?:prompt|messages|content|input|body)\\?"\s?[:=]).*/gi,
+    `$1${REDACTED}`,
+  );
+  return redactObject(withoutBodies.replace(/(--api[-_]key)(?: +[^\s-]\S*)+/g, `$1 ${REDACTED}`));
 }
 
 /** A copy of an object that is fit to leave the cluster. */

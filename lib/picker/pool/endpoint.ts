@@ -6,6 +6,7 @@ import type { Endpoint } from "../scheduler/plugin.ts";
 import { PrefillQueue } from "../scheduler/prefill-queue.ts";
 import { preferring } from "../scheduler/ranking.ts";
 import { EndpointHealth } from "./health/endpoint-health.ts";
+import { PhantomRequests } from "./health/phantom-requests.ts";
 import { PredictionAudit } from "./health/prediction-audit.ts";
 import { ResponseStats } from "./health/response-stats.ts";
 
@@ -49,8 +50,9 @@ export class TrackedEndpoint implements Endpoint {
   readonly rank: number | undefined;
   labels: Readonly<Record<string, string>>;
 
-  inFlight = 0;
-  inFlightTokens = 0;
+  #open = 0;
+  #openTokens = 0;
+  readonly #phantoms = new PhantomRequests();
   uncachedTokensInFlight = 0;
   unaccounted = 0;
   readonly prefill: PrefillQueue = new PrefillQueue();
@@ -97,6 +99,15 @@ export class TrackedEndpoint implements Endpoint {
     return this.responses.report().interTokenMs;
   }
 
+  /** Without those that the engine keeps denying, so that idle calls cannot steer traffic. */
+  get inFlight(): number {
+    return Math.max(0, this.#open - this.#phantoms.count);
+  }
+
+  get inFlightTokens(): number {
+    return this.#open && Math.round((this.#openTokens * this.inFlight) / this.#open);
+  }
+
   get modelName(): string | undefined {
     return this.lastLoad?.model;
   }
@@ -108,14 +119,14 @@ export class TrackedEndpoint implements Endpoint {
 
   picked(tokens: number, at: number): void {
     this.picks++;
-    this.inFlight++;
-    this.inFlightTokens += tokens;
+    this.#open++;
+    this.#openTokens += tokens;
     this.#recentPicks = { count: this.recentPicks(at) + 1, at };
   }
 
   released(tokens: number): void {
-    this.inFlight--;
-    this.inFlightTokens -= tokens;
+    this.#open--;
+    this.#openTokens -= tokens;
   }
 
   recentPicks(at: number): number {
@@ -126,6 +137,9 @@ export class TrackedEndpoint implements Endpoint {
     this.load = this.lastLoad = load;
     this.loadAt = at;
     this.prefill.observe(load.waiting ?? 0, at);
+    const excess = load.running === undefined ? 0 : this.#open - load.running - (load.waiting ?? 0);
+    this.#phantoms.observe(excess, at);
+    if (this.#phantoms.count > 0 && this.inFlight === 0) this.prefill.clear(at);
     this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
   }
 

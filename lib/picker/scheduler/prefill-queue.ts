@@ -59,6 +59,11 @@ export class PrefillQueue {
     if (index >= 0) this.#remove(index, 1, at);
   }
 
+  /** The engine has none of these prompts. */
+  clear(at: number): void {
+    this.#remove(0, this.#queue.length, at);
+  }
+
   /** The engine says that this many requests have not begun. */
   observe(waiting: number, at: number): void {
     this.#advance(at);

@@ -10,6 +10,7 @@ export const GrpcStatus = {
   UNIMPLEMENTED: 12,
   INTERNAL: 13,
   UNAVAILABLE: 14,
+  UNAUTHENTICATED: 16,
 } as const;
 
 /** The server's side of one stream. After `end`, or once the client has gone, every method does nothing. */

@@ -14,6 +14,8 @@ interface ChannelOptions {
   /** Undefined is plaintext. */
   tls: ConnectionOptions | undefined;
   maxMessageBytes: number;
+  /** Sent with each call. */
+  authorization?: string;
 }
 
 interface ReplyHandler {
@@ -47,6 +49,7 @@ export class Channel {
       ":path": method,
       "content-type": "application/grpc",
       te: "trailers",
+      authorization: this.#options.authorization,
     });
     const deframer = new Deframer();
     let failure: string | undefined = "the connection closed";

@@ -7,6 +7,7 @@ import {
   type ServerHttp2Stream,
 } from "node:http2";
 import type { AddressInfo } from "node:net";
+import type { TLSSocket } from "node:tls";
 import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
 import type { Budget } from "../budget.ts";
@@ -29,7 +30,13 @@ export interface CallHandler {
   closed?(): void;
 }
 
-export type Methods = Readonly<Record<string, (call: ServerCall) => CallHandler>>;
+export interface Caller {
+  /** It showed a certificate from `clientCa`. */
+  isVerified: boolean;
+  authorization: string | undefined;
+}
+
+export type Methods = Readonly<Record<string, (call: ServerCall, caller: Caller) => CallHandler>>;
 
 interface GrpcOptions extends TlsSniffingOptions {
   host: string | undefined;
@@ -70,6 +77,7 @@ export async function listenGrpc(options: GrpcOptions): Promise<GrpcServer> {
 
   const server = tlsSniffingServer(options, (socket) => {
     if (!server.listening) return void socket.destroy();
+    const isVerified = (socket as Partial<TLSSocket>).authorized === true && options.clientCa !== undefined;
     const session = performServerHandshake(socket, SESSION_OPTIONS);
     sessions.add(session);
     session.setLocalWindowSize(CONNECTION_WINDOW);
@@ -85,7 +93,13 @@ export async function listenGrpc(options: GrpcOptions): Promise<GrpcServer> {
         openStreams--;
         call.closed();
       });
-      serveStream(stream, call, headers[":path"] ?? "", options);
+      serveStream(
+        stream,
+        call,
+        headers[":path"] ?? "",
+        { isVerified, authorization: headers.authorization },
+        options,
+      );
     });
   });
   await once(server.listen(options.port, options.host), "listening");
@@ -121,14 +135,20 @@ function retire(session: ServerHttp2Session): Promise<void> {
   });
 }
 
-function serveStream(stream: ServerHttp2Stream, call: StreamCall, path: string, options: GrpcOptions): void {
+function serveStream(
+  stream: ServerHttp2Stream,
+  call: StreamCall,
+  path: string,
+  caller: Caller,
+  options: GrpcOptions,
+): void {
   const open = Object.hasOwn(options.methods, path) ? options.methods[path] : undefined;
   if (!open) {
     call.end(GrpcStatus.UNIMPLEMENTED, "unknown method");
     return;
   }
 
-  const handler = open(call);
+  const handler = open(call, caller);
   let deframer = new Deframer();
   const overflowed = (limit: Limit): void => {
     deframer = new Deframer();

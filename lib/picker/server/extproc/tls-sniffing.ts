@@ -13,6 +13,8 @@ export interface TlsSniffingOptions {
   /** Asked at each TLS connection. It returns the same object for as long as the certificate stays. */
   keyPair(): Promise<KeyPair>;
   requireTls: boolean;
+  /** Asks clients for a certificate from these authorities. Each method decides whether it needs one. */
+  clientCa?: string;
   onRejected(reason: Rejection, peer: string | undefined, detail?: string): void;
 }
 
@@ -30,14 +32,16 @@ export function tlsSniffingServer(options: TlsSniffingOptions, admit: (socket: S
 
   async function admitSecurely(socket: Socket): Promise<void> {
     const pair = await options.keyPair();
+    const { clientCa: ca } = options;
+    const clients = ca ? { ca, requestCert: true, rejectUnauthorized: false } : {};
     const tlsServer = tlsServers.getOrInsertComputed(pair, () =>
-      createTlsServer({ ...pair, ALPNProtocols: ["h2"], handshakeTimeout: HANDSHAKE_MS }, admit).on(
-        "tlsClientError",
-        (error, secured) => {
-          options.onRejected("handshake", secured.remoteAddress, error.message);
-          secured.destroy();
-        },
-      ),
+      createTlsServer(
+        { ...pair, ...clients, ALPNProtocols: ["h2"], handshakeTimeout: HANDSHAKE_MS },
+        admit,
+      ).on("tlsClientError", (error, secured) => {
+        options.onRejected("handshake", secured.remoteAddress, error.message);
+        secured.destroy();
+      }),
     );
     if (!socket.destroyed) tlsServer.emit("connection", socket);
   }

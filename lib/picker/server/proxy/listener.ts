@@ -1,7 +1,7 @@
-import { isLoopback } from "../../../core/address.ts";
 import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
 import type { Refusal } from "../../pick.ts";
+import { isFromThisMachine } from "../../router/http-api.ts";
 import type { Telemetry } from "../../router/telemetry.ts";
 import { Budget } from "../budget.ts";
 import { budgetFor, DEFAULT_MEMORY_BYTES } from "../limits.ts";
@@ -126,12 +126,7 @@ function forThisMachine(api: Api): Api {
     path,
     {
       GET(request, server) {
-        const { url, headers } = request;
-        const isRelayed = ["forwarded", "x-forwarded-for", "x-real-ip"].some((name) => headers.has(name));
-        // The name is checked too, because a web page can point its own at 127.0.0.1.
-        const isLocal =
-          isLoopback(server.requestIP(request)?.address ?? "") && isLoopback(new URL(url).hostname);
-        return isLocal && !isRelayed
+        return isFromThisMachine(request, server)
           ? GET(request, server)
           : refuse(request, { status: 403, code: "Forbidden", message });
       },

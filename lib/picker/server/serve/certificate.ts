@@ -74,3 +74,14 @@ function announce({ cert }: KeyPair, logger: Logger): void {
   if (expires.getTime() > Date.now()) logger.info({ names, expires }, "loaded a certificate");
   else logger.warn({ names, expires }, "the certificate has expired, so clients that verify will refuse it");
 }
+
+/** PEM certificates to verify a peer against. */
+export async function readAuthority(file: string, flag: string): Promise<string> {
+  try {
+    const pem = await Bun.file(file).text();
+    new X509Certificate(pem);
+    return pem;
+  } catch (error) {
+    throw new Invalid(`${flag} ${file} must hold PEM certificates: ${messageOf(error)}`);
+  }
+}

@@ -25,10 +25,10 @@ export class LeaderLink {
   #retired = false;
   #reported: string | undefined;
 
-  constructor(address: string, logger: Logger) {
+  constructor(address: string, token: string, logger: Logger) {
     // TLS suits every mode of the listener. The Lease vouches for the address; no certificate names a pod's IP.
     const tls = { rejectUnauthorized: false };
-    this.#channel = new Channel({ address, tls, maxMessageBytes: MAX_MESSAGE_BYTES });
+    this.#channel = new Channel({ address, tls, authorization: token, maxMessageBytes: MAX_MESSAGE_BYTES });
     this.#address = address;
     this.#logger = logger;
     this.#beat();

@@ -30,6 +30,8 @@ interface ListenOptions {
   keyPair: KeyPairSource;
   /** On the ext_proc port alone: the kubelet's probes speak no TLS. */
   requireTls: boolean;
+  /** If given, only callers with a certificate from these authorities get picks. */
+  clientCa?: string;
   assumedMode: BodyMode;
   budget: Budget;
   isReady(): boolean;
@@ -65,6 +67,7 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
       port,
       keyPair,
       requireTls,
+      clientCa: options.clientCa,
       methods,
       maxMessageBytes: MAX_MESSAGE_BYTES,
       budget,
@@ -80,9 +83,17 @@ export async function listen(picker: Picker, options: ListenOptions): Promise<Li
   const extProcServer = await listenOrFail(ports.extProc, "--grpc-port", (port) =>
     grpc(port, options.requireTls, {
       ...health,
-      [PROCESS_METHOD]: (call) => new Exchange(call, exchange),
-      [HANDOVER_METHOD](call) {
-        if (replica.role === "standby") call.end(GrpcStatus.UNAVAILABLE, "this replica does not lead");
+      [PROCESS_METHOD](call, { isVerified }) {
+        if (options.clientCa && !isVerified) {
+          warn({}, "refused a caller without a certificate from --client-ca-file");
+          call.end(GrpcStatus.UNAUTHENTICATED, "this picker requires a client certificate");
+        }
+        return new Exchange(call, exchange);
+      },
+      [HANDOVER_METHOD](call, { authorization }) {
+        if (!replica.isStandby(authorization))
+          call.end(GrpcStatus.UNAUTHENTICATED, "this is for the other replica");
+        else if (replica.role === "standby") call.end(GrpcStatus.UNAVAILABLE, "this replica does not lead");
         else if (!isReady()) call.end(GrpcStatus.UNAVAILABLE, "the leader is not ready");
         return serveForwardedPick(call, picker, budget);
       },

@@ -12,7 +12,8 @@ import {
 } from "../../../../test/harness/grpc.ts";
 import { eventually, TIMEOUT_MS } from "../../../../test/harness/process.ts";
 import { queued, startScripted } from "../../../../test/harness/scripted-picker.ts";
-import { identityOf } from "./replica.ts";
+import { Channel } from "../extproc/channel.ts";
+import { forwardToLeader } from "./handover.ts";
 
 setDefaultTimeout(TIMEOUT_MS);
 
@@ -29,6 +30,7 @@ async function startReplica(address, changes = {}, options = {}) {
   const answer = (question) =>
     address === LEADERS && `${question.body}` === "wait" ? queued(question) : { address, ...changes };
   const replica = stack.adopt(await startScripted(answer, options), ({ stop }) => stop());
+  replica.replica.campaignAs("pod@127.0.0.1:9002/token");
   const client = stack.adopt(extProcClient(replica.extProc), ({ close }) => close());
   function open(body = "{}") {
     const call = client.open();
@@ -42,7 +44,7 @@ async function startReplica(address, changes = {}, options = {}) {
     return destinationOf(reply).split(",")[0];
   }
   async function follow(leader) {
-    replica.replica.follow(identityOf("pod", leader));
+    replica.replica.follow(`pod@${leader}/token`);
     await eventually(async () => expect(await destination()).toBe(LEADERS));
   }
   return { ...replica, open, destination, follow };
@@ -104,7 +106,7 @@ test("all of the leader's pick reaches the gateway, and all of the outcome reach
 test("the leader's refusal stands, and a cancellation reaches its queue", async () => {
   const leader = await startReplica(LEADERS, { ok: false, status: 429, code: "Shed", message: "busy" });
   const standby = await startReplica(STANDBYS);
-  standby.replica.follow(identityOf("pod", leader.extProc));
+  standby.replica.follow(`pod@${leader.extProc}/token`);
   await eventually(async () => expect((await standby.open().next()).immediateResponse.status.code).toBe(429));
 
   const call = standby.open("wait");
@@ -150,7 +152,7 @@ test("a leader that does not know its pool is not asked to pick", async () => {
 test("two replicas that follow each other make no loop", async () => {
   const [first, second] = [await startReplica(LEADERS), await startReplica(STANDBYS)];
   await second.follow(first.extProc);
-  first.replica.follow(identityOf("pod", second.extProc));
+  first.replica.follow(`pod@${second.extProc}/token`);
   const picks = () => first.picks.length + second.picks.length;
   const before = picks();
   expect(await Promise.all([first.destination(), second.destination()])).toEqual([LEADERS, STANDBYS]);
@@ -161,4 +163,16 @@ test("a Lease held by another program leaves the picking here", async () => {
   const standby = await startReplica(STANDBYS);
   standby.replica.follow("llama-epp-abc_5f1c");
   expect(await standby.destination()).toBe(STANDBYS);
+});
+
+test("a caller that has not read the Lease gets no pick from the leader", async () => {
+  const [leader, stranger] = [await startReplica(LEADERS), await startReplica(STANDBYS)];
+  const channel = stack.adopt(
+    new Channel({ address: leader.extProc, maxMessageBytes: 1e6, authorization: "guess" }),
+    (each) => each.reset(),
+  );
+  const request = { headers: {}, signal: new AbortController().signal };
+  expect(await forwardToLeader(channel, request)).toContain("this is for the other replica");
+  expect(leader.picks).toEqual([]);
+  await stranger.follow(leader.extProc);
 });

@@ -2,6 +2,7 @@ import type { StoredF5EPP } from "../../../../cluster/api/kinds.ts";
 import type { ConditionType, F5EPPCondition } from "../../../../cluster/api/status.ts";
 import { controllerOf } from "../../../../cluster/kube/objects.ts";
 import { renderF5EPP } from "../../../../controller/render/children.ts";
+import { RENDER_FLAGS } from "../../../../controller/render/options.ts";
 import { formatPath, formatProblem, nearest, type Problem } from "../../../../core/schema/problem.ts";
 import { DEFAULT_PICKER_IMAGE } from "../../../../core/version.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
@@ -19,7 +20,9 @@ function specProblems({ epp, problems, vendor }: PickerSnapshot): readonly Probl
   // The controller has the last word, and a later BNK may know more fields.
   if (accepted?.status === "True" && isCurrent) return [];
   if (problems.length > 0 || vendor === "f5") return problems;
-  const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE });
+  // Only the controller's own refusal shows that it was not told to allow them.
+  const allowPrivilegedPods = !accepted?.message.includes(RENDER_FLAGS.allowPrivilegedPods);
+  const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE, allowPrivilegedPods });
   // The override has checks of its own.
   return rendered.ok ? [] : rendered.problems.filter(({ path }) => path[1] !== "eppConfig");
 }

@@ -291,7 +291,7 @@ test("Secrets that cannot be read are not checked, and the 401 is still named", 
   scene.forbid("Secret");
   failing("bad_token")(scene);
   const { findings, notChecked } = diagnose(scene.gather());
-  expect(findings.map(({ code }) => code)).toEqual(["EPP304"]);
+  expect(findings.map(({ code }) => code)).toEqual(["EPP304", "EPP290"]);
   expect(notChecked.map(({ code }) => code)).toEqual(expect.arrayContaining(["EPP301", "EPP302", "EPP303"]));
 });
 

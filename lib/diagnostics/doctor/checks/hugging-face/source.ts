@@ -24,7 +24,7 @@ export interface TokenRef {
 /** As it runs, or with no Deployment to look at, as the spec would make it. */
 export function picker({ deployment, epp }: PickerSnapshot): Container | undefined {
   if (deployment.state === "found") return pickerContainer(deployment.object.spec.template.spec);
-  const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE });
+  const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE, allowPrivilegedPods: true });
   const made = rendered.ok ? rendered.value.children.find(({ kind }) => kind === "Deployment") : undefined;
   return pickerContainer((made as Deployment | undefined)?.spec.template.spec);
 }

@@ -190,7 +190,7 @@ test("without the proxy, nothing live counts as passed", () => {
   const scene = new Scene();
   scene.forbid("proxy");
   const { notChecked, findings } = diagnose(scene.gather());
-  expect(findings).toEqual([]);
+  expect(findings.map(({ code }) => code)).toEqual(["EPP290"]);
   expect(notChecked.map(({ code }) => code)).toEqual(
     expect.arrayContaining(LIVE_CHECKS.map(({ code }) => code)),
   );

@@ -1,5 +1,6 @@
 import type { Check, ServingCheck } from "../../check.ts";
 import { pickerOutsidePool, selectorMatches, serversReady } from "./members.ts";
+import { pickerRestricted } from "./open-picker.ts";
 import { gatewayAccepts, routeAttached } from "./parents.ts";
 import { gkeTakesRoute, prefixStripped, routeWins } from "./paths.ts";
 import {
@@ -54,6 +55,7 @@ export const WIRING_CHECKS: readonly Check[] = [
   meshTlsFits,
   handshakesSucceed,
   gatewayReachesPicker,
+  pickerRestricted,
   pickerReachesServers,
   gatewayReachesServers,
   pickerConsulted,

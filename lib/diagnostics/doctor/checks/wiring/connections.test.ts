@@ -1,5 +1,6 @@
 import { cases } from "../../../../../test/harness/cases.ts";
 import { deployment, minutesAgo, object } from "../../../../../test/harness/scene.ts";
+import { networkPolicyFor } from "../../../create/network-policy.ts";
 import { WIRING_CHECKS } from "./checks.ts";
 
 const set = Object.assign;
@@ -106,6 +107,17 @@ cases(checks, [
       healthy: destinationRule({ mode: "SIMPLE", insecureSkipVerify: true }),
       broken: ({ tls }) => delete tls.insecureSkipVerify,
       says: '"insecureSkipVerify":true',
+    },
+  ],
+  [
+    "EPP290",
+    "any pod reaches the picker",
+    {
+      healthy(scene) {
+        scene.policy = scene.add(networkPolicyFor(scene.pool.metadata, scene.gateway.metadata));
+      },
+      broken: (scene) => scene.remove(scene.policy),
+      says: /^# printf.*gateway-name/m,
     },
   ],
   [

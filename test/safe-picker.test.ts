@@ -1,0 +1,85 @@
+// What a picker does by default with clients that are large, slow or not its gateway.
+import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
+import { API_PATHS } from "../lib/picker/report/report.ts";
+import { Channel } from "../lib/picker/server/extproc/channel.ts";
+import { ask } from "../lib/picker/server/shim/ask.ts";
+import { startPod } from "../lib/simulation/simulator/pod.ts";
+import { startServe } from "./harness/binary.ts";
+import { createAuthority } from "./harness/certificates.ts";
+import { destinationOf, extProcClient, requestBody, requestHeaders } from "./harness/grpc.ts";
+import { TIMEOUT_MS } from "./harness/process.ts";
+import { imageBody, uploader } from "./harness/uploads.ts";
+
+setDefaultTimeout(TIMEOUT_MS);
+
+const pod = startPod({ name: "a" });
+afterAll(() => pod.stop());
+const MIB = 2 ** 20;
+const CHAT = Buffer.from('{"prompt":"hi"}');
+
+async function serve(...args) {
+  const picker = await startServe(["--endpoints", pod.address, ...args]);
+  return { ...picker, [Symbol.asyncDispose]: () => picker.stop() };
+}
+
+test("stalled uploads that fill the budget give way to chats and to an image", async () => {
+  await using picker = await serve("--memory=256Mi");
+  using client = uploader(picker.extProc);
+  const body = imageBody(4 * MIB - 2048);
+  const stalled = await Promise.all(Array.from({ length: 8 }, () => client.upload(body, { stalls: true })));
+  const chats = await Promise.all(Array.from({ length: 20 }, () => client.send(CHAT)));
+  expect([...chats, await client.send(imageBody(2 * MIB))]).toEqual(Array(21).fill(200));
+  expect(await Promise.race(stalled.map(({ status }) => status))).toBe(503);
+  expect(await client.send(imageBody(33 * MIB))).toBe(413);
+});
+
+test("a client's cache source is removed, and a subset may be a string", async () => {
+  await using picker = await serve();
+  const client = extProcClient(picker.extProc);
+  async function reply(stringValue) {
+    const fields = { "x-gateway-destination-endpoint-subset": { stringValue } };
+    const metadataContext = { filterMetadata: { "envoy.lb.subset_hint": { fields } } };
+    const call = client.open();
+    call.send(requestHeaders({ "x-kv-cache-source-host-port": "127.0.0.2:1" }), {
+      ...requestBody(CHAT),
+      metadataContext,
+    });
+    return call.next().finally(call.cancel);
+  }
+  const routed = await reply(`127.0.0.2:1, ${pod.address}`);
+  expect(destinationOf(routed)).toBe(pod.address);
+  expect(routed.requestHeaders.response.headerMutation.removeHeaders).toEqual([
+    "x-kv-cache-source-host-port",
+  ]);
+  expect((await reply("127.0.0.1:1")).immediateResponse.status.code).toBe(503);
+  client.close();
+});
+
+test("with --client-ca-file, only a certificate of that authority gets a pick, and so can report on it", async () => {
+  const [ours, theirs] = [await createAuthority(), await createAuthority()];
+  await using picker = await serve("--client-ca-file", ours.file);
+  const outcome = (identity) => {
+    const tls = identity && { cert: identity.cert, key: identity.key, rejectUnauthorized: false };
+    const channel = new Channel({ address: picker.extProc, tls, maxMessageBytes: MIB });
+    return ask(channel, { headers: [], body: CHAT, signal: new AbortController().signal }, TIMEOUT_MS)
+      .then(
+        () => "picked",
+        ({ message }) => message,
+      )
+      .finally(() => channel.reset());
+  };
+  for (const identity of [undefined, {}, await theirs.issue()])
+    expect(await outcome(identity)).toContain("requires a client certificate");
+  expect(await outcome(await ours.issue())).toBe("picked");
+});
+
+test("decisions are not for a request that was relayed, and the metrics are", async () => {
+  await using picker = await serve();
+  const status = async (path, headers) =>
+    (await fetch(`http://${picker.http}${path}`, { headers, proxy: false })).status;
+  expect(await status(API_PATHS.decisions)).toBe(200);
+  for (const headers of [{ "x-forwarded-for": "127.0.0.9" }, { host: "llama-epp:9090" }]) {
+    const paths = [API_PATHS.decisions, `${API_PATHS.decisions}/1`, "/metrics"];
+    expect(await Promise.all(paths.map((path) => status(path, headers)))).toEqual([403, 403, 200]);
+  }
+});
