@@ -168,7 +168,7 @@ suite("an installed controller", [...CONTROL_PLANE, "helm", PODS], () => {
     expect((await cluster.get("-n", other, "deployment/llama-epp")).status.readyReplicas).toBe(1);
     expect((await cluster.get("f5epp", "-A")).items).toHaveLength(2);
 
-    await succeeds(cluster.epp(["uninstall", "--crds"]));
+    await succeeds(cluster.epp(["uninstall", "--crds", "--force"]));
     await eventually(async () =>
       expect((await cluster.tryKubectl(["get", "crd", CRD_NAME])).stderr).toContain("NotFound"),
     );

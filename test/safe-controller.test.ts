@@ -21,7 +21,7 @@ suite("a serving picker", [...CONTROL_PLANE, "envoy", PODS], () => {
   const get = (...args) => cluster.get(...args, "-n", "llm");
   const respec = (spec) => kubectl("patch", "f5epp/chat", "--type=merge", "-p", JSON.stringify({ spec }));
   const says = (text) =>
-    eventually(async () => expect((await cluster.epp(["status", "-n", "llm"])).stdout).toContain(text));
+    eventually(async () => expect((await cluster.epp(["status", "-n", "llm", "-o", "wide"])).stdout).toContain(text));
 
   test("shows its decisions through Kubernetes, and not to another pod's address", async () => {
     await serving.send("seen");

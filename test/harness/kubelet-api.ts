@@ -1,5 +1,5 @@
 // What the API server asks of a kubelet: containers' logs, and port forwarding over a WebSocket.
-import { connect } from "node:net";
+import { spawn } from "node:child_process";
 import { createAuthority } from "./certificates.ts";
 import { BRIDGE } from "./network.ts";
 
@@ -20,15 +20,15 @@ export async function serveKubeletApi(sandboxOf) {
     idleTimeout: 0,
     routes: {
       "/containerLogs/:namespace/:pod/:container": withPod(logs),
-      "/portForward/:namespace/:pod": withPod(({ ip }, { port }, request, server) => {
-        if (server.upgrade(request, { data: { ip, port: Number(port) } })) return undefined;
+      "/portForward/:namespace/:pod": withPod(({ networkPid }, { port }, request, server) => {
+        if (server.upgrade(request, { data: { networkPid, port: Number(port) } })) return undefined;
         return new Response("this node forwards ports over WebSockets only", { status: 400 });
       }),
     },
     websocket: {
       open: forward,
-      message: (client, frame) => void client.data.pod.write(frame.subarray(1)),
-      close: (client) => void client.data.pod.destroy(),
+      message: (client, frame) => void client.data.pod.stdin.write(frame.subarray(1)),
+      close: (client) => void client.data.pod.stdin.end(),
     },
   });
 }
@@ -54,11 +54,14 @@ function logs({ runs }, { previous, follow, tailLines, limitBytes }, { params: {
 
 /** Each frame starts with its channel, and each channel starts with the port. */
 function forward(client) {
-  const { ip, port } = client.data;
+  const { networkPid, port } = client.data;
   const send = (channel, bytes) => client.send(Buffer.concat([Buffer.of(channel), bytes]));
   for (const channel of [DATA, ERROR]) send(channel, Buffer.of(port & 255, port >> 8));
-  client.data.pod = connect(port, ip)
-    .on("data", (bytes) => send(DATA, bytes))
-    .on("error", ({ message }) => send(ERROR, Buffer.from(`error forwarding port ${port}: ${message}`)))
-    .on("close", () => client.close());
+  // As a container runtime does, this dials loopback from inside the pod's network.
+  const relay = `exec 3<>/dev/tcp/127.0.0.1/${port} || exit; cat <&3 & reader=$!; (cat >&3; kill $reader) <&0 >/dev/null 2>&1 & wait $reader`;
+  const pod = spawn("nsenter", [`--target=${networkPid}`, "--net", "bash", "-c", relay]);
+  client.data.pod = pod.on("close", () => client.close());
+  pod.stdin.on("error", () => {});
+  pod.stdout.on("data", (bytes) => send(DATA, bytes));
+  pod.stderr.on("data", (why) => send(ERROR, Buffer.from(`error forwarding port ${port}: ${why}`)));
 }

@@ -171,6 +171,10 @@ export class Sandbox {
     }
   }
 
+  get networkPid() {
+    return this.#pause.pid;
+  }
+
   async #start(pod, container, image) {
     // deploy/Dockerfile names this user, and the other images run as root.
     const ofImage = container.command?.[0] === "kubectl-epp" && { runAsUser: 65532, runAsGroup: 65532 };
