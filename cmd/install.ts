@@ -19,7 +19,13 @@ import {
   namespaceObject,
 } from "../lib/controller/install/objects.ts";
 import { perform } from "../lib/controller/install/perform.ts";
-import { planCrds, planInstall, planUninstall, type Step } from "../lib/controller/install/plan.ts";
+import {
+  planCrds,
+  planInstall,
+  planUninstall,
+  requireUnusedCrds,
+  type Step,
+} from "../lib/controller/install/plan.ts";
 import { changedSettings, type InstallSettings, settingsOf } from "../lib/controller/install/settings.ts";
 import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
 import { CannotRun } from "../lib/core/failure.ts";
@@ -77,13 +83,15 @@ export async function install(
     note(`See it start: kubectl -n ${installation.namespace} rollout status deployment/${CONTROLLER_NAME}`);
 }
 
-export async function uninstall(flags: CommonFlags & { crds?: boolean }): Promise<void> {
+export async function uninstall(flags: CommonFlags & { crds?: boolean; force?: boolean }): Promise<void> {
   const namespace = controllerNamespace(flags);
   const client = await clientFor(flags);
   const steps = await planUninstall(client, namespace, flags.crds ?? false);
   if (steps.length === 0) return note("No controller is installed.");
+  if (!flags.force && flags.dryRun === "none") await requireUnusedCrds(client, steps);
   await run(client, steps, flags);
-  if (!flags.crds) note("The CRDs, your F5EPPs and their running pickers stay; --crds deletes them too.");
+  if (!flags.crds)
+    note("The CRDs, your F5EPPs and their running pickers stay; --crds --force deletes them too.");
 }
 
 function withKept(

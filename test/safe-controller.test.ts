@@ -21,7 +21,9 @@ suite("a serving picker", [...CONTROL_PLANE, "envoy", PODS], () => {
   const get = (...args) => cluster.get(...args, "-n", "llm");
   const respec = (spec) => kubectl("patch", "f5epp/chat", "--type=merge", "-p", JSON.stringify({ spec }));
   const says = (text) =>
-    eventually(async () => expect((await cluster.epp(["status", "-n", "llm", "-o", "wide"])).stdout).toContain(text));
+    eventually(async () =>
+      expect((await cluster.epp(["status", "-n", "llm", "-o", "wide"])).stdout).toContain(text),
+    );
 
   test("shows its decisions through Kubernetes, and not to another pod's address", async () => {
     await serving.send("seen");
@@ -56,6 +58,11 @@ suite("a serving picker", [...CONTROL_PLANE, "envoy", PODS], () => {
     await says("RollingOut");
     await get("configmap/llama-epp-config");
     await serving.send("still");
+  });
+
+  test("is not deleted by uninstall --crds", async () => {
+    const { code, stderr } = await cluster.epp(["uninstall", "--crds"]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining("F5EPP llm/chat would be deleted")]);
   });
 
   test("takes its Lease with it", async () => {

@@ -55,10 +55,8 @@ export function addInstall(program: Root): void {
   program
     .command("uninstall")
     .description("remove the in-cluster controller; F5EPPs and their pickers stay")
-    .option(
-      "--crds",
-      "also delete the CRDs that install added, with every F5EPP, picker and network function",
-    )
+    .option("--crds", "also delete the CRDs that install added")
+    .option("--force", "with --crds, delete every F5EPP, picker and network function too")
     .option("--dry-run", "only list what would be deleted")
     .addHelpText("after", WHERE)
     .addHelpText("after", examples("uninstall", "uninstall --crds --dry-run"))

@@ -1,9 +1,11 @@
 // Reads the cluster and decides every step first, so that a refused install or uninstall has written nothing.
 import { CRD_NAME, FOREIGN_CRD, isStillOurs } from "../../cluster/api/crd.ts";
+import { F5EPP_KIND } from "../../cluster/api/kinds.ts";
 import { MANAGED_BY, MANAGER } from "../../cluster/api/names.ts";
 import type { KubeClient } from "../../cluster/kube/client.ts";
 import {
   CRD,
+  crdNameOf,
   DEPLOYMENT,
   displayName,
   type Kind,
@@ -13,6 +15,7 @@ import {
   NAMESPACE,
 } from "../../cluster/kube/objects.ts";
 import { Invalid } from "../../core/failure.ts";
+import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../network-functions/kinds.ts";
 import { CONTROLLER_NAMES, type ControllerName } from "../reconcile/choices.ts";
 import { INSTALLATION_LABEL } from "./names.ts";
 import {
@@ -91,6 +94,19 @@ export async function planUninstall(
     if (live) steps.push({ verb: isStillOurs(live) ? "delete" : "keep", kind: CRD, object: live });
   }
   return steps;
+}
+
+/** Deleting a CRD deletes its objects, and with them whatever they run. */
+export async function requireUnusedCrds(client: KubeClient, steps: readonly Step[]): Promise<void> {
+  for (const kind of [F5EPP_KIND, NETWORK_FUNCTION_SET, NETWORK_FUNCTION] as Kind[]) {
+    if (!steps.some(({ verb, object }) => verb === "delete" && object.metadata.name === crdNameOf(kind)))
+      continue;
+    const [first] = (await client.list(kind, {})).items;
+    if (first)
+      throw new Invalid(
+        `${kind.kind} ${keyOf(first.metadata)} would be deleted with its CRD; delete it first, or pass --force`,
+      );
+  }
 }
 
 /** The steps that delete an installation's objects, the Deployment before its RBAC. */
