@@ -4,6 +4,11 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** The objects in a list. Anything but a list has none. */
+export function objectsIn(value: unknown): JsonObject[] {
+  return Array.isArray(value) ? value.filter(isObject) : [];
+}
+
 /** `patch` over `base`, key by key at every depth. A list is replaced whole. */
 export function mergeMaps(base: JsonObject = {}, patch: JsonObject = {}): JsonObject {
   const merged = Object.entries(patch).map(([key, value]) => {

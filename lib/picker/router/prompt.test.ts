@@ -32,6 +32,41 @@ test("key order and sampling settings do not change a prompt; tools and roles do
   expect(textOf({ messages: [{ role: "system", content: "hi" }] })).not.toBe(plain);
 });
 
+const billing = (hash) => `x-anthropic-billing-header: cc_version=2.1; cch=${hash};`;
+const marked = (turn, part) => (turn === 1 ? { ...part, cache_control: { type: "ephemeral" } } : part);
+const text = (text) => ({ type: "text", text });
+
+test.each([
+  ["a billing block", (turn) => ({ system: [text(billing(turn)), text("hello")], messages: [] })],
+  ["a billing line", (turn) => ({ messages: [{ role: "system", content: `${billing(turn)}\nhello` }] })],
+  ["a tool's cache mark", (turn) => ({ tools: [marked(turn, { name: "hello" })], messages: [] })],
+  [
+    "an image's cache mark",
+    (turn) => ({ messages: [{ role: "user", content: ["hello", marked(turn, { type: "image" })] }] }),
+  ],
+  [
+    "redacted thinking",
+    (turn) => ({
+      messages: [{ role: "assistant", content: [{ type: "redacted_thinking", data: turn }, text("hello")] }],
+    }),
+  ],
+  ["an item's id", (id) => ({ input: [{ type: "function_call", id, name: "f", arguments: "hello" }] })],
+  ["a reasoning item's id", (id) => ({ input: [{ type: "reasoning", id, summary: [text("hello")] }] })],
+])("%s is not part of the prompt", (_, body) => {
+  expect(textOf(body(1))).toContain("hello");
+  expect(textOf(body(1))).toBe(textOf(body(2)));
+});
+
+test.each([
+  { messages: [{ role: "user", content: [{ type: "tool_result", content: [{ type: "image" }] }] }] },
+  {
+    input: [{ type: "function_call_output", output: [{ type: "input_image", image_url: "a".repeat(9999) }] }],
+  },
+])("an image in a tool's result is media (%#)", (body) => {
+  expect(read(body).hasMedia).toBe(true);
+  expect(textOf(body).length).toBeLessThan(100);
+});
+
 test("an image counts by its identity, not its size", () => {
   const showing = (url) => textOf({ messages: [{ role: "user", content: [{ image_url: { url } }] }] });
   expect(showing("a".repeat(100_000)).length).toBe(showing("b").length);

@@ -1,7 +1,8 @@
 import { isObject, type JsonObject, nestsDeeperThan } from "../../core/json.ts";
 import type { PickRequest } from "../pick.ts";
 import { bytesOf } from "./json-bytes.ts";
-import { fingerprint, LONG_BYTES, type SkimLimits, skim } from "./skim.ts";
+import { hasMedia, partsOf, plainText } from "./prompt-text.ts";
+import { type SkimLimits, skim } from "./skim.ts";
 
 const MAX_NESTING = 128;
 /**
@@ -12,8 +13,6 @@ const MAX_NESTING = 128;
 const LIMITS: SkimLimits = { structures: 250_000, values: 2_000_000, bytes: 8 * 2 ** 20 };
 /** A parsed body takes about this many times its size again, in strings and token ids. */
 export const PARSED_COPIES = 3;
-/** Messages or prompts beyond this many are not compared. */
-const MAX_TURNS = 20_000;
 
 /** NaN and Infinity are not JSON, but Python's clients write them and the engines accept them. */
 const NON_FINITE = /(?:NaN|Infinity)(?=\s*[,\]}])/g;
@@ -105,51 +104,4 @@ function parse(text: string): unknown {
   } catch {
     return undefined;
   }
-}
-
-/** The shape is read from the body, because not every gateway passes the path on. */
-function partsOf(body: JsonObject): string[] {
-  const content =
-    body.messages ?? body.prompt ?? body.input ?? body.items ?? body.input_ids ?? body.token_ids ?? body.text;
-  if (content === undefined || content === null) return [];
-  const isTurns = Array.isArray(content) && typeof content[0] !== "number";
-  const turns = isTurns ? content.slice(0, MAX_TURNS).map(turnText) : [plainText(content)];
-  // Chat templates put these ahead of the first message.
-  return [plainText(body.tools), textOf(body.system ?? body.instructions), ...turns];
-}
-
-function hasMedia({ messages, input }: JsonObject): boolean {
-  const listed = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
-  return listed(messages ?? input).some(({ content }) =>
-    listed(content).some(({ type }) => typeof type === "string" && /image|audio|video/.test(type)),
-  );
-}
-
-function turnText(turn: unknown): string {
-  if (!isObject(turn) || typeof turn.role !== "string") return plainText(turn);
-  return `${turn.role}\n${textOf(turn.content)}${plainText(turn.tool_calls)}`;
-}
-
-function textOf(content: unknown): string {
-  return Array.isArray(content) ? content.map(partText).join("\n") : plainText(content);
-}
-
-/** In the Messages API, tool calls and their results are parts too, and most of an agent's prompt. */
-function partText(part: unknown): string {
-  if (!isObject(part)) return plainText(part);
-  const text = part.text ?? part.thinking ?? part.content ?? part.input;
-  if (text !== undefined) return textOf(text);
-  // An image stands in by its hash, or its base64 would drown the text.
-  return Bun.hash(JSON.stringify(part, withoutMedia)).toString(16).padStart(16, "0");
-}
-
-/** Gives what `skim` gives, so that a conversation keeps its prefix when it grows large. */
-function withoutMedia(_key: string, value: unknown): unknown {
-  if (typeof value !== "string" || value.length < LONG_BYTES) return value;
-  return fingerprint(value.length, (start, end) => value.slice(start, end));
-}
-
-function plainText(value: unknown): string {
-  if (value === undefined || value === null) return "";
-  return typeof value === "string" ? value : JSON.stringify(value);
 }
