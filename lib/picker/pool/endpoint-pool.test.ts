@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { text, user } from "../../../test/harness/chat.ts";
 import { startHub } from "../../../test/harness/hub.ts";
-import { A, pickerOver } from "../../../test/harness/picker.ts";
+import { A, B, C, D, page, pickerOver, times } from "../../../test/harness/picker.ts";
 import { eventually, TIMEOUT_MS } from "../../../test/harness/process.ts";
 import { byteTokenizer } from "../../../test/harness/tokenizers.ts";
 
@@ -26,6 +26,31 @@ test(
     }
     expect(seen).toEqual(["tokens cold", "tokens warm", "tokens cold", "tokens warm"]);
     expect(picker.report().tokenizer.name).toBe("org/base");
+  },
+  TIMEOUT_MS,
+);
+
+test(
+  "an idle pool is scraped seldom, and its next requests avoid a pod that has just gone to sleep or died",
+  async () => {
+    const awake = (value) => `${page()}vllm:engine_sleep_state{sleep_state="awake"} ${value}\n`;
+    const pages = { [A]: page(), [B]: awake(1), [C]: page(), [D]: page() };
+    const scrapedAt = [];
+    async function readMetrics(url) {
+      const { host } = new URL(url);
+      if (host === A) scrapedAt.push(performance.now());
+      return pages[host] ?? Promise.reject(Object.assign(new Error("refused"), { code: "ECONNREFUSED" }));
+    }
+    const gapsMs = () => [-1, -2, -3].map((last) => scrapedAt.at(last) - scrapedAt.at(last - 1));
+    using picker = await pickerOver(pages, { readMetrics });
+    await eventually(() => expect(Math.min(...gapsMs())).toBeGreaterThan(400));
+
+    pages[B] = awake(0);
+    delete pages[C];
+    pages[D] = new Promise(() => {});
+    const picks = await times(12, (index) => picker.send([user(text(`new ${index}`))]));
+    expect(picks.filter(({ address }) => address !== A && address !== D)).toEqual([]);
+    await eventually(() => expect(Math.max(...gapsMs())).toBeLessThan(400));
   },
   TIMEOUT_MS,
 );

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../../core/log.ts";
 import { EventFeed, type FeedSettings } from "../cache/event-feed.ts";
 import { type IndexSettings, PrefixIndex } from "../cache/prefix-index.ts";
@@ -14,7 +15,13 @@ const MAX_ADAPTERS = 10_000;
 const MAX_ADAPTER_NAME = 512;
 const REVIEW_MS = 50;
 /** Audits run once a second: sooner costs CPU for figures that move slowly. */
-const REVIEWS_PER_AUDIT = 20;
+const AUDIT_MS = 1000;
+/** With no work for this long, the pool is idle. Shorter makes more requests wait for a scrape. */
+const IDLE_AFTER_MS = 3000;
+/** An idle pool's period for scrapes and reviews. A sample outlives three of these before it is stale. */
+const IDLE_PERIOD_MS = 500;
+/** The longest that the first request to an idle pool waits for fresh samples. */
+const WAKE_MS = 50;
 
 interface EndpointPoolOptions
   extends Omit<ScraperOptions, "onLoad">,
@@ -36,8 +43,13 @@ export class EndpointPool {
   readonly #scraper: Scraper;
   readonly #modelLists: ModelLists | undefined;
   readonly #logger: Logger;
-  readonly #timer: Timer;
-  #reviews = 0;
+  readonly #intervalMs: number;
+  #timer: Timer;
+  #auditedAt = performance.now();
+  #activeAt = performance.now();
+  #isIdle = false;
+  #isClosed = false;
+  #waking: Promise<void> | undefined;
   readonly #onModel: (model: string) => void;
   readonly #adapters = new Set<string>();
   #endpoints: readonly TrackedEndpoint[] = [];
@@ -46,6 +58,7 @@ export class EndpointPool {
   constructor({ index, events, onModel, profiles, requiresStages, ...scraping }: EndpointPoolOptions) {
     const { logger, source, readMetrics, intervalMs, apiKey } = scraping;
     this.#logger = logger;
+    this.#intervalMs = intervalMs;
     this.index = new PrefixIndex(index);
     this.events = events && new EventFeed(events, this.index, logger);
     this.dispatcher = new Dispatcher({
@@ -108,12 +121,29 @@ export class EndpointPool {
     return this.#adapters.has(model);
   }
 
+  /**
+   * Call as a request arrives. An idle pool's samples are old, and a pod may have gone to sleep or died since,
+   * so the request must then wait for the promise.
+   */
+  wake(): Promise<void> | undefined {
+    this.#activeAt = performance.now();
+    if (!this.#isIdle) return this.#waking;
+    this.#setIdle(false);
+    if (this.#intervalMs >= IDLE_PERIOD_MS) return undefined;
+    this.#waking = Promise.race([this.#scraper.catchUp(), sleep(WAKE_MS)]).then(() => {
+      this.#waking = undefined;
+      this.#review();
+    });
+    return this.#waking;
+  }
+
   async refresh(): Promise<void> {
     await this.#scraper.refresh(this.#modelLists?.update(this.#endpoints, performance.now()));
     this.#review();
   }
 
   close(): void {
+    this.#isClosed = true;
     clearInterval(this.#timer);
     this.#scraper.stop();
     this.#modelLists?.close();
@@ -131,12 +161,23 @@ export class EndpointPool {
     const now = performance.now();
     this.dispatcher.review(now);
     estimateUnaccounted(this.#endpoints, now);
-    if (++this.#reviews % REVIEWS_PER_AUDIT !== 0) return;
+    if (this.#endpoints.some(hasWork)) this.#activeAt = now;
+    this.#setIdle(now - this.#activeAt > IDLE_AFTER_MS);
+    if (now - this.#auditedAt < AUDIT_MS) return;
+    this.#auditedAt = now;
     void this.#modelLists?.update(this.#endpoints, now);
     for (const endpoint of this.#endpoints) this.#audit(endpoint);
     const miscounting = this.#endpoints.filter(({ audit }) => audit.distrustsTokens).length;
     const audited = this.#endpoints.filter(({ audit }) => audit.hasCounts).length;
     this.distrustsTokens = miscounting > audited / 2 && !this.index.followsEvents(now);
+  }
+
+  #setIdle(isIdle: boolean): void {
+    if (isIdle === this.#isIdle || this.#isClosed) return;
+    this.#isIdle = isIdle;
+    this.#scraper.setPeriod(isIdle ? IDLE_PERIOD_MS : 0);
+    clearInterval(this.#timer);
+    this.#timer = setInterval(() => this.#review(), isIdle ? IDLE_PERIOD_MS : REVIEW_MS).unref();
   }
 
   #audit(endpoint: TrackedEndpoint): void {
@@ -162,4 +203,9 @@ export class EndpointPool {
     this.#model = load.model;
     this.#onModel(load.model);
   }
+}
+
+/** Work that came another way counts too, because saturation and the autoscaling signal follow it. */
+function hasWork({ inFlight, load }: TrackedEndpoint): boolean {
+  return inFlight > 0 || Boolean(load?.running || load?.waiting);
 }

@@ -12,6 +12,7 @@ import { MetricsConnection, type MetricsSource, ScrapeError } from "./metrics-co
 const TIMEOUT_MS = 5000;
 /** Scrapes per timer tick. More needs fewer ticks, and delays a pick that arrives during one. */
 const ENDPOINTS_PER_TURN = 20;
+const MIN_TURN_MS = 5;
 /** The counters are spread over the whole page, so they are read less often than the load. */
 const TOTALS_PERIOD_MS = 1000;
 
@@ -48,10 +49,12 @@ export class Scraper {
   /** Each period has this many turns, and each endpoint is scraped in one of them. */
   #turns = 0;
   #turn = 0;
+  #periodMs: number;
   #isStopped = false;
 
   constructor(options: ScraperOptions) {
     this.#options = options;
+    this.#periodMs = options.intervalMs;
   }
 
   /** Replaces the pool, and scrapes its new members at once. */
@@ -61,13 +64,24 @@ export class Scraper {
     this.#targets = new Map(wanted.map((each) => [each, before.get(each) ?? this.#open(each)]));
     for (const [endpoint, { page }] of before) if (!this.#targets.has(endpoint)) page.drop(new Error("gone"));
     for (const [endpoint, target] of this.#targets) if (!before.has(endpoint)) void this.#scrape(target);
+    if (this.#turnsNeeded() !== this.#turns) this.#schedule();
+  }
 
-    const { intervalMs } = this.#options;
-    const turns = Math.min(Math.ceil(wanted.length / ENDPOINTS_PER_TURN), Math.ceil(intervalMs / 5));
-    if (turns === this.#turns) return;
-    this.#turns = turns;
-    clearInterval(this.#timer);
-    if (turns > 0) this.#timer = setInterval(() => this.#tick(), intervalMs / turns).unref();
+  /** Scrapes at this period, or at the configured one if that is longer. */
+  setPeriod(periodMs: number): void {
+    const before = this.#periodMs;
+    this.#periodMs = Math.max(periodMs, this.#options.intervalMs);
+    if (this.#periodMs !== before) this.#schedule();
+  }
+
+  /** Scrapes every endpoint now. It does not wait for those that are failing or slow already. */
+  catchUp(): Promise<unknown> {
+    const awaited = this.#targets.values().flatMap((target) => {
+      const isTroubled = target.running || target.endpoint.scrapeError;
+      const scraping = this.#scrape(target);
+      return isTroubled ? [] : [scraping];
+    });
+    return Promise.all(awaited);
   }
 
   /** Resolves when each endpoint has answered a scrape that began after this call, or failed to, and `other` is done. */
@@ -107,6 +121,17 @@ export class Scraper {
       startedAt: 0,
       totalsAt: Number.NEGATIVE_INFINITY,
     };
+  }
+
+  #turnsNeeded(): number {
+    const turns = Math.ceil(this.#targets.size / ENDPOINTS_PER_TURN);
+    return Math.min(turns, Math.ceil(this.#options.intervalMs / MIN_TURN_MS));
+  }
+
+  #schedule(): void {
+    this.#turns = this.#turnsNeeded();
+    clearInterval(this.#timer);
+    if (this.#turns > 0) this.#timer = setInterval(() => this.#tick(), this.#periodMs / this.#turns).unref();
   }
 
   #tick(): void {

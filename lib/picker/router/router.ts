@@ -67,8 +67,10 @@ export class Router {
   /** `prompt` spares reading a body that the caller has read already. */
   async pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused> {
     const startedAt = performance.now();
+    const waking = isReadOnly(request.headers ?? {}) ? undefined : this.#options.pool.wake();
     const reading = prompt ?? readPrompt(request.body, request.headers ?? {}, request.reserve);
     const job = this.#read(request, reading instanceof Promise ? await reading : reading, startedAt);
+    if (waking) await waking;
     const refusal = this.#admit(job);
     if (refusal) return this.#refuse(job, refusal);
 
