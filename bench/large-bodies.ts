@@ -2,8 +2,16 @@
 //   bun bench/large-bodies.ts [SECONDS]
 import { percentile } from "../lib/core/percentile.ts";
 import { startPod } from "../lib/simulation/simulator/pod.ts";
-import { startServe } from "../test/harness/binary.ts";
-import { imageBody, uploader } from "../test/harness/uploads.ts";
+import { harness } from "./cluster.ts";
+import { megabytesOf } from "./cost/usage.ts";
+
+const { startServe } = await harness<{
+  startServe(args: string[]): Promise<{ pid: number; extProc: string; stop(): Promise<unknown> }>;
+}>("binary");
+const { imageBody, uploader } = await harness<{
+  imageBody(bytes: number): Buffer;
+  uploader(address: string): Disposable & { send(body: Buffer): Promise<number> };
+}>("uploads");
 
 const MB = 1e6;
 const LOADS = {
@@ -20,10 +28,11 @@ const [seconds = "10", address, load] = process.argv.slice(2);
 const deadline = (): number => performance.now() + 1000 * Number(seconds);
 
 /** Runs in a process of its own, so that it does not delay the client that is timed. */
-async function sendLarge(): Promise<void> {
-  const { clients, body } = LOADS[load];
-  const [bytes, end, statuses] = [body(), deadline(), {}];
-  using client = uploader(address);
+async function sendLarge(picker: string): Promise<void> {
+  const { clients, body } = LOADS[load as keyof typeof LOADS];
+  const [bytes, end] = [body(), deadline()];
+  const statuses: Record<number, number> = {};
+  using client = uploader(picker);
   async function repeat(): Promise<void> {
     for (; performance.now() < end; await Bun.sleep(500)) {
       const status = await client.send(bytes);
@@ -47,13 +56,13 @@ async function measure(name: string, endpoint: string): Promise<object> {
     times.push(performance.now() - start);
   }
   const statuses = (await large.stdout.text()).trim();
-  const [, peakKib] = /VmHWM:\s*(\d+)/.exec(await Bun.file(`/proc/${picker.pid}/status`).text());
+  const peakMB = Math.round(megabytesOf(picker.pid, "peak"));
   await picker.stop();
   const [p50, p99] = [50, 99].map((rank) => percentile(times, rank).toFixed(1));
-  return { load: name, p50, p99, refused, peakMiB: Math.round(peakKib / 1024), statuses };
+  return { load: name, p50, p99, refused, peakMB, statuses };
 }
 
-if (address) await sendLarge();
+if (address) await sendLarge(address);
 else {
   const pod = startPod({ name: "a" });
   const rows = [];

@@ -1,7 +1,6 @@
 import { Command } from "@commander-js/extra-typings";
 import { Failure } from "../lib/core/failure.ts";
-import { cost } from "./cost/main.ts";
-import { proxy } from "./proxy/main.ts";
+import { cost, proxy } from "./cost/main.ts";
 import { live } from "./routing/live.ts";
 import { routing } from "./routing/main.ts";
 

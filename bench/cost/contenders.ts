@@ -1,110 +1,143 @@
-import { readFileSync } from "node:fs";
+// Each way to put one URL before some pods: a picker with Envoy, or a proxy.
 import { join } from "node:path";
-import { POOL_CONFIG_API_VERSION } from "../../lib/picker/config/pool-config.ts";
 import { BINARY, harness } from "../cluster.ts";
-import type { Pool } from "./stage.ts";
-
-const CLOCK_TICKS_PER_SECOND = 100;
-const WEIGHTS = { "queue-scorer": 2, "kv-cache-utilization-scorer": 2, "prefix-cache-scorer": 3 };
-
-/** Upstream's default, which both sides load unchanged. */
-const EQUIVALENT = {
-  apiVersion: POOL_CONFIG_API_VERSION,
-  kind: "EndpointPickerConfig",
-  plugins: Object.keys(WEIGHTS).map((type) => ({ type })),
-  schedulingProfiles: [
-    {
-      name: "default",
-      plugins: Object.entries(WEIGHTS).map(([pluginRef, weight]) => ({ pluginRef, weight })),
-    },
-  ],
-};
 
 export interface Contender {
   name: string;
-  command(configFile: string): string[];
-  /** It is not measured until its metrics show this. */
-  readyWhen?: RegExp;
+  start(pods: readonly string[]): Promise<Running>;
 }
 
 export interface Running extends AsyncDisposable {
-  port: number;
-  /** Of all its threads, in the kernel and out. */
-  cpuSeconds(): number;
-  peakMegabytes(): number;
+  url: string;
+  /** Of the picker or the proxy. */
+  pid?: number;
+  envoyPid?: number;
 }
 
-const SERVE = [BINARY, "serve", "--log-level=error"];
-
-export const OURS: Contender = {
-  name: "ours, equivalent plugins",
-  command: (configFile) => [...SERVE, `--config-file=${configFile}`],
-};
-
-export function oursByDefault(tokenizer: string): Contender {
-  return {
-    name: "ours, default",
-    command: () => [...SERVE, `--tokenizer-path=${tokenizer}`],
-    readyWhen: /^epp_tokenizer_state\{state="ready"/m,
-  };
+interface Process {
+  pid: number;
+  stop(): Promise<unknown>;
 }
 
-/** Upstream's picker, or any that takes its flags. */
-export function peer(path: string): Contender {
-  const off = ["secure-serving", "metrics-endpoint-auth", "tracing", "enable-pprof"].map(
-    (flag) => `--${flag}=false`,
-  );
-  return {
-    name: `peer ${path.split("/").at(-1)}`,
-    command: (file) => [path, ...off, "-v=0", `--config-file=${file}`],
-  };
+interface EnvoyOptions {
+  request?: string;
+  response?: string;
+  pods?: readonly string[];
+  adjust?(config: object, http: { http_filters: object[] }): void;
 }
 
-export interface Processes {
+const { scratch, freePorts, start } = await harness<{
   scratch(): string;
   freePorts(count: number): number[];
-  start(
-    command: string[],
-    env: object,
-  ): { pid: number; until(check: () => Promise<void>): Promise<void>; stop(): Promise<unknown> };
-}
+  start(command: string[]): Process & { until(check: () => Promise<void>): Promise<void> };
+}>("process");
+const { startEnvoy } = await harness<{
+  startEnvoy(picker: string, options: EnvoyOptions): Promise<Process & { url: string }>;
+}>("envoy");
 
-export function cpuSecondsOf(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8")
-    .replace(/.*\) /, "")
-    .split(" ")
-    .slice(11, 13);
-  return (Number(user) + Number(system)) / CLOCK_TICKS_PER_SECOND;
-}
+const TOKENIZER_READY = /^epp_tokenizer_state\{state="ready"/m;
 
-export function peakMegabytesOf(pid: number): number {
-  return (1024 * Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1])) / 1e6;
-}
-
-export async function start({ command, readyWhen = /^/ }: Contender, pool: Pool): Promise<Running> {
-  const { scratch, freePorts, start } = await harness<Processes>("process");
-  const configFile = join(scratch(), "pool.yaml");
-  await Bun.write(configFile, JSON.stringify(EQUIVALENT));
-  const [port = 0, health, metrics] = freePorts(3);
-  const process = start(
-    [
-      ...command(configFile),
-      ...[`--pool-name=${pool.name}`, `--pool-namespace=${pool.namespace}`],
-      ...[`--grpc-port=${port}`, `--grpc-health-port=${health}`, `--metrics-port=${metrics}`],
-    ],
-    pool.env,
-  );
+/** Starts a program, and waits until one of its pages matches. */
+async function launch(command: string[], page: string, ready = /^/): Promise<Process> {
+  const process = start(command);
   await process.until(async () => {
-    const page = await (await fetch(`http://127.0.0.1:${metrics}/metrics`, { proxy: false })).text();
-    const ready = Number(/^inference_pool_ready_pods\S* (\d+)/m.exec(page)?.[1]);
-    if (ready !== pool.addresses.length || !readyWhen.test(page))
-      throw new Error("the picker did not get ready");
+    const response = await fetch(page);
+    if (!response.ok || !ready.test(await response.text())) throw new Error(`${command[0]} is not ready`);
   });
+  return process;
+}
 
+function running(url: string, own: Process | undefined, envoy?: Process): Running {
   return {
-    port,
-    cpuSeconds: () => cpuSecondsOf(process.pid),
-    peakMegabytes: () => peakMegabytesOf(process.pid),
-    [Symbol.asyncDispose]: async () => void (await process.stop()),
+    url,
+    pid: own?.pid,
+    envoyPid: envoy?.pid,
+    [Symbol.asyncDispose]: async () => void (await Promise.all([own?.stop(), envoy?.stop()])),
+  };
+}
+
+async function behindEnvoy(command: string[], ready?: RegExp, options: EnvoyOptions = {}): Promise<Running> {
+  const [grpc, health, metrics] = freePorts(3);
+  const ports = [`--grpc-port=${grpc}`, `--grpc-health-port=${health}`, `--metrics-port=${metrics}`];
+  const picker = await launch([...command, ...ports], `http://127.0.0.1:${metrics}/metrics`, ready);
+  const envoy = await startEnvoy(`127.0.0.1:${grpc}`, options);
+  return running(envoy.url, picker, envoy);
+}
+
+/** Round robin, with no picker: what the gateway costs in any case. */
+export const ENVOY_ALONE: Contender = {
+  name: "Envoy alone",
+  async start(pods) {
+    const envoy = await startEnvoy("127.0.0.1:1", { pods, adjust: (_, http) => http.http_filters.shift() });
+    return running(envoy.url, undefined, envoy);
+  },
+};
+
+export function ourPicker(name: string, tokenizer: string, envoy?: EnvoyOptions): Contender {
+  const serve = [BINARY, "serve", "--log-level=error", `--tokenizer-path=${tokenizer}`];
+  return { name, start: (pods) => behindEnvoy([...serve, `--endpoints=${pods}`], TOKENIZER_READY, envoy) };
+}
+
+/** With the plugins of its default guide, which estimate tokens from the prompt's bytes. */
+export function llmD(program: string): Contender {
+  const producers = ["approx-prefix-cache-producer", "inflight-load-producer"];
+  const profile = ["prefix-cache-affinity-filter", "token-load-scorer"];
+  const off = ["secure-serving", "metrics-endpoint-auth", "tracing", "enable-pprof"];
+  return {
+    name: "llm-d",
+    async start(pods) {
+      const [path, file] = [join(scratch(), "endpoints.yaml"), join(scratch(), "config.yaml")];
+      const endpoints = pods.map((pod, index) => {
+        const [address, port] = pod.split(":");
+        return { name: `pod-${index}`, address, port };
+      });
+      const config = {
+        apiVersion: "llm-d.ai/v1alpha1",
+        kind: "EndpointPickerConfig",
+        plugins: [
+          ...[...producers, ...profile].map((type) => ({ type })),
+          { type: "file-discovery", parameters: { path } },
+        ],
+        schedulingProfiles: [{ name: "default", plugins: profile.map((pluginRef) => ({ pluginRef })) }],
+        dataLayer: { discovery: { pluginRef: "file-discovery" } },
+      };
+      await Bun.write(path, JSON.stringify({ endpoints }));
+      await Bun.write(file, JSON.stringify(config));
+      const flags = [...off.map((flag) => `--${flag}=false`), "-v=0", "--pool-name=bench"];
+      return behindEnvoy([program, ...flags, `--config-file=${file}`]);
+    },
+  };
+}
+
+/** Without a tokenizer it compares prompts as text. */
+export function ourProxy(name: string, tokenizer?: string): Contender {
+  const proxy = [
+    BINARY,
+    "proxy",
+    "--log-level=error",
+    tokenizer ? `--tokenizer-path=${tokenizer}` : "--text-only",
+  ];
+  return {
+    name,
+    async start(pods) {
+      const [port] = freePorts(1);
+      const url = `http://127.0.0.1:${port}`;
+      const command = [...proxy, `--port=${port}`, `--endpoints=${pods}`];
+      return running(url, await launch(command, `${url}/metrics`, tokenizer ? TOKENIZER_READY : undefined));
+    },
+  };
+}
+
+/** smg and vllm-router take the same flags. */
+export function rustRouter(name: string, ...program: string[]): Contender {
+  return {
+    name,
+    async start(pods) {
+      const [port, metrics] = freePorts(2);
+      const url = `http://127.0.0.1:${port}`;
+      const flags = `--host 127.0.0.1 --port ${port} --prometheus-host 127.0.0.1 --prometheus-port ${metrics} --log-level error --policy cache_aware --worker-urls`;
+      const command = [...program, ...flags.split(" "), ...pods.map((pod) => `http://${pod}`)];
+      return running(url, await launch(command, `${url}/readiness`));
+    },
   };
 }

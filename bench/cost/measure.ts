@@ -1,68 +1,88 @@
+import pLimit from "p-limit";
 import { percentile } from "../../lib/core/percentile.ts";
-import { type Contender, type Running, start } from "./contenders.ts";
-import { type Call, Gateway, type Routed } from "./gateway.ts";
-import { openLoop } from "./load.ts";
-import type { Pool } from "./stage.ts";
+import { harness } from "../cluster.ts";
+import type { Contender, Running } from "./contenders.ts";
+import { type Engines, timeToFirstChunk } from "./stage.ts";
+import type { Traffic } from "./traffic.ts";
+import { cpuSecondsOf, megabytesOf } from "./usage.ts";
 
-const IDLE_SECONDS = 2;
+const { eventually } = await harness<{ eventually<T>(check: () => Promise<T>): Promise<T> }>("process");
+
+export const CHUNK_GAP_MS = 5;
+const WARM_UP_CLIENTS = 4;
 
 export interface Load {
-  traffic(): () => Call;
+  traffic(): Traffic;
   perSecond: number;
-  seconds: number;
-  chunkGapMs?: number;
-  /** Sent meanwhile on a connection of its own, and not timed. */
-  beside?: { traffic(): () => Call; perSecond: number };
+  /** Of each reply. */
+  chunks: number;
+  /** Requests sent before any is measured, so that a JIT compiler has done its work. */
+  warmUp: number;
+  /** Sent meanwhile, and not timed. */
+  beside?: Pick<Load, "traffic" | "perSecond">;
 }
 
-export interface Figures {
-  cpuMicros: number;
-  /** With what the picker spends when idle taken off. */
-  netMicros: number;
-  p50Ms: number;
-  p99Ms: number;
-  idleCores: number;
-  megabytes: number;
-}
+/** CPU is for each request, idle work included. Times are to the first chunk. */
+export type Figures = Record<"cpuMs" | "envoyCpuMs" | "p50Ms" | "p99Ms" | "megabytes", number>;
 
-export async function coresWhileIdle(picker: Running, seconds: number): Promise<number> {
-  const [before, startedAt] = [picker.cpuSeconds(), performance.now()];
-  await Bun.sleep(1000 * seconds);
-  return (1000 * (picker.cpuSeconds() - before)) / (performance.now() - startedAt);
-}
+/** With no contender, requests go straight to a pod. */
+export async function measure(
+  contender: Contender | undefined,
+  engines: Engines,
+  { traffic, perSecond, chunks, warmUp, beside }: Load,
+  seconds: number,
+): Promise<Figures> {
+  await using running = await contender?.start(engines.addresses);
+  const url = running?.url ?? `http://${engines.addresses[0]}`;
+  const sender = (next: Traffic) => (): Promise<number> => timeToFirstChunk(url, next());
+  const send = sender(traffic());
+  await engines.setPace({ chunks: 5, gapMs: 0 });
+  await eventually(send);
+  if (running) await pLimit(WARM_UP_CLIENTS).map(Array(warmUp), send);
+  await engines.setPace({ chunks, gapMs: CHUNK_GAP_MS });
+  if (running) await openLoop(send, perSecond, 1);
 
-/** Starts the contender, warms it up with the same load for half as long, and measures it. */
-export async function measure(contender: Contender, pool: Pool, load: Load): Promise<Figures> {
-  const { perSecond, seconds, chunkGapMs, beside } = load;
-  await using picker = await start(contender, pool);
-  using gateway = new Gateway(picker.port, pool.addresses, chunkGapMs);
-  using other = new Gateway(picker.port, pool.addresses);
-  const [next, nextBeside] = [load.traffic(), beside?.traffic()];
-  async function run(duration: number): Promise<Routed[]> {
-    const background =
-      nextBeside && openLoop(() => other.exchange(nextBeside()), beside?.perSecond ?? 0, duration);
-    const answers = await openLoop(() => gateway.exchange(next()), perSecond, duration);
-    await background;
-    return answers;
-  }
-
-  await run(seconds / 2);
-  const [before, startedAt] = [picker.cpuSeconds(), performance.now()];
-  const answers = await run(seconds);
-  const [spent, elapsed] = [picker.cpuSeconds() - before, (performance.now() - startedAt) / 1000];
-  // The first moments after a load still hold its garbage collection.
-  await Bun.sleep(500);
-  const idleCores = await coresWhileIdle(picker, IDLE_SECONDS);
-
-  const added = answers.map(({ addedMs }) => addedMs);
+  const spent = cpuMeter(running);
+  const background = beside && openLoop(sender(beside.traffic()), beside.perSecond, seconds);
+  const waits = await openLoop(send, perSecond, seconds);
+  await background;
+  const [cpuMs = 0, envoyCpuMs = 0] = spent().map((cpuSeconds) => (1000 * cpuSeconds) / waits.length);
   return {
-    cpuMicros: (1e6 * spent) / answers.length,
-    netMicros: (1e6 * (spent - idleCores * elapsed)) / answers.length,
-    p50Ms: percentile(added, 50),
-    p99Ms: percentile(added, 99),
-    idleCores,
-    megabytes: picker.peakMegabytes(),
+    cpuMs,
+    envoyCpuMs,
+    p50Ms: percentile(waits, 50),
+    p99Ms: percentile(waits, 99),
+    megabytes: running?.pid ? megabytesOf(running.pid, "peak") : 0,
   };
+}
+
+export async function coresWhileIdle(
+  contender: Contender,
+  engines: Engines,
+  seconds: number,
+): Promise<number> {
+  await using running = await contender.start(engines.addresses);
+  await Bun.sleep(1000 * seconds);
+  const spent = cpuMeter(running);
+  await Bun.sleep(1000 * seconds);
+  return (spent()[0] ?? 0) / seconds;
+}
+
+/** Gives the CPU seconds that the picker or proxy, and then Envoy, have used since this call. */
+function cpuMeter(running: Running | undefined): () => number[] {
+  const read = (): number[] => [running?.pid, running?.envoyPid].map((pid) => (pid ? cpuSecondsOf(pid) : 0));
+  const before = read();
+  return () => read().map((now, index) => now - (before[index] ?? 0));
+}
+
+/** Sends at a fixed rate whatever the answers do, so that a stall shows in the latencies. */
+async function openLoop<T>(send: () => Promise<T>, perSecond: number, seconds: number): Promise<T[]> {
+  const answers: Promise<T>[] = [];
+  for (const startedAt = performance.now(); answers.length < perSecond * seconds; ) {
+    answers.push(send());
+    await Bun.sleep(startedAt + (1000 * answers.length) / perSecond - performance.now());
+  }
+  return Promise.all(answers);
 }
 
 /** Runs each in turn, round after round, and gives the median of each of its figures. */

@@ -1,64 +1,42 @@
 import { join } from "node:path";
 import { linesOf } from "../../lib/core/streams.ts";
-import { type Cluster, harness, startCluster } from "../cluster.ts";
+import type { Pace } from "./engines.ts";
 
-const POD_PORT = 8000;
-
-export interface Pool {
-  name: string;
-  namespace: string;
+export interface Engines extends Disposable {
   addresses: string[];
-  /** Has KUBECONFIG. */
-  env: Cluster["env"];
+  setPace(pace: Pace): Promise<unknown>;
+  openStreams(): Promise<number>;
 }
 
-/** An InferencePool whose pods are Ready at these addresses. They must all have one port. */
-export async function createPool(cluster: Cluster, addresses: string[]): Promise<Pool> {
-  const { inferencePool } = await harness<{ inferencePool(namespace: string): { spec: object } }>("fixtures");
-  const namespace = await cluster.newNamespace();
-  const pool = inferencePool(namespace);
-  const targetPorts = [{ number: Number(addresses[0]?.split(":")[1]) }];
-  await cluster.apply(
-    { ...pool, spec: { ...pool.spec, targetPorts } },
-    { apiVersion: "v1", kind: "ServiceAccount", metadata: { name: "default", namespace } },
-  );
-  const pods = `/api/v1/namespaces/${namespace}/pods`;
-  for (const [index, address] of addresses.entries()) {
-    const metadata = { name: `pod-${index}`, labels: { app: "llama" } };
-    const pod = await cluster.api("POST", pods, {
-      metadata,
-      spec: { containers: [{ name: "vllm", image: "none" }] },
-    });
-    const status = { podIP: address.split(":")[0], conditions: [{ type: "Ready", status: "True" }] };
-    await cluster.api("PUT", `${pods}/${metadata.name}/status`, { ...pod, status });
-  }
-  return { name: "llama", namespace, addresses, env: cluster.env };
-}
-
+/** Each pod has an address of loopback, so call `isolate` first. */
 export function podAddresses(count: number): string[] {
-  return Array.from(
-    { length: count },
-    (_, pod) => `127.1.${Math.floor(pod / 250)}.${(pod % 250) + 1}:${POD_PORT}`,
-  );
+  return Array.from({ length: count }, (_, pod) => `127.1.0.${pod + 1}:8000`);
 }
 
-export interface Stage extends AsyncDisposable {
-  poolOf(pods: number): Promise<Pool>;
-}
-
-/** What every contender shares: the API server, and pods that serve a metrics page. */
-export async function startStage(): Promise<Stage> {
-  const cluster = await startCluster();
-  const pods = Bun.spawn([process.execPath, join(import.meta.dir, "pods.ts"), String(POD_PORT)], {
+export async function startEngines(count: number): Promise<Engines> {
+  const addresses = podAddresses(count);
+  const child = Bun.spawn([process.execPath, join(import.meta.dir, "engines.ts"), ...addresses], {
     stdin: "pipe",
   });
-  await linesOf(new Response(pods.stdout)).next();
-  const pools = new Map<number, Promise<Pool>>();
+  await linesOf(new Response(child.stdout)).next();
+  const url = `http://${addresses[0]}`;
   return {
-    poolOf: (count) => pools.getOrInsertComputed(count, () => createPool(cluster, podAddresses(count))),
-    async [Symbol.asyncDispose]() {
-      pods.kill();
-      await cluster[Symbol.asyncDispose]();
-    },
+    addresses,
+    setPace: (pace) => fetch(`${url}/pace`, { method: "POST", body: JSON.stringify(pace) }),
+    openStreams: async () => Number(await (await fetch(`${url}/open`)).text()),
+    [Symbol.dispose]: () => child.kill(),
   };
+}
+
+/** Sends a chat, and reads its whole answer. Anything but a complete one throws. */
+export async function timeToFirstChunk(url: string, body: string | Uint8Array): Promise<number> {
+  const sentAt = performance.now();
+  const headers = { "content-type": "application/json" };
+  const response = await fetch(`${url}/v1/chat/completions`, { method: "POST", headers, body });
+  let firstAt: number | undefined;
+  let last: Uint8Array = new Uint8Array();
+  for await (last of response.body ?? []) firstAt ??= performance.now();
+  if (firstAt === undefined || !Buffer.from(last).includes("[DONE]"))
+    throw new Error(`${url} answered ${response.status}: ${Buffer.from(last)}`);
+  return firstAt - sentAt;
 }

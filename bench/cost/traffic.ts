@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../cluster.ts";
-import type { Call } from "./gateway.ts";
+
+/** Gives the body of the next request. */
+export type Traffic = () => Buffer;
 
 const BYTES_PER_TOKEN = 4;
 const TURN_TOKENS = 500;
@@ -20,38 +22,32 @@ const PROSE: string = Array.from(
 
 let serial = 0;
 
-function message(role: string, tokens: number): { json: string; marker: string } {
-  const marker = `[${serial++}]`;
+function message(role: string, tokens: number): string {
   const start = Math.floor(Math.random() * (PROSE.length - tokens * BYTES_PER_TOKEN));
-  return {
-    marker,
-    json: `{"role":"${role}","content":"${marker} ${PROSE.slice(start, start + tokens * BYTES_PER_TOKEN)}"}`,
-  };
+  return `{"role":"${role}","content":"[${serial++}] ${PROSE.slice(start, start + tokens * BYTES_PER_TOKEN)}"}`;
 }
 
-function call(earlier: string, last: { json: string; marker: string }, chunks: number): Call {
-  const body = Buffer.from(`{"model":"bench","stream":true,"messages":[${earlier}${last.json}]}`);
-  return { body, marker: last.marker, chunks };
+function bodyOf(earlier: string, last: string): Buffer {
+  return Buffer.from(`{"model":"bench","stream":true,"messages":[${earlier}${last}]}`);
 }
 
 /** A quarter of each prompt is a shared system prompt, and the rest is new. */
-export function shortChats(tokens: number, chunks: number): () => Call {
-  const system = `${message("system", tokens / 4).json},`;
-  return () => call(system, message("user", (3 * tokens) / 4), chunks);
+export function shortChats(tokens: number): Traffic {
+  const system = `${message("system", tokens / 4)},`;
+  return () => bodyOf(system, message("user", (3 * tokens) / 4));
 }
 
 /** Prompts that share nothing. */
-export function coldPrompts(tokens: number): () => Call {
-  return () => call("", message("user", tokens), 1);
+export function coldPrompts(tokens: number): Traffic {
+  return () => bodyOf("", message("user", tokens));
 }
 
 /**
  * Conversations of about this length take turns, and each turn adds 1,000 new tokens. One that has grown
  * by a fifth goes back to its first nine tenths, as when a user edits a message.
  */
-export function longChats(tokens: number): () => Call {
-  const turn = (): string =>
-    `${message("user", TURN_TOKENS).json},${message("assistant", TURN_TOKENS).json},`;
+export function longChats(tokens: number): Traffic {
+  const turn = (): string => `${message("user", TURN_TOKENS)},${message("assistant", TURN_TOKENS)},`;
   const chats = Array.from({ length: CONVERSATIONS }, () => {
     const opening = Array.from({ length: (0.9 * tokens) / (2 * TURN_TOKENS) }, turn).join("");
     return { opening, history: opening };
@@ -61,7 +57,7 @@ export function longChats(tokens: number): () => Call {
     const chat = chats[next++ % CONVERSATIONS] as (typeof chats)[number];
     if (chat.history.length > 1.1 * tokens * BYTES_PER_TOKEN) chat.history = chat.opening;
     const [earlier, question] = [chat.history, message("user", TURN_TOKENS)];
-    chat.history += `${question.json},${message("assistant", TURN_TOKENS).json},`;
-    return call(earlier, question, 1);
+    chat.history += `${question},${message("assistant", TURN_TOKENS)},`;
+    return bodyOf(earlier, question);
   };
 }

@@ -1,13 +1,13 @@
 // The replay's comparison again, in real time: real pickers behind Envoy, in front of simulated engines.
 import { join, resolve } from "node:path";
 import { Command } from "@commander-js/extra-typings";
-import { integer, repeated } from "../../cmd/flags.ts";
+import { integer } from "../../cmd/flags.ts";
 import { startPod } from "../../lib/simulation/simulator/pod.ts";
 import { seeded, words } from "../../lib/simulation/simulator/text.ts";
 import { tokenizerFiles } from "../../lib/simulation/simulator/tokenizer.ts";
-import { harness, isolate, startCluster } from "../cluster.ts";
-import { type Contender, oursByDefault, peer, start } from "../cost/contenders.ts";
-import { createPool, type Pool, podAddresses } from "../cost/stage.ts";
+import { harness, isolate } from "../cluster.ts";
+import { type Contender, llmD, ourPicker } from "../cost/contenders.ts";
+import { podAddresses } from "../cost/stage.ts";
 import { capacityOf } from "./capacity.ts";
 import { ENGINE_MODEL, TRACE_BLOCK } from "./engine-model.ts";
 import { describe, type Result, resultOf } from "./results.ts";
@@ -61,21 +61,17 @@ async function timeToFirstToken(url: string, { atMs, body }: Timed): Promise<num
   return firstAt - sentAt;
 }
 
-async function play(contender: Contender, pool: Pool, requests: readonly Timed[]): Promise<Result> {
+async function play(contender: Contender, addresses: string[], requests: readonly Timed[]): Promise<Result> {
   await using stack = new AsyncDisposableStack();
-  const pods = pool.addresses.map((address) => {
+  const pods = addresses.map((address) => {
     const [host, port] = address.split(":");
     const model = { ...ENGINE_MODEL, blockSize: 16 };
     return stack.adopt(startPod({ name: address, host, port: Number(port), model }), (pod) => pod.stop());
   });
   await Promise.all(pods.map((pod) => pod.publish(EVENTS_PORT)));
-  const picker = stack.use(await start(contender, pool));
-  const { startEnvoy } = await harness<{
-    startEnvoy(picker: string): Promise<{ url: string; stop(): Promise<void> }>;
-  }>("envoy");
-  const envoy = stack.adopt(await startEnvoy(`127.0.0.1:${picker.port}`), (started) => started.stop());
+  const { url } = stack.use(await contender.start(addresses));
 
-  const waits = await Promise.all(requests.map((request) => timeToFirstToken(envoy.url, request)));
+  const waits = await Promise.all(requests.map((request) => timeToFirstToken(url, request)));
   return resultOf(
     waits,
     pods.map(({ engine }) => engine),
@@ -85,10 +81,10 @@ async function play(contender: Contender, pool: Pool, requests: readonly Timed[]
 export const live = new Command("live")
   .description("play the start of a trace through Envoy and real pickers, at 80% of capacity")
   .requiredOption("--trace <file>", "requests in Mooncake's format")
-  .option("--peer <path>", "upstream's picker, or one that takes its flags; may be repeated", repeated)
+  .option("--llm-d <path>", "llm-d's picker")
   .option("--pods <count>", "simulated pods", integer(2, FULL_POOL), 8)
   .option("--seconds <count>", "of arrivals", integer(5, 3600), 120)
-  .action(async ({ trace, peer: paths = [], pods, seconds }) => {
+  .action(async ({ trace, llmD: peer, pods, seconds }) => {
     // Bun would otherwise hold back all but 256 of the open requests.
     process.env.BUN_CONFIG_MAX_HTTP_REQUESTS = "10000";
     await isolate();
@@ -98,11 +94,9 @@ export const live = new Command("live")
 
     const tokenizer = (await harness<{ scratch(): string }>("process")).scratch();
     for (const [file, text] of Object.entries(tokenizerFiles())) await Bun.write(join(tokenizer, file), text);
-    await using cluster = await startCluster();
-    const pool = await createPool(cluster, podAddresses(pods));
     const policies = [];
-    for (const contender of [...paths.map((path) => peer(resolve(path))), oursByDefault(tokenizer)])
-      policies.push({ name: contender.name, ...(await play(contender, pool, requests)) });
+    for (const contender of [...(peer ? [llmD(resolve(peer))] : []), ourPicker("ours", tokenizer)])
+      policies.push({ name: contender.name, ...(await play(contender, podAddresses(pods), requests)) });
     console.log(
       describe({ workload: `${requests.length} requests in real time`, load: LOAD, speed, policies }),
     );

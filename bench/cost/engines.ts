@@ -36,9 +36,10 @@ async function chat(request: Request): Promise<Response> {
   });
 }
 
-for (const port of process.argv.slice(2)) {
+for (const address of process.argv.slice(2)) {
+  const [hostname, port] = address.split(":");
   Bun.serve({
-    hostname: "127.0.0.1",
+    hostname,
     port,
     idleTimeout: 0,
     routes: {

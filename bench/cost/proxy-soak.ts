@@ -1,7 +1,9 @@
 import { connect, type Socket } from "node:net";
 import pLimit from "p-limit";
 import { Invalid } from "../../lib/core/failure.ts";
-import { type Engines, ours, startRouter } from "./stage.ts";
+import { ourProxy } from "./contenders.ts";
+import { startEngines } from "./stage.ts";
+import { megabytesOf } from "./usage.ts";
 
 const STREAMS = 2000;
 const SLOW_READERS = 200;
@@ -9,8 +11,11 @@ const COUNTS =
   /^(?:epp_proxy_open_requests|epp_proxy_held_bytes|inference_objective_running_requests|epp_endpoint_in_flight\w*)\b.* (\S+)$/gm;
 
 /** Fails unless every count, the engines' too, returns to zero after each phase. */
-export async function soakProxy(engines: Engines, cancellations: number): Promise<void> {
-  await using proxy = await startRouter(ours("", "--text-only"), engines);
+export async function soakProxy(cancellations: number): Promise<void> {
+  using engines = await startEngines(4);
+  await using proxy = await ourProxy("").start(engines.addresses);
+  const memory = (when: "now" | "peak" = "now"): string =>
+    `${Math.round(megabytesOf(proxy.pid as number, when))} MB`;
   let serial = 0;
 
   function ask(): Socket {
@@ -40,7 +45,7 @@ export async function soakProxy(engines: Engines, cancellations: number): Promis
     await until(what, async () => (await engines.openStreams()) === count);
     for (const _ of [1, 2]) {
       await Bun.sleep(5000);
-      console.log(`${count} ${what}: ${Math.round(proxy.megabytes())} MB`);
+      console.log(`${count} ${what}: ${memory()}`);
     }
     for (const socket of sockets) socket.resetAndDestroy();
     await until("a return to zero", isIdle);
@@ -56,7 +61,7 @@ export async function soakProxy(engines: Engines, cancellations: number): Promis
     socket.resetAndDestroy();
   }
 
-  console.log(`at the start: ${Math.round(proxy.megabytes())} MB`);
+  console.log(`at the start: ${memory()}`);
   await engines.setPace({ chunks: 1e6, gapMs: 500 });
   await hold("open streams", STREAMS, true);
   await engines.setPace({ chunks: 1e6, gapMs: 20, events: 300 });
@@ -65,9 +70,7 @@ export async function soakProxy(engines: Engines, cancellations: number): Promis
   for (const fifth of [1, 2, 3, 4, 5]) {
     await pLimit(64).map(Array(cancellations / 5).keys(), cancel);
     await until("a return to zero", isIdle);
-    console.log(
-      `${(fifth * cancellations) / 5} cancellations: ${Math.round(proxy.megabytes())} MB, every count at zero`,
-    );
+    console.log(`${(fifth * cancellations) / 5} cancellations: ${memory()}, every count at zero`);
   }
-  console.log(`peak: ${Math.round(proxy.peakMegabytes())} MB`);
+  console.log(`peak: ${memory("peak")}`);
 }
