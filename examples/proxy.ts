@@ -7,10 +7,13 @@ const picker = createPicker({ endpoints: Bun.argv.slice(3), scorers: { named } }
 
 async function route(request: Request): Promise<Response> {
   const { url, method, signal } = request;
-  const sent = { headers: request.headers.toJSON(), body: await request.bytes(), signal };
-  const pick = await picker.pick(sent);
-  if (!pick.ok) return new Response(pick.message, { status: pick.status });
   const { pathname, search } = new URL(url);
+  const sent = { headers: Object.fromEntries(request.headers), body: await request.bytes(), signal };
+  const pick = await picker.pick({
+    ...sent,
+    headers: { ...sent.headers, ":method": method, ":path": pathname },
+  });
+  if (!pick.ok) return new Response(pick.message, { status: pick.status });
   const [headers, body] = [{ ...sent.headers, ...pick.headers }, pick.body ?? sent.body];
   const init = { method, headers, body, signal, decompress: false, redirect: "manual" as const };
   const reply = await fetch(`http://${pick.address}${pathname}${search}`, init).catch(() => undefined);

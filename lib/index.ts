@@ -22,3 +22,4 @@ export type { Picker, PickerOptions } from "./picker/router/picker.ts";
 export { createPicker } from "./picker/router/picker.ts";
 export type { Abstention, Endpoint, Score, ScoredRequest } from "./picker/scheduler/plugin.ts";
 export type { Decision, Vote } from "./picker/scheduler/schedule.ts";
+export { ModelRenamer } from "./picker/server/model-renamer.ts";

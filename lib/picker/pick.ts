@@ -21,6 +21,8 @@ export interface Outcome {
   status?: number;
   usage?: { inputTokens?: number; outputTokens?: number; cachedTokens?: number };
   responseBytes?: number;
+  /** The response's `id`, where the pick has `mayBeStored`. Without it, a follow-up has to ask every endpoint. */
+  responseId?: string;
   /** The address that answered, which may be a fallback. */
   servedBy?: string;
   /** The pieces that a streamed body came in. They stand in for tokens where there is no usage. */
@@ -47,6 +49,10 @@ export interface Picked {
   body?: Uint8Array;
   /** To set on the response. */
   responseHeaders: Record<string, string>;
+  /** To put in the response's `model`: the name that the client asked for, if it was rewritten. */
+  responseModel?: string;
+  /** The engine may store the response for later requests, so `done` should be given its id. */
+  mayBeStored?: boolean;
   decision: Decision;
   /** How to speak to `address`: whether with TLS, and under which `Host` if it was given by name. */
   server: { readonly tls: boolean; readonly host: string | undefined };
@@ -88,6 +94,7 @@ export const REFUSALS = {
   full: exhausted("the queue for this request's priority is full; retry later"),
   expired: unavailable("the pool had no room within flowControl.defaultRequestTTL; retry later"),
   noMemory: unavailable("the picker holds too many large requests; retry"),
+  searching: exhausted("too many stored responses are being looked for; retry"),
   cancelled: unavailable("the request was cancelled while it waited"),
 } as const;
 

@@ -4,6 +4,7 @@ import { EventFeed, type FeedSettings } from "../cache/event-feed.ts";
 import { type IndexSettings, PrefixIndex } from "../cache/prefix-index.ts";
 import type { Load } from "../engines/load.ts";
 import { workerIdOf } from "../engines/worker-id.ts";
+import { type AskEngine, engineAsker } from "./ask-engine.ts";
 import { Dispatcher, type DispatcherOptions } from "./dispatcher.ts";
 import { type EndpointSpec, estimateUnaccounted, type TrackedEndpoint, track } from "./endpoint.ts";
 import { describeEjection } from "./health/endpoint-health.ts";
@@ -38,6 +39,8 @@ export class EndpointPool {
   readonly index: PrefixIndex;
   readonly events: EventFeed | undefined;
   readonly dispatcher: Dispatcher;
+  /** Undefined where an embedder does the picker's I/O. */
+  readonly ask: AskEngine | undefined;
   /** Set when the tokenizer disagrees badly with the engines, so prefixes are matched as text. */
   distrustsTokens = false;
   readonly #scraper: Scraper;
@@ -71,12 +74,9 @@ export class EndpointPool {
       onReinstated: ({ name: endpoint }) =>
         logger.info({ endpoint }, "an ejected endpoint is back in service"),
     });
-    const verification = { rejectUnauthorized: !source?.insecureSkipVerify };
     if (!readMetrics) {
-      this.#modelLists = new ModelLists(({ tls, port, metricsPort }) => ({
-        tls: (tls || (port === metricsPort && source?.scheme === "https")) && verification,
-        apiKey,
-      }));
+      this.ask = engineAsker({ ...source, apiKey });
+      this.#modelLists = new ModelLists(this.ask);
     }
     this.#timer = setInterval(() => this.#review(), REVIEW_MS).unref();
     this.#onModel = onModel;

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import type { AskEngine } from "./ask-engine.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
-import { type MetricsAddress, MetricsConnection, ScrapeError } from "./metrics-connection.ts";
+import { ScrapeError } from "./metrics-connection.ts";
 
 /** Shorter notices new adapters sooner, at more requests. Between reads, 404s reveal removed ones. */
 const PERIOD_MS = 10_000;
@@ -15,26 +16,23 @@ const modelList = z.object({
     .max(10_000),
 });
 
-type AccessTo = (endpoint: TrackedEndpoint) => Pick<MetricsAddress, "tls" | "apiKey">;
-
 /** Keeps each endpoint's `/v1/models` current. */
 export class ModelLists {
-  readonly #accessTo: AccessTo;
+  readonly #ask: AskEngine;
   readonly #dueAt = new WeakMap<TrackedEndpoint, number>();
-  readonly #reading = new Map<TrackedEndpoint, { page: MetricsConnection; done: Promise<void> }>();
+  readonly #reading = new Map<TrackedEndpoint, { over: AbortController; done: Promise<void> }>();
 
-  constructor(accessTo: AccessTo) {
-    this.#accessTo = accessTo;
+  constructor(ask: AskEngine) {
+    this.#ask = ask;
   }
 
   /** Reads the lists that are due. Resolves when all that are under way have been read, or could not be. */
   async update(endpoints: readonly TrackedEndpoint[], at: number): Promise<void> {
     for (const endpoint of endpoints) {
       if (at < (this.#dueAt.get(endpoint) ?? 0) || this.#reading.has(endpoint)) continue;
-      const { ip, port, host } = endpoint;
-      const page = new MetricsConnection({ ip, port, host, path: "/v1/models", ...this.#accessTo(endpoint) });
+      const over = new AbortController();
       this.#dueAt.set(endpoint, at + PERIOD_MS);
-      this.#reading.set(endpoint, { page, done: this.#read(endpoint, page, at) });
+      this.#reading.set(endpoint, { over, done: this.#read(endpoint, over, at) });
     }
     await Promise.all(this.#reading.values().map(({ done }) => done));
   }
@@ -46,20 +44,20 @@ export class ModelLists {
   }
 
   close(): void {
-    for (const { page } of this.#reading.values()) page.drop(new Error("closed"));
+    for (const { over } of this.#reading.values()) over.abort();
   }
 
-  async #read(endpoint: TrackedEndpoint, page: MetricsConnection, at: number): Promise<void> {
-    using _ = setTimeout(() => page.drop(new Error("no answer in time")), TIMEOUT_MS).unref();
+  async #read(endpoint: TrackedEndpoint, over: AbortController, at: number): Promise<void> {
+    using _ = setTimeout(() => over.abort(), TIMEOUT_MS).unref();
     try {
-      const { data } = modelList.parse(JSON.parse(String(await page.read())));
+      const page = await this.#ask(endpoint, { path: "/v1/models", signal: over.signal });
+      const { data } = modelList.parse(JSON.parse(String(page)));
       endpoint.models = new Map(data.map(({ id, parent }) => [id, { parent: parent ?? undefined }]));
     } catch (error) {
       endpoint.models = undefined;
       if (error instanceof ScrapeError && /HTTP 40[1345]/.test(error.message))
         this.#dueAt.set(endpoint, at + REFUSED_PERIOD_MS);
     } finally {
-      page.drop(new Error("done"));
       this.#reading.delete(endpoint);
     }
   }

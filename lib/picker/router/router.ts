@@ -5,7 +5,7 @@ import { FlowControl, type Release } from "../admission/flow-control.ts";
 import { Rewriter } from "../admission/rewrites.ts";
 import type { RoutingConfig } from "../config/load.ts";
 import { controlHeader } from "../control-headers.ts";
-import type { Picked, PickRequest, Refused } from "../pick.ts";
+import type { Outcome, Picked, PickRequest, Refused } from "../pick.ts";
 import { REFUSALS, type Refusal } from "../pick.ts";
 import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
 import type { EndpointPool } from "../pool/endpoint-pool.ts";
@@ -16,6 +16,7 @@ import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
 import { bytesOf, withFields } from "./json-bytes.ts";
 import type { Meter, RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
+import { mayBeStored, type ResponseHolder, responseIdIn, StoredResponses } from "./stored-responses.ts";
 import { type RequestTrace, type Telemetry, tenantOf } from "./telemetry.ts";
 import { TrustPolicy } from "./trust.ts";
 
@@ -41,6 +42,8 @@ interface Job extends PickRequest {
   tenant: string;
   startedAt: number;
   meter: Meter;
+  /** Where the stored response is that the request continues, reads or cancels. */
+  holder?: ResponseHolder;
 }
 
 /** Takes a request from its body to its endpoint: rewrite, admit, tokenize, queue, schedule. */
@@ -51,6 +54,7 @@ export class Router {
   priorities: ReadonlyMap<string, number> = new Map();
   readonly #options: RouterOptions;
   readonly #trust: TrustPolicy;
+  readonly #stored: StoredResponses;
   #requestedAt = Number.NEGATIVE_INFINITY;
 
   constructor(options: RouterOptions) {
@@ -58,6 +62,7 @@ export class Router {
     this.#options = options;
     this.queue = flowPolicy && new FlowControl(flowPolicy, options.maxQueuedBytes);
     this.#trust = new TrustPolicy(options.trust, options.logger);
+    this.#stored = new StoredResponses(options.pool.ask);
   }
 
   priorityOf(headers: Job["headers"]): number {
@@ -73,6 +78,13 @@ export class Router {
     if (waking) await waking;
     const refusal = this.#admit(job);
     if (refusal) return this.#refuse(job, refusal);
+
+    const storedId = responseIdIn(job.headers, job.prompt.json);
+    if (storedId) {
+      const holder = this.#stored.recall(storedId) ?? (await this.#search(storedId, job));
+      if (holder === "busy") return this.#refuse(job, REFUSALS.searching);
+      job.holder = holder;
+    }
 
     // An engine expands each image into tokens that we cannot know, so bytes follow such a prompt further.
     const { json, hasMedia } = job.prompt;
@@ -99,6 +111,18 @@ export class Router {
       queued: this.queue?.size ?? 0,
       idleMs: now - this.#requestedAt,
     });
+  }
+
+  /** A retry's first attempt has searched already. */
+  #search(id: string, { subset, headers, retry }: Job): ReturnType<StoredResponses["search"]> | undefined {
+    return retry ? undefined : this.#stored.search(id, this.#options.pool.within(subset), headers);
+  }
+
+  /** No other endpoint can answer for a stored response, however busy or unwell its holder is. */
+  #candidates({ subset, holder }: Job): readonly TrackedEndpoint[] {
+    const allowed = this.#options.pool.within(subset);
+    const holding = holder && allowed.find(({ address }) => address === holder.address);
+    return holding ? [holding] : allowed;
   }
 
   #prepare({ target: model, prompt: { cacheSalt } }: Job): Promise<void> | undefined {
@@ -207,7 +231,7 @@ export class Router {
       tried: job.retry?.tried,
       isUninformative: isStateful || isReadOnly(headers),
     };
-    const inFlight = pool.dispatcher.dispatch(request, pool.within(job.subset));
+    const inFlight = pool.dispatcher.dispatch(request, this.#candidates(job));
     if (!inFlight) return this.#refuse(job, this.#nothingEligible());
 
     const { destination, stages, requestHeaders, responseHeaders } = inFlight.scheduled;
@@ -236,6 +260,9 @@ export class Router {
       },
     });
     const trace = this.#trace(job, entry);
+    const remember = mayBeStored(headers, prompt.json)
+      ? rememberingAt(this.#stored, { address: destination.winner.address })
+      : undefined;
     return {
       ok: true,
       address: destination.winner.address,
@@ -243,9 +270,11 @@ export class Router {
       headers: { ...instructed.headers, ...requestHeaders, ...trace?.headers },
       body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
+      responseModel: (model !== prompt.model && prompt.model) || undefined,
+      mayBeStored: remember !== undefined,
       decision: destination.decision,
       server: { tls: destination.winner.tls, host: destination.winner.host },
-      ...responseCallbacks(inFlight, meter, entry, trace, job.tenant, this.#options.routing),
+      ...responseCallbacks(inFlight, meter, entry, trace, job.tenant, this.#options.routing, remember),
     };
   }
 
@@ -301,6 +330,12 @@ function isReadOnly({ ":method": method }: Job["headers"]): boolean {
   return method === "GET" || method === "HEAD" || method === "OPTIONS";
 }
 
+function rememberingAt(stored: StoredResponses, holder: ResponseHolder): (outcome: Outcome) => void {
+  return ({ responseId, servedBy = holder.address }) => {
+    if (responseId) stored.remember(responseId, servedBy === holder.address ? holder : { address: servedBy });
+  };
+}
+
 /** These closures are made outside the router, so that a long response does not retain its body or prompt. */
 function responseCallbacks(
   inFlight: InFlightRequest,
@@ -309,6 +344,7 @@ function responseCallbacks(
   trace: RequestTrace | undefined,
   flow: string,
   { onServed }: RoutingConfig,
+  remember: ((outcome: Outcome) => void) | undefined,
 ): Pick<Picked, "firstByte" | "done" | "isStalled"> {
   let stage: "waiting" | "responding" | "over" = "waiting";
   return {
@@ -324,6 +360,7 @@ function responseCallbacks(
       stage = "over";
       entry.outcome = inFlight.finish(outcome, performance.now());
       meter.done(outcome);
+      remember?.(outcome);
       trace?.ended(outcome);
       for (const served of onServed) {
         // Most streams report no usage.

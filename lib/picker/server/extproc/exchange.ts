@@ -4,17 +4,19 @@ import { type Destination, errorBody, type PickFn, type Refusal } from "../../pi
 import { ROUTING_HEADERS } from "../../router/trust.ts";
 import type { Budget } from "../budget.ts";
 import { type Limit, OVER_LIMIT } from "../limits.ts";
+import { ModelRenamer } from "../model-renamer.ts";
 import { RequestBody } from "../request-body.ts";
 import { GrpcStatus, type ServerCall } from "./call.ts";
 import { echo, echoChunk, echoInPieces } from "./echo.ts";
 import type { CallHandler } from "./grpc.ts";
 import {
-  addResponseHeaders,
   type BodyMode,
+  changeResponseHeaders,
   decodeRequest,
   type Phase,
   type ProcessingRequest,
   proceed,
+  replaceResponseBody,
   respond,
   route,
 } from "./messages.ts";
@@ -51,6 +53,8 @@ export class Exchange implements CallHandler {
   #deferred: (ProcessingRequest | "halfClosed")[] = [];
   #picking: AbortController | undefined;
   #responseHeaders: Destination["responseHeaders"] = {};
+  #responseModel: string | undefined;
+  #renamer: ModelRenamer | undefined;
   #observer: ResponseObserver | undefined;
 
   constructor(call: ServerCall, options: ExchangeOptions) {
@@ -67,6 +71,7 @@ export class Exchange implements CallHandler {
   }
 
   tryFastPath(framed: Buffer): boolean {
+    if (this.#renamer) return false;
     const echoed =
       this.#stage === "routed" && this.#responseMode === "FULL_DUPLEX_STREAMED" && echoChunk(framed);
     if (!echoed) return false;
@@ -174,6 +179,7 @@ export class Exchange implements CallHandler {
   #route(answer: Destination, last: Phase, original: Uint8Array): void {
     this.#observer = new ResponseObserver(answer);
     this.#responseHeaders = answer.responseHeaders;
+    this.#responseModel = answer.responseModel;
 
     const body = last === "requestHeaders" ? undefined : answer.body;
     const set = { ...answer.headers, ...(body && { "content-length": String(body.length) }) };
@@ -214,12 +220,31 @@ export class Exchange implements CallHandler {
   #pass(message: ProcessingRequest): void {
     const { phase } = message;
     if (!phase) this.#end(GrpcStatus.INVALID_ARGUMENT, "unknown kind of message");
-    else if (phase === "responseBody" && this.#responseMode === "FULL_DUPLEX_STREAMED")
-      this.#call.sendFramed(echo(phase, message.body, message.endOfStream));
-    else if (phase === "responseHeaders" && Object.keys(this.#responseHeaders).length > 0)
-      this.#call.send(addResponseHeaders(this.#responseHeaders));
+    else if (phase === "responseBody") this.#passResponseBody(message);
+    else if (phase === "responseHeaders") this.#passResponseHeaders(message);
     else this.#call.send(proceed(phase));
     this.#observer?.see(message);
+  }
+
+  #passResponseHeaders({ headers = {} }: ProcessingRequest): void {
+    if (this.#showsResponseBody)
+      this.#renamer = ModelRenamer.for(
+        this.#responseModel,
+        headers["content-type"],
+        headers["content-encoding"],
+      );
+    this.#call.send(
+      this.#renamer || Object.keys(this.#responseHeaders).length > 0
+        ? changeResponseHeaders(this.#responseHeaders, this.#renamer ? ["content-length"] : [])
+        : proceed("responseHeaders"),
+    );
+  }
+
+  #passResponseBody({ body, endOfStream }: ProcessingRequest): void {
+    const renamed = this.#renamer?.push(body);
+    if (this.#responseMode === "FULL_DUPLEX_STREAMED")
+      this.#call.sendFramed(echo("responseBody", renamed ?? body, endOfStream));
+    else this.#call.send(renamed ? replaceResponseBody(renamed) : proceed("responseBody"));
   }
 
   /** A response can stream for minutes, and needs nothing of its request. */

@@ -195,10 +195,22 @@ export function route(phase: "requestHeaders" | "requestBody", routing: RouteMut
   return out.finish();
 }
 
-export function addResponseHeaders(headers: Readonly<Record<string, string>>): Uint8Array {
+export function changeResponseHeaders(
+  set: Readonly<Record<string, string>>,
+  remove: readonly string[],
+): Uint8Array {
   const out = writer();
-  return nest(out, [REPLY_FIELD.responseHeaders, COMMON_RESPONSE, HEADER_MUTATION], () =>
-    setHeaders(out, headers),
+  return nest(out, [REPLY_FIELD.responseHeaders, COMMON_RESPONSE, HEADER_MUTATION], () => {
+    setHeaders(out, set);
+    for (const name of remove) out.uint32(delimited(2)).string(name);
+  }).finish();
+}
+
+/** Replaces a chunk of the response, in every mode but FULL_DUPLEX_STREAMED. */
+export function replaceResponseBody(body: Uint8Array): Uint8Array {
+  const out = writer();
+  return nest(out, [REPLY_FIELD.responseBody, COMMON_RESPONSE, BODY_MUTATION], () =>
+    out.uint32(delimited(1)).bytes(body),
   ).finish();
 }
 

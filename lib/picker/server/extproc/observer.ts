@@ -3,9 +3,15 @@ import type { ProcessingRequest } from "./messages.ts";
 import { StreamErrorScanner } from "./stream-errors.ts";
 import { UsageScanner } from "./usage.ts";
 
+type Observed = Pick<Destination, "firstByte" | "done" | "mayBeStored">;
+
+/** A response's own id is its first, and comes within this many bytes, streamed or not. */
+const HEAD_BYTES = 1024;
+const FIRST_ID = /"id"\s*:\s*"([^"]*)"/;
+
 /** Follows a routed request's response, and tells its pick how it went, once. */
 export class ResponseObserver {
-  readonly #destination: Pick<Destination, "firstByte" | "done">;
+  readonly #destination: Observed;
   readonly #scanner = new UsageScanner();
   /** Set for a stream of events. */
   #errors: StreamErrorScanner | undefined;
@@ -14,9 +20,10 @@ export class ResponseObserver {
   #status: number | undefined;
   #servedBy: string | undefined;
   #bytes: number | undefined;
+  #head = "";
   #finished = false;
 
-  constructor(destination: Pick<Destination, "firstByte" | "done">) {
+  constructor(destination: Observed) {
     this.#destination = destination;
   }
 
@@ -54,6 +61,8 @@ export class ResponseObserver {
       this.#destination.firstByte();
     this.#bytes = (this.#bytes ?? 0) + bytes.length - start;
     this.#scanner.push(bytes, start);
+    if (this.#destination.mayBeStored && this.#head.length < HEAD_BYTES)
+      this.#head += bytes.toString("latin1", start, start + HEAD_BYTES);
   }
 
   /**
@@ -76,6 +85,7 @@ export class ResponseObserver {
       ...(errorStatus && errorStatus >= 500 && { streamError: true }),
       usage,
       responseBytes: this.#bytes,
+      ...(this.#head && { responseId: FIRST_ID.exec(this.#head)?.[1] }),
       servedBy: this.#servedBy,
       ...how,
     });

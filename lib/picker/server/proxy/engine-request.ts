@@ -1,5 +1,6 @@
 import type { Picked, Refusal } from "../../pick.ts";
 import { ResponseObserver } from "../extproc/observer.ts";
+import { ModelRenamer } from "../model-renamer.ts";
 import { type Dialect, errorEvent, errorResponse } from "./api-errors.ts";
 import type { ClientRequest } from "./client-request.ts";
 import type { EngineConnection, EngineConnections, ResponseListener } from "./engine-connection.ts";
@@ -23,6 +24,8 @@ export class EngineRequest implements ResponseListener {
   /** Why the answer did not come, or broke off. */
   error: unknown;
   readonly #observer: ResponseObserver;
+  readonly #responseModel: string | undefined;
+  #renamer: ModelRenamer | undefined;
   #connection: EngineConnection | undefined;
   /** Set until the first byte of the answer. */
   #waiting: { request: ClientRequest; resolve(wasIdle: boolean): void } | undefined;
@@ -32,8 +35,10 @@ export class EngineRequest implements ResponseListener {
   #sink: Sink | undefined;
   #state: "open" | "ended" | "broken" | "aborted" = "open";
 
-  constructor({ firstByte, done }: Picked, onEnd: () => void) {
+  constructor({ firstByte, done, mayBeStored, responseModel }: Picked, onEnd: () => void) {
+    this.#responseModel = responseModel;
     this.#observer = new ResponseObserver({
+      mayBeStored,
       firstByte,
       done(outcome) {
         done(outcome);
@@ -97,11 +102,14 @@ export class EngineRequest implements ResponseListener {
   began(status: number, raw: string[]): void {
     const headers = returnedHeaders(raw);
     this.#head = { status, headers };
-    this.#observer.seeHeaders(status, headers.get("content-type") ?? "");
+    const type = headers.get("content-type") ?? "";
+    this.#observer.seeHeaders(status, type);
+    this.#renamer = ModelRenamer.for(this.#responseModel, type, headers.get("content-encoding"));
   }
 
-  chunk(bytes: Buffer): void {
-    this.#observer.seeChunk(bytes, 0);
+  chunk(received: Buffer): void {
+    this.#observer.seeChunk(received, 0);
+    const bytes = this.#renamer?.push(received) ?? received;
     if (this.#sink) this.#sink.write(bytes);
     else this.#queued.push(bytes);
     this.#stopWaiting();

@@ -30,6 +30,8 @@ const answer = z.discriminatedUnion("ok", [
     fallbacks: z.array(z.string()),
     headers,
     responseHeaders: headers,
+    responseModel: z.string().optional(),
+    mayBeStored: z.boolean().optional(),
   }),
   z.object({ ok: z.literal(false), status: count, code: z.string(), message: z.string() }),
 ]);
@@ -41,6 +43,7 @@ const progress = z.object({
       status: z.number(),
       usage: z.object({ inputTokens: count, outputTokens: count, cachedTokens: count.optional() }),
       responseBytes: count,
+      responseId: z.string(),
       servedBy: z.string(),
       chunks: count,
       streamError: z.boolean(),
