@@ -4,6 +4,14 @@ import { Scene } from "./scene.ts";
 
 export const alarms = ({ findings }) => findings.filter(({ severity }) => severity !== "info");
 
+const diagnose = (scene) => scene.diagnose();
+
+const verdictsOf = ({ findings, notChecked, passed }) => ({
+  findings: findings.map(({ code, severity, object, message }) => [code, severity, object, message]),
+  notChecked,
+  passed,
+});
+
 /**
  * Tests each case twice, with every check running, and fails if one of `checks` has no case.
  *
@@ -11,8 +19,9 @@ export const alarms = ({ findings }) => findings.filter(({ severity }) => severi
  *
  * `given` is the Scene's options. After `healthy(scene)` the code must pass or not apply, and nothing may be
  * amiss. After `broken(scene)` too, it must be the only alarm, and its finding must match `says`.
+ * A bundle of the broken cluster must be judged alike; if not, see lib/diagnostics/snapshot/needed-words.ts.
  */
-export function cases(checks, list, judge = (scene) => scene.diagnose()) {
+export function cases(checks, list, judge = diagnose) {
   test("every code has a case", () => {
     const covered = new Set(list.map(([code]) => code));
     expect(checks.map(({ code }) => code).filter((code) => !covered.has(code))).toEqual([]);
@@ -43,6 +52,8 @@ export function cases(checks, list, judge = (scene) => scene.diagnose()) {
       );
       expect(evidence).not.toBeEmpty();
       expect(fix).not.toBeEmpty();
+      if (judge === diagnose && scene.source === "cluster")
+        expect(verdictsOf(scene.diagnoseBundle()), "from a bundle").toEqual(verdictsOf(diagnosis));
     });
   }
 }

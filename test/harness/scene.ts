@@ -6,6 +6,7 @@ import { nextStatus } from "../../lib/controller/reconcile/status.ts";
 import { renderF5EPP } from "../../lib/controller/render/children.ts";
 import { diagnoseAll } from "../../lib/diagnostics/doctor/diagnose.ts";
 import { Assembler } from "../../lib/diagnostics/snapshot/assemble.ts";
+import { fromBundle, toBundle } from "../../lib/diagnostics/snapshot/bundle.ts";
 import { fromManifests } from "../../lib/diagnostics/snapshot/files.ts";
 import { inventoryOf } from "../../lib/diagnostics/snapshot/inventory.ts";
 import { ALL_KINDS } from "../../lib/diagnostics/snapshot/kinds.ts";
@@ -268,12 +269,28 @@ export class Scene {
   diagnose() {
     const documents = () =>
       this.objects().map((value) => ({ value, locate: () => `${value.kind}.yaml:1:1` }));
-    const { inventory, observations } =
-      this.source === "files"
-        ? fromManifests(documents())
-        : { inventory: this.inventory(), observations: this.observations() };
-    const assembler = new Assembler(inventory, NOW);
-    const pickers = inventory.listings.F5EPP.items.map((epp) => assembler.gather(epp, observations));
-    return diagnoseAll(clusterSnapshotOf(assembler), pickers);
+    return diagnoseAll(
+      ...snapshotsOf(this.source === "files" ? fromManifests(documents()) : this.#evidence()),
+    );
   }
+
+  /** What `doctor --bundle` writes. */
+  bundle() {
+    const evidence = this.#evidence();
+    return JSON.stringify(toBundle(evidence, ...snapshotsOf(evidence)));
+  }
+
+  diagnoseBundle() {
+    return diagnoseAll(...snapshotsOf(fromBundle(JSON.parse(this.bundle()), "bundle.json")));
+  }
+
+  #evidence() {
+    return { inventory: this.inventory(), observations: this.observations(), now: NOW };
+  }
+}
+
+function snapshotsOf({ inventory, observations }) {
+  const assembler = new Assembler(inventory, NOW);
+  const pickers = inventory.listings.F5EPP.items.map((epp) => assembler.gather(epp, observations));
+  return [clusterSnapshotOf(assembler), pickers];
 }

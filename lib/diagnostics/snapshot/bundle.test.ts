@@ -97,6 +97,41 @@ test("of variables and flags, only what checks read is saved", () => {
 });
 
 test.each([
+  'if [ -n "$ODD" ]; then echo -n "$ODD" | login; fi',
+  '[[ "$A" == s3cr3t ]] && (( 1 )) && echo -n s3cr3t',
+  "cat > f <<EOF\ns3cr3t\n\ns3cr3t $A\nEOF",
+  "cat <<< s3cr3t; for K in s3cr3t; do f() { curl -u s3cr3t; }; done",
+  'case "$A" in s3cr3t) K=(s3cr3t --key s3cr3t);; esac',
+  `export A_PORT="$(curl -H s3cr3t)" B=\`get s3cr3t\` C=$'s3cr3t' D=\${A/x/s3cr3t}`,
+  `export N=$(( \${A:-128} * 2 )); git commit -m s3cr3t`,
+  `bash -c 'login s3cr3t'; eval "login s3cr3t"; EXTRA="--key s3cr3t"`,
+])("a script keeps no credential in %j, and its server is still found", (line) => {
+  const scene = new Scene();
+  scene.server.env = [{ name: "ODD", value: "s3cr3t" }];
+  scene.server.command = ["bash", "-c"];
+  scene.server.args = [`${line}\nexec vllm serve org/model --port 8001`];
+  expect(scene.bundle()).not.toContain("s3cr3t");
+  expect(scene.diagnose().findings).not.toBeEmpty();
+  expect(scene.diagnoseBundle()).toEqual(scene.diagnose());
+});
+
+test("no credential is kept in a script that does not parse, an annotation or an operator's own fields", () => {
+  const scene = new Scene();
+  scene.server.command = ["sh", "-c", "fi ) s3cr3t; done 's3cr3t"];
+  scene.workload.spec.template.metadata.annotations = { "example.com/copy": "s3cr3t" };
+  const worker = {
+    componentType: "worker",
+    envs: [{ name: "ODD", value: "s3cr3t" }],
+    extraPodSpec: { mainContainer: { args: ["python3 -m dynamo.vllm --model org/graph --odd s3cr3t"] } },
+  };
+  scene.add(
+    object("nvidia.com/v1alpha1", "DynamoGraphDeployment", "graph", { spec: { services: { worker } } }),
+  );
+  expect(scene.bundle()).toContain("dynamo.vllm --model org/graph");
+  expect(scene.bundle()).not.toContain("s3cr3t");
+});
+
+test.each([
   "using password=s3cr3t",
   "REDIS_PWD=s3cr3t",
   "Server=db;AccountKey=s3cr3t;x",

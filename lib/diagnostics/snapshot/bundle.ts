@@ -5,6 +5,7 @@ import {
   CRD,
   EVENT,
   type KubeObject,
+  keyOf,
   POD,
   ROLE,
   ROLE_BINDING,
@@ -88,9 +89,16 @@ export function toBundle(
     ...pickers.flatMap(relatedToPicker),
     ...cluster.others.flatMap((serving) => relatedTo(serving)),
   ]);
+  const namesakes = new Set(
+    [...pickers, ...cluster.others]
+      .flatMap(({ routes }) => itemsOf(routes).flatMap(({ parents }) => parents))
+      .flatMap(({ ref, elsewhere }) => elsewhere.map((namespace) => keyOf({ namespace, name: ref.name }))),
+  );
+  const isRelated = (object: KubeObject): boolean =>
+    related.has(object) || (object.kind === GATEWAY.kind && namesakes.has(keyOf(object.metadata)));
   const listings = Object.entries(inventory.listings).map(([kind, listing]) => {
-    const items = listing.items.filter((object) => !NARROWED.has(kind) || related.has(object));
-    return [kind, { ...listing, items: items.map(sanitize) }];
+    const items = listing.items.filter((object) => !NARROWED.has(kind) || isRelated(object));
+    return [kind, { ...listing, items: items.map(withoutSchemas) }];
   });
   return {
     kind: BUNDLE_KIND,
@@ -98,7 +106,10 @@ export function toBundle(
     createdBy: `kubectl-epp ${VERSION}`,
     createdAt: now.toISOString(),
     chosen,
-    listings: withNeededValues(Object.fromEntries(listings), [POOL_CONFIG_FILE, PROCESS_CONFIG_FILE]),
+    // A value that a check reads may hold a credential too, as a URL can.
+    listings: redactObject(
+      withNeededValues(Object.fromEntries(listings), [POOL_CONFIG_FILE, PROCESS_CONFIG_FILE]),
+    ),
     observations: { ...observations, logs: redactObject(observations.logs) },
   };
 }
@@ -177,11 +188,7 @@ function relatedTo(
   ];
 }
 
-function sanitize(object: KubeObject): KubeObject {
-  // This annotation repeats the whole object, as text that is harder to redact.
-  const { "kubectl.kubernetes.io/last-applied-configuration": _, ...annotations } =
-    object.metadata.annotations ?? {};
-  const lean = { ...object, metadata: { ...object.metadata, annotations } };
-  if (object.kind !== CRD.kind) return redactObject(lean);
-  return JSON.parse(JSON.stringify(lean, (key, value) => (key === "schema" ? undefined : value)));
+function withoutSchemas(object: KubeObject): KubeObject {
+  if (object.kind !== CRD.kind) return object;
+  return JSON.parse(JSON.stringify(object, (key, value) => (key === "schema" ? undefined : value)));
 }

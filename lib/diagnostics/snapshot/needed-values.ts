@@ -1,25 +1,13 @@
-// No list of suspicious names finds every credential. So of flags and variables, a bundle keeps only what checks read.
-import { isObject } from "../../core/json.ts";
+// No list of suspicious names finds every credential. So of flags, variables and annotations, a bundle keeps only
+// the values that checks read.
+import { isObject, type JsonObject } from "../../core/json.ts";
+import { FLAGS, type NeededVariables, neededScript } from "./needed-script.ts";
+import { isNeededAnnotation, isNeededName, wordClassifier } from "./needed-words.ts";
 import { REDACTED } from "./redact.ts";
 
-/** Flags and variables, in lower case and with dashes. A check that reads another must add it here. */
-const NEEDED = new RegExp(
-  [
-    "(^|-)(port|host|size|mode|len|length|rank|namespaces?|dtype|backend|plane|connector|level|image)$",
-    "^(no-)?(enable|disable)-|^(kv|ec)-(events|transfer)-config|^epp-(pool|config|client-ca|trust|memory)",
-    "^(model|model-path|served-model-name|tokenizer|tokenizer-path|nnodes|zmq-endpoint|ssl-certfile|tp|dp|pp|m|n)$",
-    "^(nats-server|hf-endpoint|hf-hub-offline|secure-proxy|decoder-use-tls|(fastapi-)?root-path|pythonhashseed)$",
-    "^(controllers|cert-path|gatewayclass|gateway-ctlr-name|gateway-api-inference-extension|endpoint-picker-.*)$",
-  ].join("|"),
-);
-/** Programs, their subcommands and the shell's own words, by which a command is recognised. */
-const KNOWN_WORD =
-  /^([\w./-]*\/)?((ba|da|a|k|z)?sh|python[\d.]*|vllm|sglang|llm-d-inference-sim|kubectl-epp|activate|serve|watch|shim|controller|exec|env|export|declare|readonly|local|eval|source|echo|printf|pgrep|pkill|grep|pip3?|which|test|if|then|elif|else|fi|for|in|while|until|do|done|case|esac|true|false|[.!{}[\]]+|--)$/;
-const REFERENCE = /^"?\$(\w+|@|\{\w+(\[@\])?\}|\([A-Za-z_][\w.-]*\))"?$/;
-const SEPARATOR = /^([\n;|&()]+|\d*[<>]+&?\d*)$/;
-const SHELL_TOKEN =
-  /\\\n|[\n;|&()]+|\d*[<>]+&?\d*|(?:"(?:\\.|[^"\\])*"|'[^']*'|\$\([^()]*\)|\\[^\n]|[^\s"'\\;|&()<>])+|\S/gs;
-const MAX_NESTED_SCRIPTS = 4;
+const REFERENCE = /^\$(\w+|\{\w+\}|\([A-Za-z_][\w.-]*\))$/;
+/** Lists of names and values that decide which route a request takes. Any other such list is taken for variables. */
+const ROUTE_MATCHES = ["headers", "queryParams"];
 /** How many variables deep a needed value is followed. */
 const MAX_INDIRECTIONS = 4;
 
@@ -32,7 +20,11 @@ export function withNeededValues<T>(objects: T, keptFiles: readonly string[]): T
   }
 }
 
-class ValueFilter {
+function mapValues(map: JsonObject, change: (key: string, value: unknown) => unknown): JsonObject {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(key, value)]));
+}
+
+class ValueFilter implements NeededVariables {
   /** Variables and ConfigMap keys that a needed value is made of. */
   readonly referred = new Set<string>();
   readonly #keptFiles: readonly string[];
@@ -41,87 +33,59 @@ class ValueFilter {
     this.#keptFiles = keptFiles;
   }
 
+  has(name: string): boolean {
+    return this.referred.has(name) || isNeededName(name);
+  }
+
+  add(name: string): void {
+    this.referred.add(name);
+  }
+
   object(value: unknown, key = ""): unknown {
     if (Array.isArray(value)) return value.map((item) => this.object(item, key));
     if (!isObject(value)) return value;
-    const copy = Object.fromEntries(
-      Object.entries(value).map(([name, child]) => [name, this.object(child, name)]),
-    );
+    // Deployment tools keep whole copies of an object in annotations, some of them compressed.
+    if (/annotations$/i.test(key))
+      return mapValues(value, (name, text) => (isNeededAnnotation(name) ? text : REDACTED));
+    if (key === "volumeAttributes") return mapValues(value, () => REDACTED);
+
+    const copy = mapValues(value, (name, child) => this.object(child, name));
     const { name, command, args, valueFrom, data } = value;
-    if (["env", "httpHeaders", "set", "add"].includes(key) && typeof name === "string") {
-      if (value.value) copy.value = this.#variable(name, String(value.value));
+    if (typeof name === "string" && !ROUTE_MATCHES.includes(key)) {
+      if (typeof value.value === "string") copy.value = this.#variable(name, value.value);
       const source = isObject(valueFrom) && valueFrom.configMapKeyRef;
-      if (isObject(source) && this.#isNeeded(name)) this.referred.add(String(source.key));
+      if (isObject(source) && this.has(name)) this.add(String(source.key));
     }
-    const [head, tail] = [command, args].map((list) => (Array.isArray(list) ? list.map(String) : [])) as [
-      string[],
-      string[],
-    ];
-    const words = [...head, ...tail].map(this.#wordFilter(0));
+    const [head = [], tail = []] = [command, args].map((list) =>
+      Array.isArray(list) ? list.map(String) : [],
+    );
+    const words = this.#arguments([...head, ...tail]);
     if (head.length > 0) copy.command = words.slice(0, head.length);
     if (tail.length > 0) copy.args = words.slice(head.length);
-    if (value.kind === "ConfigMap" && isObject(data)) {
-      const kept = (file: string, text: string): string =>
-        this.#keptFiles.includes(file) ? text : this.#variable(file, text);
-      copy.data = Object.fromEntries(
-        Object.entries(data).map(([file, text]) => [file, kept(file, String(text))]),
-      );
-    }
-    return value.kind === "ConfigMap" ? { ...copy, binaryData: undefined } : copy;
+    if (value.kind !== "ConfigMap") return copy;
+    const kept = (file: string, text: unknown): unknown =>
+      this.#keptFiles.includes(file) ? text : this.#variable(file, String(text));
+    return { ...copy, data: isObject(data) ? mapValues(data, kept) : undefined, binaryData: undefined };
   }
 
-  #isNeeded(name: string): boolean {
-    return this.referred.has(name) || NEEDED.test(name.toLowerCase().replaceAll("_", "-"));
+  #arguments(words: readonly string[]): string[] {
+    const classify = wordClassifier();
+    return words.map((word) => {
+      const role = classify(word);
+      if (role.is === "script") return neededScript(word, this);
+      if (role.is !== "setting") return this.#value(word, role.is === "kept");
+      const start = word.indexOf("=") + 1;
+      return word.slice(0, start) + this.#variable(role.name, word.slice(start));
+    });
   }
 
-  #variable(name: string, value: string, depth = 0): string {
-    const [, quote = "", flags] = /^(["']?)\s*(--[a-z][a-z\d]*[-_ =].*)\1$/s.exec(value) ?? [];
-    if (flags) return quote + this.#script(flags, depth) + quote;
-    return this.#value(value, this.#isNeeded(name));
+  #variable(name: string, value: string): string {
+    return FLAGS.test(value) ? neededScript(value, this) : this.#value(value, this.has(name));
   }
 
   #value(text: string, isNeeded: boolean): string {
     if (!isNeeded) return text === "" || REFERENCE.test(text) ? text : REDACTED;
-    for (const [, name = ""] of text.matchAll(/\$[({]?(\w+)/g)) this.referred.add(name);
+    for (const [, name = ""] of text.matchAll(/\$[({]?(\w+)/g)) this.add(name);
     return text;
-  }
-
-  #script(script: string, depth: number): string {
-    if (depth >= MAX_NESTED_SCRIPTS) return REDACTED;
-    const filter = this.#wordFilter(depth + 1);
-    return script
-      .replace(/(?<=^|\s)#[^\n]*/g, "")
-      .replace(SHELL_TOKEN, (token) => (token === "\\\n" ? token : filter(token)));
-  }
-
-  /** Takes a command's words in order. Inside a script they still have their quotes. */
-  #wordFilter(depth: number): (word: string) => string {
-    let expects: "needed" | "script" | "other" = "other";
-    return (word) => {
-      const [, quote = "", bare = word] = (depth > 0 && /^(["'])(.*)\1$/s.exec(word)) || [];
-      const [, dashes, name = "", value] = /^(--?|(?=\w+=))([A-Za-z_][\w.-]*)(?:=(.*))?$/s.exec(bare) ?? [];
-      const isScript =
-        expects === "script" || (depth === 0 && expects === "other" && !dashes && /\s--?[a-z]/.test(word));
-      if (isScript && word !== "--" && !/^-\w+$/.test(word)) {
-        expects = "other";
-        return quote + this.#script(bare, depth) + quote;
-      }
-      if (dashes === undefined) {
-        const isKnown = SEPARATOR.test(word) || KNOWN_WORD.test(bare);
-        const kept = isKnown ? word : this.#value(word, expects === "needed");
-        if (isKnown && word !== "--") expects = bare === "serve" ? "needed" : "other";
-        return kept;
-      }
-      const isNeeded = this.#isNeeded(name);
-      expects =
-        dashes === "-" && /^[a-z]{0,3}c$/.test(name)
-          ? "script"
-          : dashes && isNeeded && value === undefined
-            ? "needed"
-            : "other";
-      // Some programs take a password as -pWORD.
-      if (value === undefined) return dashes === "-" && name.length > 4 && !isNeeded ? REDACTED : word;
-      return `${quote}${dashes}${name}=${this.#variable(name, value, depth)}${quote}`;
-    };
   }
 }
