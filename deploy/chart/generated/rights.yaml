@@ -123,6 +123,7 @@ f5epp:
         - get
         - create
         - update
+        - delete
     - apiGroups:
         - ""
       resources:
@@ -318,6 +319,7 @@ f5epp,networkfunctionreplicaset:
         - get
         - create
         - update
+        - delete
     - apiGroups:
         - scheduling.loom.io
       resources:

@@ -14,7 +14,7 @@ export interface ElectionOptions {
   lease: Ref;
   /** Unique among the candidates. The others see it, so it may carry an address. */
   identity: string;
-  /** With which a Lease that this creates is deleted. */
+  /** With which the Lease is deleted. Giving one to a Lease that exists takes the right to delete it. */
   owner?: { apiVersion: string; kind: string; name: string; uid: string };
   logger: Logger;
   /** Gets undefined when nobody is known to lead, as while the API server is away. */
@@ -116,7 +116,7 @@ export class Election {
         : { acquireTime: now, leaseTransitions: lease ? (lease.spec.leaseTransitions ?? 0) + 1 : 0 };
     return {
       ...typeMeta(LEASE),
-      metadata: lease?.metadata ?? { ...ref, ownerReferences: owner && [owner] },
+      metadata: { ...ref, ownerReferences: owner && [owner], ...lease?.metadata },
       spec: { ...term, holderIdentity: identity, leaseDurationSeconds: this.#leaseMs / 1000, renewTime: now },
     };
   }

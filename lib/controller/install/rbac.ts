@@ -68,7 +68,7 @@ const RBAC: Record<ControllerName, Omit<RbacRules, "election">> = {
       allow(MANAGE, [DEPLOYMENT]),
       // The controller uses neither of these, but it can grant a picker only what it holds itself.
       allow(FOLLOW, [POD]),
-      allow(ELECTION_VERBS, [LEASE]),
+      allow([...ELECTION_VERBS, "delete"], [LEASE]),
     ],
   },
   networkfunctionreplicaset: {

@@ -16,7 +16,8 @@ export function pickerRules(pool: string, replicas: number): Role["rules"] {
   const election = [
     // RBAC cannot limit `create` to a name.
     { ...resourcesOf(LEASE), verbs: ["create"] },
-    { ...resourcesOf(LEASE), resourceNames: [pickerName(pool)], verbs: ["get", "update"] },
+    // `delete` lets it give an owner to a Lease that has none.
+    { ...resourcesOf(LEASE), resourceNames: [pickerName(pool)], verbs: ["get", "update", "delete"] },
   ];
   return [
     { ...resourcesOf(POD), verbs: FOLLOW },
