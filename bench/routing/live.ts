@@ -2,102 +2,124 @@
 import { join, resolve } from "node:path";
 import { Command } from "@commander-js/extra-typings";
 import { integer } from "../../cmd/flags.ts";
+import { capacityOf } from "../../lib/simulation/replay/capacity.ts";
+import { DEFAULT_POD } from "../../lib/simulation/replay/engine-model.ts";
+import { readMooncake } from "../../lib/simulation/replay/mooncake.ts";
+import { POLICIES } from "../../lib/simulation/replay/policies.ts";
+import { replay } from "../../lib/simulation/replay/replay.ts";
+import { replayResult, type Served } from "../../lib/simulation/replay/results.ts";
+import { type Arrival, spread, type Trace } from "../../lib/simulation/replay/trace.ts";
 import { startPod } from "../../lib/simulation/simulator/pod.ts";
 import { seeded, words } from "../../lib/simulation/simulator/text.ts";
 import { tokenizerFiles } from "../../lib/simulation/simulator/tokenizer.ts";
+import { table } from "../../lib/ui/print/text.ts";
 import { harness, isolate } from "../cluster.ts";
 import { type Contender, llmD, ourPicker } from "../cost/contenders.ts";
 import { podAddresses } from "../cost/stage.ts";
-import { capacityOf } from "./capacity.ts";
-import { ENGINE_MODEL, TRACE_BLOCK } from "./engine-model.ts";
-import { describe, type Result, resultOf } from "./results.ts";
-import { type Arrival, readTrace } from "./trace.ts";
+import { MOONCAKE_CLOCK_MS, OBJECTIVES } from "./main.ts";
 
-const LOAD = 0.8;
 const FULL_POOL = 16;
 const EVENTS_PORT = 5557;
 
 interface Timed {
   atMs: number;
+  outputTokens: number;
   body: string;
 }
 
 /** A smaller pool gets its share of the conversations, whole. They part at the second block. */
-function shareOf(arrivals: readonly Arrival[], pods: number): Arrival[] {
-  return arrivals.filter(({ hash_ids }) => Bun.hash.crc32(String(hash_ids.slice(0, 2))) % FULL_POOL < pods);
+function shareOf(trace: Trace, pods: number): Trace {
+  const isKept = ({ blocks, at }: Arrival): boolean =>
+    Bun.hash.crc32(String(blocks[1] ?? at)) % FULL_POOL < pods;
+  return { ...trace, arrivals: trace.arrivals.filter(isKept) };
 }
 
-function requestsOf(arrivals: readonly Arrival[], speed: number, seconds: number): Timed[] {
-  const blocks = new Map<number, string>();
+function requestsOf({ arrivals, blockSize }: Trace, speed: number): Timed[] {
+  const texts = new Map<number, string>();
   const textOf = (id: number): string =>
-    blocks.getOrInsertComputed(id, () => words(seeded(String(id)), TRACE_BLOCK).join(" "));
-  const first = arrivals[0]?.timestamp ?? 0;
-  return arrivals.flatMap(({ timestamp, input_length, output_length, hash_ids }) => {
-    const atMs = (timestamp - first) / speed;
-    if (atMs > 1000 * seconds) return [];
-    // With its space, each word is four characters.
-    const messages = [
-      {
-        role: "user",
-        content: hash_ids
-          .map(textOf)
-          .join(" ")
-          .slice(0, 4 * input_length - 1),
-      },
-    ];
-    const max_tokens = Math.max(1, output_length);
-    return { atMs, body: JSON.stringify({ model: "simulated", stream: true, max_tokens, messages }) };
+    texts.getOrInsertComputed(id, () => `${words(seeded(String(id)), blockSize).join(" ")} `);
+  return arrivals.map(({ at, promptTokens, outputTokens, blocks }, serial) => {
+    const whole = Array.from(blocks.subarray(0, Math.floor(promptTokens / blockSize)), textOf);
+    const rest = words(seeded(`rest ${serial}`), promptTokens % blockSize).join(" ");
+    const messages = [{ role: "user", content: (whole.join("") + rest).trimEnd() }];
+    const body = JSON.stringify({ model: "simulated", stream: true, max_tokens: outputTokens, messages });
+    return { atMs: at / speed, outputTokens, body };
   });
 }
 
-async function timeToFirstToken(url: string, { atMs, body }: Timed): Promise<number> {
+async function send(url: string, { atMs, outputTokens, body }: Timed): Promise<Served> {
   await Bun.sleep(atMs);
   const sentAt = performance.now();
   const headers = { "content-type": "application/json" };
   const response = await fetch(`${url}/v1/chat/completions`, { method: "POST", headers, body, proxy: false });
   if (!response.ok) throw new Error(`${response.status}: ${await response.text()}`);
-  let firstAt = Number.NaN;
-  for await (const _ of response.body ?? []) firstAt ||= performance.now();
-  return firstAt - sentAt;
+  const chunks: Uint8Array[] = [];
+  let ttftMs = 0;
+  for await (const chunk of response.body ?? []) {
+    ttftMs ||= performance.now() - sentAt;
+    chunks.push(chunk);
+  }
+  const totalMs = performance.now() - sentAt;
+  const text = Buffer.concat(chunks).toString();
+  const usage = (field: string): number => Number(text.match(new RegExp(`"${field}":(\\d+)`))?.[1]);
+  const tpotMs = outputTokens > 1 ? (totalMs - ttftMs) / (outputTokens - 1) : 0;
+  return {
+    ttftMs,
+    tpotMs,
+    totalMs,
+    promptTokens: usage("prompt_tokens"),
+    cachedTokens: usage("cached_tokens"),
+  };
 }
 
-async function play(contender: Contender, addresses: string[], requests: readonly Timed[]): Promise<Result> {
+async function play(
+  contender: Contender,
+  addresses: string[],
+  requests: readonly Timed[],
+): Promise<Served[]> {
   await using stack = new AsyncDisposableStack();
   const pods = addresses.map((address) => {
     const [host, port] = address.split(":");
-    const model = { ...ENGINE_MODEL, blockSize: 16 };
+    const model = { ...DEFAULT_POD, blockSize: 16 };
     return stack.adopt(startPod({ name: address, host, port: Number(port), model }), (pod) => pod.stop());
   });
   await Promise.all(pods.map((pod) => pod.publish(EVENTS_PORT)));
   const { url } = stack.use(await contender.start(addresses));
+  return await Promise.all(requests.map((request) => send(url, request)));
+}
 
-  const waits = await Promise.all(requests.map((request) => timeToFirstToken(url, request)));
-  return resultOf(
-    waits,
-    pods.map(({ engine }) => engine),
-  );
+function row(name: string, served: readonly Served[]): string[] {
+  const { attainment, hitRate, ttftMs, tpotMs } = replayResult(served, OBJECTIVES);
+  const shares = [attainment, hitRate].map((share) => `${(100 * share).toFixed(1)}%`);
+  return [name, ...shares, ...[ttftMs.p90, tpotMs.p90].map((ms) => `${Math.round(ms)} ms`)];
 }
 
 export const live = new Command("live")
-  .description("play the start of a trace through Envoy and real pickers, at 80% of capacity")
-  .requiredOption("--trace <file>", "requests in Mooncake's format")
+  .description(
+    "play the start of a trace through Envoy and real pickers, at the default's simulated capacity",
+  )
+  .requiredOption("--mooncake <file>", "requests in Mooncake's format")
   .option("--llm-d <path>", "llm-d's picker")
   .option("--pods <count>", "simulated pods", integer(2, FULL_POOL), 8)
-  .option("--seconds <count>", "of arrivals", integer(5, 3600), 120)
-  .action(async ({ trace, llmD: peer, pods, seconds }) => {
+  .option("--requests <count>", "from the start of the trace", integer(100, 10_000), 1000)
+  .action(async ({ mooncake, llmD: peer, pods, requests: count }) => {
     // Bun would otherwise hold back all but 256 of the open requests.
     process.env.BUN_CONFIG_MAX_HTTP_REQUESTS = "10000";
     await isolate();
-    const arrivals = shareOf(await readTrace(trace), pods);
-    const speed = LOAD * capacityOf(arrivals, { pods, model: ENGINE_MODEL, streamed: true });
-    const requests = requestsOf(arrivals, speed, seconds);
+    const share = shareOf(spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS), pods);
+    const trace = { ...share, arrivals: share.arrivals.slice(0, count) };
+    const load = { trace, fleet: Array.from({ length: pods }, () => DEFAULT_POD) };
+    const speed = capacityOf(load, POLICIES.default, OBJECTIVES)?.speed ?? 1;
+    const requests = requestsOf(trace, speed);
 
     const tokenizer = (await harness<{ scratch(): string }>("process")).scratch();
     for (const [file, text] of Object.entries(tokenizerFiles())) await Bun.write(join(tokenizer, file), text);
-    const policies = [];
-    for (const contender of [...(peer ? [llmD(resolve(peer))] : []), ourPicker("ours", tokenizer)])
-      policies.push({ name: contender.name, ...(await play(contender, podAddresses(pods), requests)) });
+    const rows = [["POLICY", "MET BOTH", "HIT RATE", "TTFT P90", "TPOT P90"]];
+    for (const name of ["llm-d", "default"] as const)
+      rows.push(row(`${name}, replayed`, [...replay({ ...load, speed }, POLICIES[name])]));
+    for (const contender of [...(peer ? [llmD(resolve(peer))] : []), ourPicker("default", tokenizer)])
+      rows.push(row(`${contender.name}, live`, await play(contender, podAddresses(pods), requests)));
     console.log(
-      describe({ workload: `${requests.length} requests in real time`, load: LOAD, speed, policies }),
+      `${requests.length} requests at ${speed.toFixed(2)} times their recorded rate\n${table(rows)}`,
     );
   });

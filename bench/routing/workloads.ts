@@ -1,6 +1,6 @@
+import { MOONCAKE_BLOCK as BLOCK } from "../../lib/simulation/replay/mooncake.ts";
+import { type Trace, type TracedRequest, traceOf } from "../../lib/simulation/replay/trace.ts";
 import { between, type Random, seeded } from "../../lib/simulation/simulator/text.ts";
-import { TRACE_BLOCK } from "./engine-model.ts";
-import type { Arrival } from "./trace.ts";
 
 const REQUESTS = 12_000;
 const MEAN_GAP_MS = 100;
@@ -16,7 +16,7 @@ class Prompts {
   }
 
   fresh(low: number, high: number): number[] {
-    const blocks = between(this.random, Math.ceil(low / TRACE_BLOCK), Math.ceil(high / TRACE_BLOCK));
+    const blocks = between(this.random, Math.ceil(low / BLOCK), Math.ceil(high / BLOCK));
     return Array.from({ length: blocks }, () => this.#nextId++);
   }
 
@@ -26,15 +26,15 @@ class Prompts {
     return this.#now;
   }
 
-  request(hash_ids: number[], timestamp: number = this.nextTime()): Arrival {
-    const input_length = hash_ids.length * TRACE_BLOCK - between(this.random, 1, TRACE_BLOCK - 1);
-    return { timestamp, input_length, output_length: between(this.random, 50, 450), hash_ids };
+  request(blockNames: number[], at: number = this.nextTime()): TracedRequest {
+    const promptTokens = blockNames.length * BLOCK - between(this.random, 1, BLOCK - 1);
+    return { at, promptTokens, outputTokens: between(this.random, 50, 450), blockNames };
   }
 }
 
 const repeat = <T>(count: number, make: () => T): T[] => Array.from({ length: count }, make);
 
-export const WORKLOADS: Record<string, (seed: string) => Arrival[]> = {
+const GENERATORS: Record<string, (seed: string) => TracedRequest[]> = {
   /** 600 system prompts, some far more used than others. Together they would fill four pods. */
   "shared-prompts"(seed) {
     const prompts = new Prompts(seed);
@@ -59,10 +59,7 @@ export const WORKLOADS: Record<string, (seed: string) => Arrival[]> = {
     });
     // The long tail of last turns would make the pool look idler than it is.
     const end = prompts.nextTime();
-    return conversations
-      .flat()
-      .filter(({ timestamp }) => timestamp < end)
-      .sort((a, b) => a.timestamp - b.timestamp);
+    return conversations.flat().filter(({ at }) => at < end);
   },
 
   "hot-prefix"(seed) {
@@ -78,3 +75,7 @@ export const WORKLOADS: Record<string, (seed: string) => Arrival[]> = {
     );
   },
 };
+
+export function generatedWorkloads(seed: string): [name: string, trace: Trace][] {
+  return Object.entries(GENERATORS).map(([name, generate]) => [name, traceOf(generate(seed), BLOCK)]);
+}

@@ -2,7 +2,7 @@ import { encode } from "@msgpack/msgpack";
 import type { NatsConnection } from "@nats-io/transport-node";
 import type { CacheEvent } from "../../lib/picker/cache/events.ts";
 import { workerIdOf } from "../../lib/picker/engines/worker-id.ts";
-import { Engine, SMALL_MODEL } from "../../lib/simulation/simulator/engine.ts";
+import { Engine, jobOf, SMALL_MODEL } from "../../lib/simulation/simulator/engine.ts";
 import { metricsPage } from "../../lib/simulation/simulator/metrics.ts";
 import type { Cluster } from "../cluster.ts";
 
@@ -101,7 +101,10 @@ function dataOf(event: CacheEvent): object | string {
 /** Returns how many of the tokens were cached. */
 export function prefill({ engine }: Worker, prompt: Uint32Array): number {
   let cached = 0;
-  engine.submit({ prompt, reply: Uint32Array.of(0), onToken: (_, tokens) => (cached = tokens) });
+  engine.submit({
+    ...jobOf(prompt, Uint32Array.of(0), engine.model.blockSize),
+    onToken: (_, tokens) => (cached = tokens),
+  });
   for (let step = engine.step(); step; step = engine.step()) step.finish();
   return cached;
 }

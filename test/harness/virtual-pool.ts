@@ -1,9 +1,10 @@
 // The picker's dispatcher before pods that answer in 6 s, in virtual time. A pod's `fault` may change at any time.
-import { Timeline } from "../../bench/routing/timeline.ts";
+
 import { PrefixIndex } from "../../lib/picker/cache/prefix-index.ts";
 import { Dispatcher } from "../../lib/picker/pool/dispatcher.ts";
 import { estimateUnaccounted, TrackedEndpoint } from "../../lib/picker/pool/endpoint.ts";
 import { resolveOptions } from "../../lib/picker/router/options.ts";
+import { Timeline } from "../../lib/simulation/replay/timeline.ts";
 import { seeded } from "../../lib/simulation/simulator/text.ts";
 
 const ANSWER_MS = 6000;

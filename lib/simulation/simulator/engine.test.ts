@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { forAll } from "../../../test/harness/property.ts";
 import { PrefixIndex } from "../../picker/cache/prefix-index.ts";
-import { Engine, SMALL_MODEL } from "./engine.ts";
+import { Engine, jobOf, SMALL_MODEL } from "./engine.ts";
 import { seeded, words } from "./text.ts";
 import { idsOf } from "./tokenizer.ts";
 
@@ -14,7 +14,7 @@ function run(engine, ...prompts) {
   const results = prompts.map((tokens) => {
     const result = {};
     const onToken = (index, cached) => index === 0 && Object.assign(result, { cached, ttft: now });
-    engine.submit({ prompt: tokens, reply: idsOf(["a", "b"]), onToken });
+    engine.submit({ ...jobOf(tokens, idsOf(["a", "b"]), 16), onToken });
     return result;
   });
   for (let step = engine.step(); step; step = engine.step()) {
@@ -50,9 +50,23 @@ test("a request waits while the running ones leave no room for it", () => {
   expect(together[0].ttft).toBe(together[1].ttft);
 });
 
+test("requests with one prefix compute it once and hold it once, even in one step", () => {
+  const [first, second] = run(
+    new Engine({ ...SMALL_MODEL, cacheTokens: 256 }),
+    prompt("a", 200),
+    prompt("a", 200),
+  );
+  expect(second).toEqual({ cached: 192, ttft: first.ttft });
+});
+
+test("attention slows the end of a prompt", () => {
+  const model = { ...SMALL_MODEL, stepMs: 0, stepMsPerSequence: 0, prefillHalvingTokens: 3000 };
+  expect(run(new Engine(model), prompt("a", 6000))[0].ttft).toBeCloseTo(2 * 500);
+});
+
 test("reports its load, and frees what a cancelled request held", () => {
   const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 400, maxRunning: 1 });
-  const jobs = ["a", "b"].map((seed) => ({ prompt: prompt(seed, 99), reply: idsOf(["a"]), onToken() {} }));
+  const jobs = ["a", "b"].map((seed) => ({ ...jobOf(prompt(seed, 99), idsOf(["a"]), 16), onToken() {} }));
   for (const job of jobs) engine.submit(job);
   engine.step();
   expect(engine.load).toEqual({ waiting: 1, running: 1, kvUsage: 0.25 });

@@ -1,5 +1,5 @@
 import type { CacheEvent } from "../../picker/cache/events.ts";
-import { type Block, KvCache } from "./kv-cache.ts";
+import { type Block, type BlockChain, chainOf, KvCache } from "./kv-cache.ts";
 
 export interface EngineModel {
   blockSize: number;
@@ -7,9 +7,14 @@ export interface EngineModel {
   maxRunning: number;
   /** The most prompt tokens that one step computes. Longer prompts take several steps. */
   prefillTokensPerStep: number;
+  /** At the start of a prompt. */
   prefillTokensPerSecond: number;
+  /** How far into a prompt attention has halved that speed. Infinity leaves attention out. */
+  prefillHalvingTokens: number;
   stepMs: number;
   stepMsPerSequence: number;
+  /** For each token in the context of a sequence that is decoding. */
+  stepMsPerContextToken: number;
 }
 
 /** Round figures of the order of a small model on one GPU, with a cache small enough to fill in seconds. */
@@ -19,20 +24,38 @@ export const SMALL_MODEL: EngineModel = {
   maxRunning: 32,
   prefillTokensPerStep: 2048,
   prefillTokensPerSecond: 12_000,
+  prefillHalvingTokens: Number.POSITIVE_INFINITY,
   stepMs: 8,
   stepMsPerSequence: 0.1,
+  stepMsPerContextToken: 0,
 };
 
 export interface Job {
-  prompt: Uint32Array;
-  reply: Uint32Array;
+  promptTokens: number;
+  outputTokens: number;
+  blocks: BlockChain;
   /** `cachedTokens` is how much of the prompt did not have to be computed. */
   onToken(index: number, cachedTokens: number): void;
 }
 
+/** The job for a prompt and a reply whose tokens are known. */
+export function jobOf(prompt: Uint32Array, reply: Uint32Array, blockSize: number): Omit<Job, "onToken"> {
+  const whole = new Uint32Array(prompt.length + reply.length);
+  whole.set(prompt);
+  whole.set(reply, prompt.length);
+  return { promptTokens: prompt.length, outputTokens: reply.length, blocks: chainOf(whole, blockSize) };
+}
+
+/** The time to compute a prompt's tokens from `start` up to `end`. */
+export function prefillMs(model: EngineModel, start: number, end: number): number {
+  const attention = (start + end) / 2 / model.prefillHalvingTokens;
+  return (1000 * (end - start) * (1 + attention)) / model.prefillTokensPerSecond;
+}
+
 interface Sequence {
+  job: Job;
   cachedTokens: number;
-  uncomputed: number;
+  computedTokens: number;
   emitted: number;
   /** The cached blocks that it uses, which cannot be evicted. */
   blocks: Block[];
@@ -46,19 +69,24 @@ export class Engine {
   readonly model: EngineModel;
   readonly totals = { promptTokens: 0, cachedTokens: 0, generatedTokens: 0, finished: 0 };
   readonly #cache: KvCache;
+  readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
   readonly #waiting = new Set<Job>();
-  readonly #running = new Map<Job, Sequence>();
-  #reservedTokens = 0;
+  #running: Sequence[] = [];
+  /** Reserved by running jobs, and in no cached block yet. */
+  #unstoredTokens = 0;
+  readonly #events: CacheEvent[] = [];
 
-  /** `onEvents` is told of each change to the cache. */
+  /** `onEvents` is told of each step's changes to the cache, when the step ends. */
   constructor(model: EngineModel, onEvents?: (events: CacheEvent[]) => void) {
     this.model = model;
-    this.#cache = new KvCache(Math.floor(model.cacheTokens / model.blockSize), model.blockSize, onEvents);
+    this.#onEvents = onEvents;
+    const capacity = Math.floor(model.cacheTokens / model.blockSize);
+    this.#cache = new KvCache(capacity, onEvents && ((events) => this.#events.push(...events)));
   }
 
   get load(): { waiting: number; running: number; kvUsage: number } {
     const kvUsage = this.#reservedTokens / this.model.cacheTokens;
-    return { waiting: this.#waiting.size, running: this.#running.size, kvUsage };
+    return { waiting: this.#waiting.size, running: this.#running.length, kvUsage };
   }
 
   submit(job: Job): void {
@@ -67,73 +95,95 @@ export class Engine {
 
   remove(job: Job): void {
     this.#waiting.delete(job);
-    const sequence = this.#running.get(job);
+    const sequence = this.#running.find((each) => each.job === job);
     if (!sequence) return;
-    this.#running.delete(job);
-    this.#reservedTokens -= lengthOf(job);
+    // A new array, because `onToken` may remove a job while the old one is being walked.
+    this.#running = this.#running.filter((each) => each !== sequence);
+    this.#unstoredTokens -= lengthOf(job) - sequence.blocks.length * this.model.blockSize;
     this.#cache.release(sequence.blocks);
   }
 
   /** The next batch, unless the engine is idle. Call `finish` once its duration has passed. */
   step(): { durationMs: number; finish(): void } | undefined {
-    const { prefillTokensPerStep, prefillTokensPerSecond, stepMs, stepMsPerSequence } = this.model;
+    const { prefillTokensPerStep, stepMs, stepMsPerSequence, stepMsPerContextToken } = this.model;
     let budget = prefillTokensPerStep;
+    let durationMs = stepMs;
     const prefill = (sequence: Sequence): void => {
-      const tokens = Math.min(budget, sequence.uncomputed);
-      sequence.uncomputed -= tokens;
-      budget -= tokens;
+      const start = sequence.computedTokens;
+      sequence.computedTokens = Math.min(start + budget, sequence.job.promptTokens);
+      budget -= sequence.computedTokens - start;
+      durationMs += prefillMs(this.model, start, sequence.computedTokens);
+      // Blocks are cached as they are scheduled, so a later prompt in the same step can hit them.
+      this.#store(sequence, sequence.computedTokens);
     };
-    this.#running.forEach(prefill);
+    for (const sequence of this.#running) {
+      if (sequence.emitted === 0) prefill(sequence);
+      else durationMs += stepMsPerContextToken * (sequence.computedTokens + sequence.emitted);
+    }
     for (const job of this.#waiting) {
       if (budget === 0 || !this.#fits(job)) break;
       prefill(this.#admit(job));
     }
-    if (this.#running.size === 0) return undefined;
+    if (this.#running.length === 0) return undefined;
+    return { durationMs: durationMs + stepMsPerSequence * this.#running.length, finish: () => this.#emit() };
+  }
 
-    const prefillMs = (1000 * (prefillTokensPerStep - budget)) / prefillTokensPerSecond;
-    return {
-      durationMs: stepMs + stepMsPerSequence * this.#running.size + prefillMs,
-      finish: () => this.#emit(),
-    };
+  get #reservedTokens(): number {
+    return this.#cache.usedBlocks * this.model.blockSize + this.#unstoredTokens;
   }
 
   #fits(job: Job): boolean {
-    return (
-      this.#running.size < this.model.maxRunning &&
-      this.#reservedTokens + lengthOf(job) <= this.model.cacheTokens
-    );
+    const { maxRunning, cacheTokens, blockSize } = this.model;
+    if (this.#running.length >= maxRunning) return false;
+    const lacking = this.#reservedTokens + lengthOf(job) - cacheTokens;
+    return lacking <= 0 || lacking <= blockSize * this.#cache.sharedBlocks(job.blocks, this.#reusable(job));
+  }
+
+  /** The last token is always computed, since it yields the first one of the reply. */
+  #reusable({ promptTokens }: Job): number {
+    return Math.floor((promptTokens - 1) / this.model.blockSize);
   }
 
   #admit(job: Job): Sequence {
-    // The last token is always computed, since it yields the first one of the reply.
-    const blocks = this.#cache.acquire(job.prompt.subarray(0, -1));
+    const blocks: Block[] = [];
+    this.#cache.acquire(job.blocks, this.#reusable(job), blocks);
     const cachedTokens = blocks.length * this.model.blockSize;
-    const sequence = { cachedTokens, uncomputed: job.prompt.length - cachedTokens, emitted: 0, blocks };
+    const sequence = { job, cachedTokens, computedTokens: cachedTokens, emitted: 0, blocks };
     this.#waiting.delete(job);
-    this.#running.set(job, sequence);
-    this.#reservedTokens += lengthOf(job);
-    this.totals.promptTokens += job.prompt.length;
+    this.#running.push(sequence);
+    this.#unstoredTokens += lengthOf(job) - cachedTokens;
+    this.totals.promptTokens += job.promptTokens;
     this.totals.cachedTokens += cachedTokens;
     return sequence;
   }
 
+  #store({ job, blocks }: Sequence, tokens: number): void {
+    const { blockSize } = this.model;
+    const known = blocks.length;
+    this.#cache.store(job.blocks, Math.floor(tokens / blockSize), blocks);
+    this.#unstoredTokens -= (blocks.length - known) * blockSize;
+  }
+
   #emit(): void {
-    for (const [job, sequence] of this.#running) {
-      if (sequence.uncomputed > 0) continue;
-      if (sequence.emitted === 0) this.#cache.store(job.prompt, sequence.blocks);
+    this.#publish();
+    for (const sequence of this.#running) {
+      const { job } = sequence;
+      if (sequence.computedTokens < job.promptTokens) continue;
       this.totals.generatedTokens++;
       job.onToken(sequence.emitted++, sequence.cachedTokens);
-      if (sequence.emitted < job.reply.length) continue;
-      const whole = new Uint32Array(lengthOf(job));
-      whole.set(job.prompt);
-      whole.set(job.reply, job.prompt.length);
-      this.#cache.store(whole, sequence.blocks);
+      if (sequence.emitted < job.outputTokens || !this.#running.includes(sequence)) continue;
+      this.#store(sequence, lengthOf(job));
       this.totals.finished++;
       this.remove(job);
     }
+    this.#publish();
+  }
+
+  #publish(): void {
+    if (this.#events.length > 0) this.#onEvents?.(this.#events.splice(0));
   }
 }
 
-export function lengthOf({ prompt, reply }: Pick<Job, "prompt" | "reply">): number {
-  return prompt.length + reply.length;
+export function lengthOf({ promptTokens, outputTokens }: Omit<Job, "onToken">): number {
+  return promptTokens + outputTokens;
 }

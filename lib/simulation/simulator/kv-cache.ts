@@ -1,10 +1,26 @@
 import type { CacheEvent } from "../../picker/cache/events.ts";
 
 export interface Block {
-  /** The hash of the block's tokens and all before them. */
   readonly hash: number;
   /** How many running requests use it. */
   users: number;
+}
+
+/** The full blocks of a prompt and its reply. */
+export interface BlockChain {
+  /** For each block, a hash of its tokens and all before them. */
+  hashes: ArrayLike<number>;
+  /** What events say the blocks contain, the same number of values for each. A replay has one id for a block. */
+  tokens: Uint32Array;
+}
+
+export function chainOf(tokens: Uint32Array, blockSize: number): BlockChain {
+  const hashes: number[] = [];
+  for (let end = blockSize; end <= tokens.length; end += blockSize) {
+    const hash = Bun.hash.wyhash(tokens.subarray(end - blockSize, end), BigInt(hashes.at(-1) ?? 0));
+    hashes.push(Number(hash >> 11n));
+  }
+  return { hashes, tokens: tokens.subarray(0, hashes.length * blockSize) };
 }
 
 /**
@@ -14,32 +30,45 @@ export interface Block {
  */
 export class KvCache {
   readonly #capacity: number;
-  readonly #blockSize: number;
   readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
   readonly #blocks = new Map<number, Block>();
   /** The blocks that no request uses, the next to be evicted first. */
   readonly #free = new Set<Block>();
 
-  constructor(capacity: number, blockSize: number, onEvents?: (events: CacheEvent[]) => void) {
+  constructor(capacity: number, onEvents?: (events: CacheEvent[]) => void) {
     this.#capacity = capacity;
-    this.#blockSize = blockSize;
     this.#onEvents = onEvents;
   }
 
-  /** Takes the cached blocks that the tokens begin with into use. */
-  acquire(tokens: Uint32Array): Block[] {
-    const held: Block[] = [];
-    this.#extend(tokens, held);
-    return held;
+  get usedBlocks(): number {
+    return this.#blocks.size - this.#free.size;
   }
 
-  /** Caches the rest of the tokens' blocks, and adds them to those that the request holds. */
-  store(tokens: Uint32Array, held: Block[]): void {
-    this.#extend(tokens, held);
+  /** How many of the first `count` blocks a running request uses already, so that they take no more room. */
+  sharedBlocks({ hashes }: BlockChain, count: number): number {
+    let shared = 0;
+    while (shared < count && this.#blocks.get(hashes[shared] as number)?.users) shared++;
+    return shared;
+  }
+
+  /** Adds to `held` the cached blocks that follow it, until it has `count`. */
+  acquire({ hashes }: BlockChain, count: number, held: Block[]): void {
+    while (held.length < count) {
+      const block = this.#blocks.get(hashes[held.length] as number);
+      if (!block) return;
+      if (block.users++ === 0) this.#free.delete(block);
+      held.push(block);
+    }
+  }
+
+  /** Caches the first `count` blocks, and adds them to those that the request holds. */
+  store(chain: BlockChain, count: number, held: Block[]): void {
+    this.acquire(chain, count, held);
     const known = held.length;
+    if (known >= count) return;
     const evicted: number[] = [];
     const victims = this.#free.values();
-    while (held.length < Math.floor(tokens.length / this.#blockSize)) {
+    while (held.length < count) {
       if (this.#blocks.size >= this.#capacity) {
         const victim = victims.next().value;
         if (!victim) break;
@@ -47,37 +76,23 @@ export class KvCache {
         this.#blocks.delete(victim.hash);
         evicted.push(victim.hash);
       }
-      const block = { hash: this.#nextHash(tokens, held), users: 1 };
+      const block = { hash: chain.hashes[held.length] as number, users: 1 };
       this.#blocks.set(block.hash, block);
       held.push(block);
     }
     if (held.length === known || !this.#onEvents) return;
+    const blockSize = chain.tokens.length / chain.hashes.length;
     const stored: CacheEvent = {
       type: "stored",
       handles: held.slice(known).map(({ hash }) => hash),
       parent: held[known - 1]?.hash,
-      tokens: tokens.subarray(known * this.#blockSize, held.length * this.#blockSize),
-      blockSize: this.#blockSize,
+      tokens: chain.tokens.subarray(known * blockSize, held.length * blockSize),
+      blockSize,
     };
     this.#onEvents(evicted.length > 0 ? [{ type: "removed", handles: evicted }, stored] : [stored]);
   }
 
   release(held: readonly Block[]): void {
     for (const block of held.toReversed()) if (--block.users === 0) this.#free.add(block);
-  }
-
-  #extend(tokens: Uint32Array, held: Block[]): void {
-    while (held.length < Math.floor(tokens.length / this.#blockSize)) {
-      const block = this.#blocks.get(this.#nextHash(tokens, held));
-      if (!block) return;
-      block.users++;
-      this.#free.delete(block);
-      held.push(block);
-    }
-  }
-
-  #nextHash(tokens: Uint32Array, held: readonly Block[]): number {
-    const own = tokens.subarray(held.length * this.#blockSize, (held.length + 1) * this.#blockSize);
-    return Number(Bun.hash.wyhash(own, BigInt(held.at(-1)?.hash ?? 0)) >> 11n);
   }
 }

@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { EngineName } from "../../cluster/api/choices.ts";
 import { joinAddress } from "../../core/address.ts";
 import type { CacheEvent } from "../../picker/cache/events.ts";
-import { Engine, type EngineModel, type Job, lengthOf, SMALL_MODEL } from "./engine.ts";
+import { Engine, type EngineModel, type Job, jobOf, lengthOf, SMALL_MODEL } from "./engine.ts";
 import { metricsPage } from "./metrics.ts";
 import { Publisher } from "./publisher.ts";
 import { seeded, words } from "./text.ts";
@@ -119,20 +119,21 @@ export function startPod(options: PodOptions): SimulatedPod {
     const rendered = [...(hiddenPreamble?.(messages)?.split(" ") ?? []), ...renderChat(messages)];
     const replyWords = words(seeded(rendered.join(" ")), max_tokens);
     const [prompt, reply] = [idsOf(rendered), idsOf(replyWords)];
-    if (lengthOf({ prompt, reply }) > engine.model.cacheTokens)
+    const work = jobOf(prompt, reply, engine.model.blockSize);
+    if (lengthOf(work) > engine.model.cacheTokens)
       return refuse("the prompt and max_tokens exceed the context");
 
     const usage = (cached: number): object => ({
       prompt_tokens: prompt.length,
       completion_tokens: reply.length,
-      total_tokens: lengthOf({ prompt, reply }),
+      total_tokens: lengthOf(work),
       prompt_tokens_details: { cached_tokens: cached },
     });
     const isLast = (index: number): boolean => index === reply.length - 1;
 
     if (!stream) {
       const { promise, resolve } = Promise.withResolvers<number>();
-      run({ prompt, reply, onToken: (index, cached) => isLast(index) && resolve(cached) }, request.signal);
+      run({ ...work, onToken: (index, cached) => isLast(index) && resolve(cached) }, request.signal);
       const choices = [
         { index: 0, message: { role: "assistant", content: replyWords.join(" ") }, finish_reason: "length" },
       ];
@@ -171,7 +172,7 @@ export function startPod(options: PodOptions): SimulatedPod {
           controller.enqueue("data: [DONE]\n\n");
           controller.close();
         };
-        const job = { prompt, reply, onToken };
+        const job = { ...work, onToken };
         run(job, request.signal);
       },
     });

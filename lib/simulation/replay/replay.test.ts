@@ -1,0 +1,48 @@
+// Time is virtual, so these figures are the same on every machine.
+import { expect, test } from "bun:test";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { scratch } from "../../../test/harness/process.ts";
+import { prefillMs } from "../simulator/engine.ts";
+import { DEFAULT_POD } from "./engine-model.ts";
+import { readMooncake } from "./mooncake.ts";
+import { POLICIES } from "./policies.ts";
+import { replay } from "./replay.ts";
+import { traceOf } from "./trace.ts";
+
+const request = (at, ...blockNames) => ({
+  at,
+  promptTokens: 512 * blockNames.length + 1,
+  outputTokens: 1,
+  blockNames,
+});
+const run = (policy, ...requests) => [
+  ...replay({ trace: traceOf(requests, 512), fleet: Array(4).fill(DEFAULT_POD), speed: 1 }, POLICIES[policy]),
+];
+
+test.each(["default", "llm-d", "lmetric", "dynamo"])(
+  "under %s a lone request waits for its prefill, and its repeat finds the cache",
+  (policy) => {
+    const [cold, warm] = run(policy, request(0, 1, 2), request(5000, 1, 2));
+    const stepMs = DEFAULT_POD.stepMs + DEFAULT_POD.stepMsPerSequence;
+    expect([cold.cachedTokens, warm.cachedTokens]).toEqual([0, 1024]);
+    expect(cold.ttftMs).toBeCloseTo(stepMs + prefillMs(DEFAULT_POD, 0, 1025));
+    expect(warm.ttftMs).toBeCloseTo(stepMs + prefillMs(DEFAULT_POD, 1024, 1025));
+  },
+);
+
+test("a block's name is shared only after an equal prefix", () => {
+  const [, other] = run("default", request(0, 1, 2), request(5000, 3, 2));
+  expect(other.cachedTokens).toBe(0);
+});
+
+test("a trace may have a BOM, CRLF and blank lines, and a bad line is named", async () => {
+  const file = join(scratch(), "trace.jsonl");
+  const lines = [9, 2].map((timestamp) =>
+    JSON.stringify({ timestamp, input_length: 600, output_length: 1, hash_ids: [timestamp] }),
+  );
+  writeFileSync(file, `\uFEFF${lines.join("\r\n\r\n")}\r\n`);
+  expect((await readMooncake(file)).arrivals.map(({ at }) => at)).toEqual([2, 9]);
+  writeFileSync(file, `${lines[0]}\n{"timestamp": 1}`);
+  await expect(readMooncake(file)).rejects.toThrow("trace.jsonl:2: input_length");
+});

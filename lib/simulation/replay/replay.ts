@@ -1,0 +1,143 @@
+import { Dispatcher } from "../../picker/pool/dispatcher.ts";
+import { TrackedEndpoint } from "../../picker/pool/endpoint.ts";
+import type { InFlightRequest } from "../../picker/pool/in-flight-request.ts";
+import { resolveOptions } from "../../picker/router/options.ts";
+import { BlockIndex } from "./block-index.ts";
+import type { PodModel } from "./engine-model.ts";
+import type { CreatePolicy, Policy } from "./policies.ts";
+import type { Served } from "./results.ts";
+import { Timeline } from "./timeline.ts";
+import type { Arrival, Trace } from "./trace.ts";
+import { VirtualPod } from "./virtual-pod.ts";
+
+/** How late the picker learns things, in milliseconds. */
+const DELAYS = { scrapePeriod: 50, scrape: 10, event: 20, response: 1 } as const;
+
+export interface Scenario {
+  trace: Trace;
+  /** Every request must fit in the cache of every pod. */
+  fleet: readonly PodModel[];
+  /** 2 replays in half the recorded time. */
+  speed: number;
+}
+
+/**
+ * Runs the picker's own scheduler and index over simulated engines, in virtual time. It yields each request when
+ * its reply has ended, so a caller can show progress, or stop once it has its answer.
+ */
+export function* replay(scenario: Scenario, createPolicy: CreatePolicy): Generator<Served> {
+  const { arrivals } = scenario.trace;
+  const pool = new VirtualPool(scenario, createPolicy());
+  const first = (arrivals[0] as Arrival).at;
+  for (const arrival of arrivals) {
+    pool.time.runUntil((arrival.at - first) / scenario.speed);
+    pool.send(arrival);
+    yield* pool.served.splice(0);
+  }
+  while (pool.open > 0) {
+    pool.time.runUntil(pool.time.now + 1000);
+    yield* pool.served.splice(0);
+  }
+}
+
+class VirtualPool {
+  readonly time = new Timeline();
+  readonly served: Served[] = [];
+  open = 0;
+  readonly #policy: Policy;
+  readonly #blockSize: number;
+  readonly #index: BlockIndex;
+  readonly #dispatcher: Dispatcher;
+  readonly #endpoints: TrackedEndpoint[];
+  readonly #pods = new Map<TrackedEndpoint, VirtualPod>();
+  #isScraping = false;
+
+  constructor({ trace: { blockSize }, fleet }: Scenario, policy: Policy) {
+    const { config, scorers } = policy;
+    // Naming a tokenizer gives the default configuration its cache events. None is loaded.
+    const picker = resolveOptions({ config, scorers, blockSize, tokenizer: {} });
+    const models = new Map(
+      fleet.map((model, pod) => [new TrackedEndpoint({ address: `127.0.0.1:${pod + 1}` }), model]),
+    );
+    this.#policy = policy;
+    this.#blockSize = blockSize;
+    this.#endpoints = [...models.keys()];
+    const cacheTokens = new Map(models.entries().map(([endpoint, model]) => [endpoint, model.cacheTokens]));
+    this.#index = new BlockIndex(picker.index, blockSize, cacheTokens);
+    this.#dispatcher = new Dispatcher({
+      profiles: picker.routing.profiles,
+      index: this.#index.index,
+      requiresStages: false,
+      visibleAfterMs: 2 * DELAYS.scrapePeriod,
+      onEjected() {},
+      onReinstated() {},
+    });
+    this.#dispatcher.setEndpoints(this.#endpoints);
+    for (const [endpoint, model] of models) this.#start(endpoint, model, picker.events !== undefined);
+  }
+
+  send(arrival: Arrival): void {
+    const { time } = this;
+    const { promptTokens, outputTokens, isStreamed, blocks } = arrival;
+    const at = time.now;
+    if (!this.#isScraping) this.#scrape(0);
+    const promptBlocks = blocks.subarray(0, Math.floor(promptTokens / this.#blockSize));
+    const prefix = this.#index.lookup(promptBlocks, promptTokens, at);
+    const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
+    const inFlight = this.#dispatcher.dispatch(request, this.#endpoints) as InFlightRequest;
+    const endpoint = inFlight.scheduled.destination.winner;
+    const ended = this.#policy.sent?.(promptBlocks, endpoint);
+    let firstTokenAt = at;
+    this.open++;
+    this.#pods.get(endpoint)?.submit({
+      promptTokens,
+      outputTokens,
+      blocks: { hashes: blocks, tokens: blocks },
+      onToken: (token, cachedTokens) => {
+        if (token === 0) firstTokenAt = time.now;
+        if (token === 0 && isStreamed) time.after(DELAYS.response, () => inFlight.firstByte(time.now));
+        if (token < outputTokens - 1) return;
+        const tpotMs = token && (time.now - firstTokenAt) / token;
+        this.served.push({
+          ttftMs: firstTokenAt - at,
+          tpotMs,
+          totalMs: time.now - at,
+          promptTokens,
+          cachedTokens,
+        });
+        this.open--;
+        time.after(DELAYS.response, () => {
+          inFlight.finish({ usage: { outputTokens } }, time.now);
+          ended?.();
+        });
+      },
+    });
+  }
+
+  #start(endpoint: TrackedEndpoint, model: PodModel, publishes: boolean): void {
+    const { time } = this;
+    if (publishes) this.#index.apply(endpoint, [{ type: "started" }], 0);
+    const pod = new VirtualPod(
+      { ...model, blockSize: this.#blockSize },
+      time,
+      publishes
+        ? (events) => time.after(DELAYS.event, () => this.#index.apply(endpoint, events, time.now))
+        : undefined,
+    );
+    this.#pods.set(endpoint, pod);
+  }
+
+  /** It stops while the pool is idle, so that the quiet hours of a trace take no time to replay. */
+  #scrape(delayMs: number): void {
+    const { time } = this;
+    const samples = Array.from(this.#pods, ([endpoint, pod]) => ({ endpoint, load: pod.metrics }));
+    const observe = (): void => {
+      for (const { endpoint, load } of samples) this.#dispatcher.observe(endpoint, load, time.now);
+      this.#dispatcher.review(time.now);
+    };
+    if (delayMs > 0) time.after(delayMs, observe);
+    else observe();
+    this.#isScraping = delayMs === 0 || this.open > 0;
+    if (this.#isScraping) time.after(DELAYS.scrapePeriod, () => this.#scrape(DELAYS.scrape));
+  }
+}

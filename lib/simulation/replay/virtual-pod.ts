@@ -1,0 +1,43 @@
+import type { CacheEvent } from "../../picker/cache/events.ts";
+import type { Load } from "../../picker/engines/load.ts";
+import { Engine, type EngineModel, type Job } from "../simulator/engine.ts";
+import type { Timeline } from "./timeline.ts";
+
+/** An engine that takes its steps in virtual time. */
+export class VirtualPod {
+  readonly engine: Engine;
+  readonly #time: Timeline;
+  #isBusy = false;
+
+  constructor(model: EngineModel, time: Timeline, onEvents?: (events: CacheEvent[]) => void) {
+    this.engine = new Engine(model, onEvents);
+    this.#time = time;
+  }
+
+  get isBusy(): boolean {
+    return this.#isBusy;
+  }
+
+  /** What a scrape would read. */
+  get metrics(): Load {
+    const { load, totals, model } = this.engine;
+    const { waiting, running, kvUsage } = load;
+    const { generatedTokens, promptTokens } = totals;
+    return { waiting, running, kvUsage, generatedTokens, promptTokens, cacheTokens: model.cacheTokens };
+  }
+
+  submit(job: Job): void {
+    this.engine.submit(job);
+    if (!this.#isBusy) this.#step();
+  }
+
+  #step(): void {
+    const batch = this.engine.step();
+    this.#isBusy = batch !== undefined;
+    if (!batch) return;
+    this.#time.after(batch.durationMs, () => {
+      batch.finish();
+      this.#step();
+    });
+  }
+}
