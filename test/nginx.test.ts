@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { ROUTING_HEADERS } from "../lib/picker/router/trust.ts";
 import { POD_HEADER, startPod } from "../lib/simulation/simulator/pod.ts";
 import { startServe, startShim } from "./harness/binary.ts";
 import { chat, post, text, user } from "./harness/chat.ts";
@@ -79,6 +80,22 @@ suite("with NGINX", NGINX, () => {
       });
     });
   }
+
+  test("a client steers no engine, by a header or by its body", async () => {
+    const echo = ({ headers }) => Response.json([...headers.keys()]);
+    using pod = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: echo });
+    await using stack = new AsyncDisposableStack();
+    const [own, shim] = await Promise.all([startServe(["--endpoints", pod.url.host]), startShim()]);
+    const nginx = await startNginx(shim.url, own.extProc);
+    for (const { stop } of [own, shim, nginx]) stack.defer(stop);
+
+    const steering = ROUTING_HEADERS.filter((name) => !/^x-(gateway|llm-d)-/.test(name));
+    const headers = Object.fromEntries(steering.map((name) => [name, "1"]));
+    const arrived = await (await post(nginx.url, { prompt: "hi" }, { headers })).json();
+    expect(arrived.filter((name) => steering.includes(name))).toEqual([]);
+    const reply = await post(nginx.url, { prompt: "hi", kv_transfer_params: { remote_host: "127.0.0.2" } });
+    expect([reply.status, await reply.text()]).toEqual([400, expect.stringContaining("kv_transfer_params")]);
+  });
 
   test("the picker serves a client with the habits of Gateway Fabric's shim", async () => {
     async function ask(prompt) {

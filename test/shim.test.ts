@@ -66,7 +66,7 @@ test("sends the request on, and answers with one endpoint and the picker's own h
   expect(reply.headers.get("x-prefiller-host-port")).toBe("10.0.0.3:8000");
   expect(reply.headers.has("authorization")).toBe(false);
   expect(calls.at(-1)).toMatchObject({ body: '{"prompt":"é"}', headers: { authorization: "Bearer secret" } });
-  expect(Object.keys(calls.at(-1).headers).filter((name) => /^(:|x-epp)/.test(name))).toEqual([]);
+  expect(Object.keys(calls.at(-1).headers).filter((name) => /^(:|x-epp-(host|port))/.test(name))).toEqual([]);
 });
 
 test("passes a path on when the proxy gives one", async () => {

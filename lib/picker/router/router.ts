@@ -155,6 +155,8 @@ export class Router {
     const { pool, routing } = this.#options;
     if (prompt.isTooLarge) return REFUSALS.noMemory;
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
+    const untrusted = this.#trust.refusal(prompt.json, headers);
+    if (untrusted) return untrusted;
     const candidates = inService(pool.within(subset));
     if (candidates.length === 0) {
       // A pool that scales from zero is worth waiting for.

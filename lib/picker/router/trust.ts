@@ -3,6 +3,7 @@ import type { Trustable } from "../../cluster/api/choices.ts";
 import type { JsonObject } from "../../core/json.ts";
 import type { Logger } from "../../core/log.ts";
 import { CONTROL_HEADERS } from "../control-headers.ts";
+import type { Refusal } from "../pick.ts";
 
 /** Every transport removes a client's own copies of these before the request goes on. */
 export const ROUTING_HEADERS: readonly string[] = [
@@ -34,7 +35,12 @@ export const ROUTING_HEADERS: readonly string[] = [
   "x-override-bootstrap-room",
   "x-override-routed-dp-rank",
   "x-override-disagg-prefill-dp-rank",
+  // SGLang's, which names a peer to take the cache from.
+  "x-sgl-supernode-peer",
 ];
+
+/** The shim sets this, since the proxy behind it forwards the client's body whatever the picker answers. */
+export const FIXED_BODY_HEADER = "x-epp-fixed-body";
 
 /** Fields of the body that make vLLM or SGLang connect to an address of the sender's choosing. */
 const TRANSFER_FIELDS = ["kv_transfer_params", "ec_transfer_params", "bootstrap_host"];
@@ -52,7 +58,7 @@ export class TrustPolicy {
 
   /** The model that a header asks for in place of the body's, which a gateway may have authorized. */
   modelRewrite(model: string | undefined): string | undefined {
-    return model && this.#allows("model-rewrite", "a model-rewrite header") ? model : undefined;
+    return model && this.#allows("model-rewrite", "model-rewrite header") ? model : undefined;
   }
 
   /** The top-level fields to set to null. */
@@ -62,11 +68,19 @@ export class TrustPolicy {
     );
   }
 
+  /** Fields that cannot be removed must not reach an engine either. */
+  refusal(body: JsonObject | undefined, headers: Readonly<Record<string, unknown>>): Refusal | undefined {
+    const [field] = FIXED_BODY_HEADER in headers ? this.untrustedFields(body) : [];
+    return field
+      ? { status: 400, code: "BadRequest", message: `the field "${field}" is not allowed; remove it` }
+      : undefined;
+  }
+
   #allows(kind: Trustable, what: string): boolean {
     if (this.#trusted.includes(kind)) return true;
     if (!this.#reported.has(kind)) {
       const remedy = `if clients cannot set it, pass --trust ${kind} or set EPP_TRUST=${kind}`;
-      this.#logger.warn({}, `removed ${what} from a request; ${remedy}`);
+      this.#logger.warn({}, `a request's ${what} was not passed on; ${remedy}`);
     }
     this.#reported.add(kind);
     return false;

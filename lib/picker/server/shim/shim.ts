@@ -4,6 +4,7 @@ import { messageOf } from "../../../core/failure.ts";
 import type { Logger } from "../../../core/log.ts";
 import { rateLimitedWarn } from "../../../core/rate-limited-warn.ts";
 import { errorBody, type Refusal } from "../../pick.ts";
+import { FIXED_BODY_HEADER } from "../../router/trust.ts";
 import type { Budget } from "../budget.ts";
 import { Channel } from "../extproc/channel.ts";
 import { DESTINATION } from "../extproc/messages.ts";
@@ -117,6 +118,7 @@ export class Shim {
 function forwardedHeaders({ method, url, headers }: Request): [string, string][] {
   const path = url.replace(/^http:\/\/[^/]*/, "");
   const own = [...headers].filter(([name]) => name !== HOST_HEADER && name !== PORT_HEADER);
+  own.push([FIXED_BODY_HEADER, "true"]);
   // NGINX Gateway Fabric sends every request to "/", which is not the client's path.
   return path === "/" ? own : [[":method", method], [":path", path], ...own];
 }
@@ -124,7 +126,13 @@ function forwardedHeaders({ method, url, headers }: Request): [string, string][]
 function responseFor({ set, immediate }: PickerReply, sent: Headers): Response {
   // Some pickers set every header of the request again, and the proxy has no use for those.
   const isChanged = ([name, value]: [string, string]): boolean =>
-    name === DESTINATION || !(name.startsWith(":") || name === "content-length" || sent.get(name) === value);
+    name === DESTINATION ||
+    !(
+      name.startsWith(":") ||
+      name === "content-length" ||
+      name === FIXED_BODY_HEADER ||
+      sent.get(name) === value
+    );
   if (immediate) {
     const headers = immediate.headers.filter(([name]) => !name.startsWith(":") && name !== "content-length");
     return new Response(immediate.body, { status: immediate.status, headers });
