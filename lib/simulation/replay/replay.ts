@@ -27,7 +27,7 @@ export interface Scenario {
  */
 export function* replay(scenario: Scenario, createPolicy: CreatePolicy): Generator<Served> {
   const { arrivals } = scenario.trace;
-  const pool = new VirtualPool(scenario, createPolicy());
+  const pool = new VirtualPool(scenario, createPolicy(scenario.fleet));
   const first = (arrivals[0] as Arrival).at;
   for (const arrival of arrivals) {
     pool.time.runUntil((arrival.at - first) / scenario.speed);
@@ -86,15 +86,20 @@ class VirtualPool {
     const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
     const inFlight = this.#dispatcher.dispatch(request, this.#endpoints) as InFlightRequest;
     const endpoint = inFlight.scheduled.destination.winner;
-    const ended = this.#policy.sent?.(promptBlocks, endpoint);
+    const uncachedTokens = promptTokens - inFlight.cachedTokens;
+    const observer = this.#policy.sent?.({ blocks: promptBlocks, uncachedTokens }, endpoint);
+    const onPrefill =
+      observer && ((tokensLeft: number) => time.after(DELAYS.response, () => observer.prefilled(tokensLeft)));
     let firstTokenAt = at;
     this.open++;
     this.#pods.get(endpoint)?.submit({
       promptTokens,
       outputTokens,
       blocks: { hashes: blocks, tokens: blocks },
+      onPrefill,
       onToken: (token, cachedTokens) => {
         if (token === 0) firstTokenAt = time.now;
+        if (token === 0) onPrefill?.(0);
         if (token === 0 && isStreamed) time.after(DELAYS.response, () => inFlight.firstByte(time.now));
         if (token < outputTokens - 1) return;
         const tpotMs = token && (time.now - firstTokenAt) / token;
@@ -108,7 +113,7 @@ class VirtualPool {
         this.open--;
         time.after(DELAYS.response, () => {
           inFlight.finish({ usage: { outputTokens } }, time.now);
-          ended?.();
+          observer?.ended?.();
         });
       },
     });

@@ -36,6 +36,8 @@ export interface Job {
   blocks: BlockChain;
   /** `cachedTokens` is how much of the prompt did not have to be computed. */
   onToken(index: number, cachedTokens: number): void;
+  /** After each step that leaves some of the prompt to compute. */
+  onPrefill?(tokensLeft: number): void;
 }
 
 /** The job for a prompt and a reply whose tokens are known. */
@@ -168,7 +170,10 @@ export class Engine {
     this.#publish();
     for (const sequence of this.#running) {
       const { job } = sequence;
-      if (sequence.computedTokens < job.promptTokens) continue;
+      if (sequence.computedTokens < job.promptTokens) {
+        job.onPrefill?.(job.promptTokens - sequence.computedTokens);
+        continue;
+      }
       this.totals.generatedTokens++;
       job.onToken(sequence.emitted++, sequence.cachedTokens);
       if (sequence.emitted < job.outputTokens || !this.#running.includes(sequence)) continue;
