@@ -16,8 +16,9 @@ import { PARSED_COPIES } from "../lib/picker/router/prompt.ts";
 import { budgetFor } from "../lib/picker/server/limits.ts";
 import { startTelemetry } from "../lib/picker/telemetry/start.ts";
 import type { ClusterFlags } from "./cluster.ts";
+import { type RenderingFlags, renderingFrom } from "./tokenizer-flags.ts";
 
-export interface PickerFlags extends ClusterFlags {
+export interface PickerFlags extends ClusterFlags, RenderingFlags {
   poolName?: string;
   poolNamespace?: string;
   endpoints?: string;
@@ -150,7 +151,7 @@ async function readFiles(flags: PickerFlags): Promise<ProcessConfig & { config?:
     mode,
     blockSize,
     natsURL: natsUrl,
-    tokenizer: pinnedBy(flags) ?? file.tokenizer,
+    tokenizer: { ...file.tokenizer, ...pinnedBy(flags), ...(await renderingFrom(flags)) },
   };
   if (!flags.configFile) return settings;
 
@@ -167,5 +168,5 @@ export function pinnedBy({
   tokenizerPath: path,
 }: Pick<PickerFlags, "tokenizer" | "tokenizerPath">): ProcessConfig["tokenizer"] | undefined {
   if (path) return { name: name ?? path, source: "local", path };
-  return name ? { name } : undefined;
+  return name ? { name, source: "huggingface" } : undefined;
 }

@@ -32,7 +32,9 @@ export async function proxy(flags: ProxyFlags): Promise<void> {
     ...options,
     // What neither a flag nor a file gives is discovered.
     ...(!flags.eppConfig && { engine: flags.engine, blockSize: flags.blockSize }),
-    tokenizerFor: flags.textOnly ? undefined : (names) => tokenizerFor(names, flags) ?? options.tokenizer,
+    tokenizerFor: flags.textOnly
+      ? undefined
+      : (names) => ({ ...options.tokenizer, ...tokenizerFor(names, flags) }),
     telemetry,
     logger,
   });

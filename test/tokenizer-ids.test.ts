@@ -45,7 +45,6 @@ const CHAT_CASES = [
       messages: [
         user([
           { type: "text", text: "a" },
-          { type: "image_url", image_url: { url: "x" } },
           { type: "text", text: "b" },
         ]),
       ],

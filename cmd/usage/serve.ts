@@ -4,6 +4,7 @@ import { PICKER_ENV, PORTS } from "../../lib/cluster/api/names.ts";
 import { SHIM_PORT } from "../../lib/picker/server/shim/connection.ts";
 import * as flags from "../flags.ts";
 import { boolean, withConnectionFlags } from "./connection.ts";
+import { withRenderingFlags } from "./rendering.ts";
 import { examples, type Root } from "./root.ts";
 
 const port = flags.integer(0, 65535);
@@ -33,7 +34,7 @@ function withPickerFlags<A extends unknown[], O extends OptionValues, G extends 
   command: Command<A, O, G>,
   defaultEngine: string,
 ) {
-  return command
+  return withRenderingFlags(command)
     .addOption(new Option("--pool-name <name>", "the InferencePool to follow").env(PICKER_ENV.poolName))
     .addOption(new Option("--pool-namespace <name>", "its namespace").env(PICKER_ENV.poolNamespace))
     .addOption(
@@ -84,7 +85,7 @@ function addProxy(program: Root): void {
       new Option(
         "--text-only",
         "compare prompts as text: load no tokenizer and follow no cache events",
-      ).conflicts(["tokenizer", "tokenizerPath"]),
+      ).conflicts(["tokenizer", "tokenizerPath", "renderer"]),
     )
     .option("--bind <address>", "the address to listen on; 0.0.0.0 lets other machines in", "127.0.0.1")
     .addOption(flags.memory("2Gi"))

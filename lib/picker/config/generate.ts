@@ -104,14 +104,15 @@ function splitPlugins({ engine, blockSize }: PoolShape): Plugins {
 
 export function generateProcessConfig(spec: F5EPPSpec): ProcessConfig {
   const { engine, mode, blockSize, natsURL, tokenizer, server } = spec;
-  const { name, source, path } = tokenizer;
+  const { name, source, path, cacheClaim: _claim, hfTokenSecret: _secret, ...rendering } = tokenizer;
+  const origin = source === "local" ? { source, path } : { source: "huggingface" as const };
   return {
     version: 1,
     engine,
     mode,
     blockSize,
     ...(natsURL && { natsURL }),
-    tokenizer: name ? { name, ...(source === "local" ? { source, path } : { source: "huggingface" }) } : {},
+    tokenizer: { ...(name && { name, ...origin }), ...rendering },
     server: {
       modelServerMetricsPort: server.modelServerMetricsPort ?? ENGINES[engine].metricsPort,
       refreshMetricsInterval: server.refreshMetricsInterval,

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ENGINE_NAMES, MODES } from "../../cluster/api/choices.ts";
+import { rendering } from "../../cluster/api/tokenizer.ts";
 import { duration, port } from "../../core/schema/fields.ts";
 
 export const PROCESS_CONFIG_FILE = "epp.yaml";
@@ -17,6 +18,7 @@ export const processConfig = z.strictObject({
       name: z.string().optional(),
       source: z.enum(["huggingface", "local"]).optional(),
       path: z.string().optional(),
+      ...rendering.shape,
     })
     .refine(({ source, path }) => source !== "local" || path, {
       path: ["path"],

@@ -1,7 +1,9 @@
 import { ENGINE_NAMES, MODES } from "../../cluster/api/choices.ts";
+import { rendering } from "../../cluster/api/tokenizer.ts";
 import { Invalid } from "../../core/failure.ts";
 import { SILENT } from "../../core/log.ts";
 import { formatProblem, suggest } from "../../core/schema/problem.ts";
+import { validate } from "../../core/schema/validate.ts";
 import type { FeedSettings } from "../cache/event-feed.ts";
 import type { IndexSettings } from "../cache/prefix-index.ts";
 import { generatePoolConfig, type PoolShape } from "../config/generate.ts";
@@ -63,7 +65,6 @@ export function resolveOptions(options: PickerOptions): ResolvedOptions {
   for (const [applies, message] of unused) if (applies) logger.warn({}, message);
 
   const blockSize = index.blockSize ?? shape.blockSize;
-  const isPinned = options.tokenizer?.name || options.tokenizer?.path;
   return {
     ...shape,
     mode: isSplit ? "disaggregated" : "aggregated",
@@ -72,8 +73,21 @@ export function resolveOptions(options: PickerOptions): ResolvedOptions {
     index: { ...inBlocksOf(blockSize, index), hashing: events?.transport === "nats" ? "dynamo" : "own" },
     events,
     // Events name blocks by their tokens, so they are no use without a tokenizer.
-    tokenizer: isPinned ? options.tokenizer : (tokenizer ?? (events && {})),
+    tokenizer: tokenizerSettings(options.tokenizer, tokenizer ?? (events && {})),
   };
+}
+
+/** The options name the tokenizer if they can, and else the plugins do. Without either there is none. */
+function tokenizerSettings(
+  given: PickerOptions["tokenizer"],
+  ofPlugins: { name?: string } | undefined,
+): PickerOptions["tokenizer"] {
+  const { name, source, path, ...rest } = given ?? {};
+  const checked = validate(rendering, rest);
+  if (!checked.ok)
+    throw new Invalid(checked.problems.map((problem) => `tokenizer.${formatProblem(problem)}`).join("\n"));
+  if (name || path || rest.renderer) return given;
+  return ofPlugins && { ...rest, ...ofPlugins };
 }
 
 /** A plugin counts in its own `blockSizeTokens`, and the index in the engine's blocks, which SGLang makes one token long. */

@@ -3,12 +3,13 @@ import { type Logger, SILENT } from "../../core/log.ts";
 import { type Rewrite, Rewriter } from "../admission/rewrites.ts";
 import type { PoolConfig } from "../config/pool-config.ts";
 import type { Picked, PickRequest, Refused } from "../pick.ts";
-import type { EndpointSpec } from "../pool/endpoint.ts";
+import { type EndpointSpec, inService } from "../pool/endpoint.ts";
 import { EndpointPool } from "../pool/endpoint-pool.ts";
 import type { ReadMetrics } from "../pool/scraper.ts";
 import type { DecisionReport, PickerReport } from "../report/report.ts";
 import type { Score } from "../scheduler/plugin.ts";
 import { TokenizerService } from "../tokenizer/service.ts";
+import type { TokenizerSettings } from "../tokenizer/settings.ts";
 import { LLM_D_NAMES } from "./metrics/llm-d-names.ts";
 import { MetricRegistry } from "./metrics/registry.ts";
 import { requestMetrics } from "./metrics/requests.ts";
@@ -33,7 +34,7 @@ export interface PickerOptions {
    * The tokenizer to load; `{}` takes the one that the engines' metrics name. Without this or a `config`,
    * the picker compares prompts as text, downloads nothing and follows no cache events.
    */
-  tokenizer?: { name?: string; source?: "huggingface" | "local"; path?: string };
+  tokenizer?: TokenizerSettings;
   /** Where `HF_TOKEN`, `HF_ENDPOINT` and the like are read. Defaults to the process's environment. */
   env?: Readonly<Record<string, string | undefined>>;
   /** The content of a pool.yaml. Defaults to the one generated for an F5EPP. */
@@ -44,7 +45,7 @@ export interface PickerOptions {
   refreshMs?: number;
   /** Replaces the HTTP request for each endpoint's metrics. The picker then asks for no `/v1/models` either. */
   readMetrics?: ReadMetrics;
-  /** For engines that want an API key for `/metrics` or `/v1/models`. It is never added to a request. */
+  /** For engines that want an API key for `/metrics`, `/v1/models` or rendering. It is never added to a request. */
   apiKey?: string;
   /** What requests may decide for themselves. By default neither is obeyed. */
   trust?: readonly Trustable[];
@@ -104,8 +105,16 @@ export function createHostedPicker(options: HostedPickerOptions): HostedPicker {
   const series = new MetricRegistry(options.metricLabels);
   const metrics = requestMetrics(series, poolName);
   const scrapeErrors = series.counter("epp_scrape_errors_total", "Failed reads of metrics.", ["reason"]);
-  const tokenizer = setup.tokenizer && new TokenizerService(setup.tokenizer, { logger, env });
-  const pool = new EndpointPool({
+  const tokenizer =
+    setup.tokenizer &&
+    new TokenizerService(setup.tokenizer, {
+      logger,
+      env,
+      engine,
+      apiKey: options.apiKey,
+      pods: () => inService(pool.endpoints),
+    });
+  const pool: EndpointPool = new EndpointPool({
     index: setup.index,
     events,
     intervalMs: refreshMs,

@@ -1,5 +1,6 @@
 import { isObject, type JsonObject, nestsDeeperThan } from "../../core/json.ts";
 import type { PickRequest } from "../pick.ts";
+import { restoreLiterals } from "../tokenizer/python-json.ts";
 import { bytesOf } from "./json-bytes.ts";
 import { hasMedia, partsOf, plainText } from "./prompt-text.ts";
 import { type SkimLimits, skim } from "./skim.ts";
@@ -87,6 +88,7 @@ function parsePrompt(
     return malformed(`the request body nests more than ${MAX_NESTING} levels deep`);
   const model = json.model ?? "";
   if (typeof model !== "string") return malformed('the field "model" must be a string');
+  restoreLiterals(json, text);
   return {
     model,
     cacheSalt: plainText(json.cache_salt),

@@ -95,7 +95,7 @@ export class Router {
     const admission = this.#enqueue(job);
     const release = admission instanceof Promise ? await admission : admission;
     if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
-    const tokens = encoded && "ids" in encoded && !encoded.hasMedia ? encoded.ids : undefined;
+    const tokens = encoded && "ids" in encoded ? encoded.ids : undefined;
     for (let busy = tokens && this.#prepare(job); busy; busy = this.#prepare(job)) await busy;
     // A transport frees the body of a request that it has given up.
     return job.signal?.aborted ? this.#refuse(job, REFUSALS.cancelled) : this.#route(job, tokens);

@@ -26,15 +26,21 @@ export class CachingEncoder {
     private readonly backend: EncoderBackend,
   ) {}
 
-  encode(text: string, affixes?: Affixes): Uint32Array | Skipped | Promise<Uint32Array | Skipped> {
-    if (text.length > MAX_PROMPT_CHARS) return { skipped: "too_long" };
+  /** Each text is tokenized by itself, and their ids are joined. */
+  encode(
+    texts: readonly string[],
+    affixes?: Affixes,
+  ): Uint32Array | Skipped | Promise<Uint32Array | Skipped> {
+    if (texts.some(({ length }) => length > MAX_PROMPT_CHARS)) return { skipped: "too_long" };
     const cache = this.#cache;
     const { encodeNow, encodeLater } = this.backend;
 
-    const chunks = this.chunker.cut(text).map((chunk) => {
-      const key = cache.keyOf(chunk);
-      return { chunk, key, ids: cache.get(key) };
-    });
+    const chunks = texts
+      .flatMap((text) => this.chunker.cut(text))
+      .map((chunk) => {
+        const key = cache.keyOf(chunk);
+        return { chunk, key, ids: cache.get(key) };
+      });
     const unseen = chunks.filter(({ ids }) => !ids);
     const joined = (): Uint32Array => join(chunks, affixes);
 

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { messageOf } from "../../core/failure.ts";
 import { isObject, type JsonObject } from "../../core/json.ts";
+import type { ModelKind } from "./code-rendering.ts";
 import type { TokenizerFiles } from "./files.ts";
 import { TOKENIZER_FILE } from "./hub.ts";
 import { LoadFailure } from "./load-failure.ts";
@@ -64,6 +65,7 @@ export interface Definition {
   json: TokenizerJson;
   affixes: Affixes;
   chat: ChatSettings;
+  kind: ModelKind;
 }
 
 export function define(files: TokenizerFiles): Definition {
@@ -94,7 +96,13 @@ export function define(files: TokenizerFiles): Definition {
   };
   for (const [name, bytes] of Object.entries(ownFiles)) if (bytes) templates[name] = utf8.decode(bytes);
 
-  return { json, affixes: affixesOf(json.post_processor), chat: { templates, specialTokens } };
+  const kind = {
+    // Not parsed, because Python writes Infinity into some of these.
+    architecture: /"architectures"\s*:\s*\[\s*"(\w{1,99})"/.exec(utf8.decode(files["config.json"]))?.[1],
+    hasHarmonyTokens: known.has("<|channel|>") && known.has("<|constrain|>"),
+    hasMistralFormat: files["params.json"] !== undefined && known.has("[INST]"),
+  };
+  return { json, affixes: affixesOf(json.post_processor), chat: { templates, specialTokens }, kind };
 }
 
 function affixesOf(processor: unknown): Affixes {

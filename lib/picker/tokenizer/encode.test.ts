@@ -56,7 +56,8 @@ describe("request shapes", () => {
     ["unsupported", { input: "Hi", previous_response_id: "r1" }],
     ["unsupported", { messages: [user("Hi")], chat_template: "{{ 1 }}" }],
     ["unsupported", { messages: [user([{ type: "hologram" }])] }],
-    ["unsupported", { messages: [{ role: "assistant", tool_calls: [{ function: { arguments: "{" } }] }] }],
+    ["unsupported", { messages: [user([image])] }],
+    ["unsupported", { prompt: "def f(", suffix: "return x" }],
   ])("%s: %j", (reason, body) => {
     const before = service.health().skipped[reason] ?? 0;
     expect(service.encode(body)).toEqual({ skipped: reason });
@@ -83,18 +84,18 @@ describe("request shapes", () => {
 
   test("content that cannot be made into text is skipped", () => {
     const body = { messages: [user({ toString: 1, valueOf: 1 })], continue_final_message: true };
-    expect(service.encode(body)).toEqual({ skipped: "template_error" });
+    expect(service.encode(body)).toEqual({ skipped: "unsupported" });
   });
 });
 
 describe("templates", () => {
-  const body = { messages: [user([{ type: "text", text: "a" }, image, { type: "text", text: "b" }])] };
+  const body = { messages: [user([{ type: "text", text: "a" }, { type: "text", text: "b" }])] };
 
   test("one that reads parts gets them, and any other gets their texts joined", async () => {
     const template =
-      "{% for p in messages[0].content %}{{ p.text if p.type == 'text' else '<' ~ p.type ~ '>' }}{% endfor %}";
+      "{% for m in messages %}{% for p in m.content %}<{{ p.text }}>{% endfor %}{% endfor %}";
     const encoded = (await load(byteTokenizer({ template }))).encode(body);
-    expect([spelled(encoded), encoded.hasMedia]).toEqual(["a<image>b", true]);
+    expect(spelled(encoded)).toBe("<a><b>");
     expect(spelled(service.encode(body))).toBe("[user\na\nb]\n[assistant\n");
   });
 

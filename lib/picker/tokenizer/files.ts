@@ -14,15 +14,18 @@ const FILE_NAMES = [
   "chat_template.jinja",
   "chat_template.json",
   "additional_chat_templates/tool_use.jinja",
+  "config.json",
+  "params.json",
 ] as const;
 
 export type TokenizerFiles = Partial<Record<(typeof FILE_NAMES)[number], Uint8Array>>;
 export type Env = Readonly<Record<string, string | undefined>>;
-export type TokenizerSource = { folder: string } | { repository: string; env: Env };
+export type TokenizerSource = { folder: string } | HubSource;
+type HubSource = { repository: string; revision?: string | undefined; env: Env };
 export type Warn = (message: string) => void;
 
 export async function readFiles(origin: TokenizerSource, warn: Warn): Promise<TokenizerFiles> {
-  if ("repository" in origin) return fromHub(origin.repository, origin.env, warn);
+  if ("repository" in origin) return fromHub(origin, warn);
   return fromFolder(basename(origin.folder) === TOKENIZER_FILE ? dirname(origin.folder) : origin.folder);
 }
 
@@ -49,7 +52,10 @@ function read(path: string): Uint8Array | undefined {
   return readFileSync(path);
 }
 
-async function fromHub(repository: string, env: Env, warn: Warn): Promise<TokenizerFiles> {
+async function fromHub(
+  { repository, revision = "main", env }: HubSource,
+  warn: Warn,
+): Promise<TokenizerFiles> {
   // A container's user may have no home.
   const caches = env.XDG_CACHE_HOME || join(env.HOME || env.USERPROFILE || tmpdir(), ".cache");
   const home = env.HF_HOME || join(caches, "huggingface");
@@ -60,7 +66,7 @@ async function fromHub(repository: string, env: Env, warn: Warn): Promise<Tokeni
   const hub = new HubRepository(repository, { endpoint: env.HF_ENDPOINT, token });
   const cache = new HubCache(env.HF_HUB_CACHE || env.HUGGINGFACE_HUB_CACHE || join(home, "hub"), repository);
 
-  const lastCommit = cache.lastCommit();
+  const lastCommit = cache.commitOf(revision);
   const snapshot = lastCommit && cache.snapshot(lastCommit);
   const cached = snapshot && existsSync(join(snapshot, TOKENIZER_FILE)) ? snapshot : undefined;
   if (/^(1|on|yes|true)$/i.test(env.HF_HUB_OFFLINE ?? "")) {
@@ -70,7 +76,7 @@ async function fromHub(repository: string, env: Env, warn: Warn): Promise<Tokeni
   }
 
   try {
-    return await download(hub, cache, warn);
+    return await download(hub, cache, revision, warn);
   } catch (error) {
     if (!cached) throw error;
     warn(`using the cached tokenizer, which may be out of date: ${messageOf(error)}`);
@@ -78,8 +84,13 @@ async function fromHub(repository: string, env: Env, warn: Warn): Promise<Tokeni
   }
 }
 
-async function download(hub: HubRepository, cache: HubCache, warn: Warn): Promise<TokenizerFiles> {
-  const commit = await hub.latestCommit();
+async function download(
+  hub: HubRepository,
+  cache: HubCache,
+  revision: string,
+  warn: Warn,
+): Promise<TokenizerFiles> {
+  const commit = await hub.commitOf(revision);
   let isWritable = true;
   const keep = (write: (commit: string) => void): void => {
     try {
@@ -95,11 +106,11 @@ async function download(hub: HubRepository, cache: HubCache, warn: Warn): Promis
   for (const file of FILE_NAMES) {
     if (commit) files[file] = read(join(cache.snapshot(commit), file));
     if (files[file] || (commit && cache.isKnownAbsent(commit, file))) continue;
-    const content = await hub.download(commit ?? "main", file);
+    const content = await hub.download(commit ?? revision, file);
     files[file] = content?.bytes;
     keep((at) => cache.store(at, file, content));
   }
   // Last, so that the ref never names a snapshot with files still to come.
-  keep((at) => cache.setLastCommit(at));
+  keep((at) => cache.setCommit(revision, at));
   return files;
 }

@@ -41,6 +41,10 @@ export function classifyRefusal(
     const cause = "it is private or does not exist, and no token was sent";
     return new LoadFailure("no_token", `${answered}: ${cause}; ${GIVE_TOKEN}; for an alias, ${PIN_NAME}`);
   }
+  if (code === "RevisionNotFound") {
+    const next = "set spec.tokenizer.revision to one of its branches, tags or commits";
+    return new LoadFailure("unknown_revision", `${answered}: it has no such revision; ${next}`);
+  }
   if (code === "EntryNotFound") {
     const next = "set spec.tokenizer.name to a repository of the same model that has one, such as its base";
     return new LoadFailure("no_tokenizer_json", `${repository} has no tokenizer.json; ${next}`);

@@ -3,6 +3,14 @@ import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, w
 import { dirname, join, relative } from "node:path";
 import type { HubFile } from "./hub.ts";
 
+const SNAPSHOT_PATH = /\/models--([\w.-]{1,200})\/snapshots\/([0-9a-f]{40})\/?$/;
+
+/** The repository and commit that a path is named after, if it is a snapshot in such a cache. */
+export function snapshotAt(path: string): { repository: string; commit?: string } | undefined {
+  const [, folder, commit] = SNAPSHOT_PATH.exec(path) ?? [];
+  return folder ? { repository: folder.replace("--", "/"), commit } : undefined;
+}
+
 /** One repository's folder. Its name must have passed `isRepositoryId`. */
 export class HubCache {
   readonly folder: string;
@@ -11,9 +19,10 @@ export class HubCache {
     this.folder = join(root, `models--${repository.replace("/", "--")}`);
   }
 
-  /** The commit that `main` was last seen at. */
-  lastCommit(): string | undefined {
-    const ref = join(this.folder, "refs/main");
+  /** The commit that a branch or tag was last seen at. */
+  commitOf(revision: string): string | undefined {
+    if (/^[0-9a-f]{40}$/.test(revision)) return revision;
+    const ref = join(this.folder, "refs", revision);
     return existsSync(ref) ? readFileSync(ref, "utf8").match(/^[0-9a-f]{40}\b/)?.[0] : undefined;
   }
 
@@ -37,9 +46,9 @@ export class HubCache {
     place(link, (path) => symlinkSync(relative(dirname(link), blob), path));
   }
 
-  setLastCommit(commit: string): void {
-    if (this.lastCommit() === commit) return;
-    place(join(this.folder, "refs/main"), (path) => writeFileSync(path, commit));
+  setCommit(revision: string, commit: string): void {
+    if (this.commitOf(revision) === commit) return;
+    place(join(this.folder, "refs", revision), (path) => writeFileSync(path, commit));
   }
 }
 

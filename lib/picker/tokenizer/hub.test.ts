@@ -46,7 +46,7 @@ test("a download that differs from its digest is refused", async () => {
 
 test("a commit that is no hash is not used as a path", async () => {
   hub.answer = { status: 200, headers: { "x-repo-commit": "../../elsewhere" } };
-  expect(await new HubRepository("org/model", access).latestCommit()).toBeUndefined();
+  expect(await new HubRepository("org/model", access).commitOf("main")).toBeUndefined();
   hub.answer = undefined;
 });
 

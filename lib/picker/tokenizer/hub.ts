@@ -32,7 +32,7 @@ export function isRepositoryId(name: string): boolean {
 /** Why a picker with this access could not fetch the repository's tokenizer, or undefined if it could. */
 export async function probeHub(repository: string, access: HubAccess): Promise<LoadFailure | undefined> {
   try {
-    await new HubRepository(repository, access).latestCommit();
+    await new HubRepository(repository, access).commitOf("main");
     return undefined;
   } catch (error) {
     if (error instanceof LoadFailure) return error;
@@ -59,9 +59,9 @@ export class HubRepository {
     this.#token = token.trim();
   }
 
-  /** The commit that `main` is at, once it is seen to hold a tokenizer.json. Some mirrors do not say. */
-  async latestCommit(): Promise<string | undefined> {
-    const { response, hubHeaders } = await this.#request("HEAD", "main", TOKENIZER_FILE, ANSWER_TIMEOUT_MS);
+  /** The commit that the revision is at, once it is seen to hold a tokenizer.json. Some mirrors do not say. */
+  async commitOf(revision: string): Promise<string | undefined> {
+    const { response, hubHeaders } = await this.#request("HEAD", revision, TOKENIZER_FILE, ANSWER_TIMEOUT_MS);
     if (response.status >= 400) throw classifyRefusal(response, this.#name, this.#token !== "");
     return hubHeaders.get("x-repo-commit")?.match(/^[0-9a-f]{40}$/)?.[0];
   }
@@ -88,7 +88,7 @@ export class HubRepository {
     file: string,
     timeoutMs: number,
   ): Promise<{ response: Response; hubHeaders: Headers; url: URL }> {
-    const hub = webAddress(`${this.#endpoint}/${this.#name}/resolve/${revision}/${file}`);
+    const hub = webAddress(`${this.#endpoint}/${this.#name}/resolve/${encodeURIComponent(revision)}/${file}`);
     if (!hub)
       throw new LoadFailure("network", "HF_ENDPOINT is not an http or https URL; correct or unset it");
     // fetch would quote such a token in its error.

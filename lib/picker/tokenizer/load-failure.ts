@@ -4,6 +4,7 @@ export type LoadReason =
   | "gated"
   | "forbidden"
   | "unknown_repository"
+  | "unknown_revision"
   | "no_tokenizer_json"
   | "rate_limited"
   | "network"

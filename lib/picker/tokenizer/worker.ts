@@ -2,6 +2,7 @@
 import { messageOf } from "../../core/failure.ts";
 import { BytePairEncoder } from "./bpe/encoder.ts";
 import { type BytePairModel, toBytePairModel } from "./bpe/model.ts";
+import type { ModelKind } from "./code-rendering.ts";
 import { type AddedToken, type Affixes, type ChatSettings, define } from "./definition.ts";
 import { readFiles, type TokenizerSource } from "./files.ts";
 import { libraryEncoder } from "./library.ts";
@@ -11,6 +12,7 @@ export interface LoadedTokenizer {
   addedTokens: AddedToken[];
   affixes: Affixes;
   chat: ChatSettings;
+  kind: ModelKind;
   /** For the fast path. Its tables are shared between the threads, not copied. */
   model: BytePairModel | undefined;
 }
@@ -35,10 +37,10 @@ function send(message: FromWorker, transfer: ArrayBuffer[] = []): void {
 }
 
 async function load(origin: TokenizerSource): Promise<LoadedTokenizer> {
-  const { json, affixes, chat } = define(await readFiles(origin, (warning) => send({ warning })));
+  const { json, affixes, chat, kind } = define(await readFiles(origin, (warning) => send({ warning })));
   const model = toBytePairModel(json);
   encode = model ? new BytePairEncoder(model).encode : await libraryEncoder(json);
-  return { addedTokens: json.added_tokens, affixes, chat, model };
+  return { addedTokens: json.added_tokens, affixes, chat, kind, model };
 }
 
 async function run(job: number, chunks: string[]): Promise<void> {

@@ -1,7 +1,7 @@
 // `value.name` and `value[key]`. Only a value's own data and the methods below are in a template's reach.
-import { isObject, type JsonObject } from "../../../core/json.ts";
+import type { JsonObject } from "../../../core/json.ts";
 import { str } from "./print.ts";
-import { asList, asNumber, asSequence, asText, type Callable, checkLength, fail } from "./values.ts";
+import { asList, asNumber, asSequence, asText, type Callable, checkLength, fail, isDict } from "./values.ts";
 
 /** Python's whitespace, which is not quite JavaScript's. */
 const SPACES =
@@ -92,7 +92,7 @@ function bind<T>(method: Method<T> | undefined, self: T): Callable | undefined {
 
 export function itemOf(value: unknown, key: unknown): unknown {
   if (value === undefined) fail("an undefined value has no members");
-  if (isObject(value)) {
+  if (isDict(value)) {
     return Object.hasOwn(value, key as string) ? value[key as string] : bind(DICT_METHODS.get(key), value);
   }
   if (typeof key === "number") {
@@ -105,5 +105,5 @@ export function itemOf(value: unknown, key: unknown): unknown {
 export function attributeReader(name: string): (value: unknown) => unknown {
   const method = DICT_METHODS.get(name);
   if (!method) return (value) => itemOf(value, name);
-  return (value) => (isObject(value) ? bind(method, value) : itemOf(value, name));
+  return (value) => (isDict(value) ? bind(method, value) : itemOf(value, name));
 }

@@ -1,7 +1,17 @@
 // Jinja's binary operators, and its tests.
-import { isObject } from "../../../core/json.ts";
+import { PythonNumber } from "../python-json.ts";
 import { str } from "./print.ts";
-import { asNumber, asText, checkLength, compare, contains, equals, fail } from "./values.ts";
+import {
+  asNumber,
+  asText,
+  checkLength,
+  compare,
+  contains,
+  equals,
+  fail,
+  isDict,
+  isNumber,
+} from "./values.ts";
 
 type Binary = (left: unknown, right: unknown) => unknown;
 
@@ -59,7 +69,7 @@ export const OPERATORS: Record<string, Binary> = {
 };
 
 const isIterable = (value: unknown): boolean =>
-  value === undefined || typeof value === "string" || (typeof value === "object" && value !== null);
+  value === undefined || typeof value === "string" || Array.isArray(value) || isDict(value);
 
 const TESTS: Record<string, Binary> = {
   ...COMPARISONS,
@@ -73,12 +83,13 @@ const TESTS: Record<string, Binary> = {
   false: (value) => value === false,
   boolean: (value) => typeof value === "boolean",
   string: (value) => typeof value === "string",
-  number: (value) => typeof value === "number" || typeof value === "boolean",
-  integer: Number.isInteger,
-  float: (value) => typeof value === "number" && !Number.isInteger(value),
+  number: isNumber,
+  integer: (value) => (value instanceof PythonNumber ? !value.isFloat : Number.isInteger(value)),
+  float: (value) =>
+    value instanceof PythonNumber ? value.isFloat : typeof value === "number" && !Number.isInteger(value),
   odd: (value) => modulo(value, 2) === 1,
   even: (value) => modulo(value, 2) === 0,
-  mapping: isObject,
+  mapping: isDict,
   iterable: isIterable,
   sequence: isIterable,
   callable: (value) => typeof value === "function",

@@ -1,5 +1,6 @@
 // Values to text exactly as Python writes them, since one differing character changes every later block.
 import { isObject } from "../../../core/json.ts";
+import { PythonNumber } from "../python-json.ts";
 import { compare, fail } from "./values.ts";
 
 const UNPRINTABLE = /[\\\p{C}\p{Zl}\p{Zp}]|[^\P{Zs} ]/gu;
@@ -18,6 +19,7 @@ export function str(value: unknown): string {
 function repr(value: unknown): string {
   if (typeof value === "string") return quoted(value);
   if (typeof value === "number") return numberText(value);
+  if (value instanceof PythonNumber) return value.text;
   if (typeof value === "boolean") return value ? "True" : "False";
   if (Array.isArray(value)) return `[${value.map(repr).join(", ")}]`;
   if (!isObject(value)) return "None";
@@ -51,9 +53,15 @@ interface JsonStyle {
   sortsKeys: boolean;
 }
 
+/** Python's `json.dumps(value, ensure_ascii=False)`. */
+export function dumps(value: unknown): string {
+  return toJson(value, { isAscii: false, indent: undefined, comma: ", ", colon: ": ", sortsKeys: false });
+}
+
 /** Python's `json.dumps`. */
 export function toJson(value: unknown, style: JsonStyle, margin = "\n"): string {
   if (typeof value === "number") return numberText(value);
+  if (value instanceof PythonNumber) return value.text;
   if (typeof value !== "object" || value === null) {
     const json = JSON.stringify(value) ?? fail("the value is not JSON");
     return style.isAscii ? json.replace(/[^ -~]/g, (unit) => `\\u${hex(unit.charCodeAt(0), 4)}`) : json;

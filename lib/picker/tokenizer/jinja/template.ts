@@ -45,7 +45,7 @@ export function compileTemplate(source: string): Render {
     const scope = initial.slice();
     for (const name in variables) {
       const slot = slots.get(name);
-      if (slot !== undefined && !builtIn.has(name)) scope[slot] = variables[name];
+      if (slot !== undefined && !Object.hasOwn(CONSTANTS, name)) scope[slot] = variables[name];
     }
     return run(scope);
   };

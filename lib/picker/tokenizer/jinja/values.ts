@@ -1,5 +1,6 @@
 // Python's view of JSON values. `undefined` is Jinja's Undefined, and `null` is None.
 import { isObject, type JsonObject } from "../../../core/json.ts";
+import { PythonNumber } from "../python-json.ts";
 
 export type Callable = (args: unknown[], keywords: JsonObject) => unknown;
 
@@ -15,8 +16,18 @@ export function checkLength(length: number): void {
   if (length > MAX_LENGTH) fail("the template builds too long a value");
 }
 
+export function isDict(value: unknown): value is JsonObject {
+  return isObject(value) && !(value instanceof PythonNumber);
+}
+
+/** To Python, a boolean is one too. */
+export function isNumber(value: unknown): boolean {
+  return typeof value === "number" || typeof value === "boolean" || value instanceof PythonNumber;
+}
+
 export function isTruthy(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return Boolean(value);
+  if (value instanceof PythonNumber) return value.value !== 0;
   return (Array.isArray(value) ? value : Object.keys(value)).length > 0;
 }
 
@@ -25,11 +36,11 @@ export function asText(value: unknown): string {
 }
 
 export function asNumber(value: unknown): number {
-  return typeof value === "number" || typeof value === "boolean" ? Number(value) : fail("expected a number");
+  return isNumber(value) ? Number(value) : fail("expected a number");
 }
 
 export function asDict(value: unknown): JsonObject {
-  return isObject(value) ? value : fail("expected a mapping");
+  return isDict(value) ? value : fail("expected a mapping");
 }
 
 /** What a loop over the value visits. */
@@ -46,9 +57,9 @@ export function asSequence(value: unknown): string | unknown[] {
 
 export function equals(left: unknown, right: unknown): boolean {
   if (left === right) return true;
-  if (typeof left === "boolean" || typeof right === "boolean") {
-    return (typeof left === "number" || typeof right === "number") && Number(left) === Number(right);
-  }
+  if (typeof left === "string") return false;
+  if (isNumber(left) || isNumber(right))
+    return isNumber(left) && isNumber(right) && asNumber(left) === asNumber(right);
   if (Array.isArray(left) && Array.isArray(right)) {
     return left.length === right.length && left.every((item, at) => equals(item, right[at]));
   }
@@ -66,7 +77,7 @@ export function compare(left: unknown, right: unknown): number {
 
 export function contains(container: unknown, item: unknown): boolean {
   if (typeof container === "string") return container.includes(asText(item));
-  if (isObject(container)) return Object.hasOwn(container, String(item));
+  if (isDict(container)) return Object.hasOwn(container, String(item));
   return asList(container).some((member) => equals(member, item));
 }
 
