@@ -183,6 +183,45 @@
                             type: string
                             maxLength: 253
                             pattern: ^[-._a-zA-Z0-9]+$
+                      revision:
+                        description: The repository's branch, tag or commit, as the engine's --revision. Unset means main.
+                        type: string
+                        maxLength: 253
+                        pattern: ^\w[-\w]*([./][-\w]+)*$
+                      chatTemplate:
+                        description: The text of the template that the engine is given with --chat-template.
+                        type: string
+                        maxLength: 262144
+                        pattern: ^$|[{][{%]
+                      chatTemplateKwargs:
+                        description: The template's default arguments, as the engine's --default-chat-template-kwargs.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      contentFormat:
+                        description: As vLLM's --chat-template-content-format.
+                        type: string
+                        enum:
+                          - auto
+                          - string
+                          - openai
+                      mode:
+                        description: As the engine's --tokenizer-mode. With any but auto, hf and slow, chats need a renderer.
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9_]+$
+                      renderer:
+                        description: "Asks an engine for each prompt's tokens, and loads no tokenizer: pods for the pool's own, or a URL."
+                        type: string
+                        maxLength: 2048
+                        pattern: ^(pods|https?:[/][/]([-.\w]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?([/][-./\w]*)?)$
+                      renderTimeout:
+                        description: How long a pick waits for the renderer before it goes by bytes. Unset means 1s.
+                        type: string
+                        maxLength: 32
+                        pattern: ^(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$
+                        x-kubernetes-validations:
+                          - rule: duration(self) >= duration('1ms') && duration(self) <= duration('24h')
+                            message: must be from 1ms to 24h
                   server:
                     description: Scraping and listener settings.
                     default: {}

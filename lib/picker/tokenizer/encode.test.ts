@@ -89,11 +89,17 @@ describe("request shapes", () => {
 });
 
 describe("templates", () => {
-  const body = { messages: [user([{ type: "text", text: "a" }, { type: "text", text: "b" }])] };
+  const body = {
+    messages: [
+      user([
+        { type: "text", text: "a" },
+        { type: "text", text: "b" },
+      ]),
+    ],
+  };
 
   test("one that reads parts gets them, and any other gets their texts joined", async () => {
-    const template =
-      "{% for m in messages %}{% for p in m.content %}<{{ p.text }}>{% endfor %}{% endfor %}";
+    const template = "{% for m in messages %}{% for p in m.content %}<{{ p.text }}>{% endfor %}{% endfor %}";
     const encoded = (await load(byteTokenizer({ template }))).encode(body);
     expect(spelled(encoded)).toBe("<a><b>");
     expect(spelled(service.encode(body))).toBe("[user\na\nb]\n[assistant\n");
