@@ -1,4 +1,5 @@
 import type { Destination, Outcome } from "../../pick.ts";
+import { FirstTokenScanner } from "./first-token.ts";
 import type { ProcessingRequest } from "./messages.ts";
 import { StreamErrorScanner } from "./stream-errors.ts";
 import { UsageScanner } from "./usage.ts";
@@ -15,6 +16,8 @@ export class ResponseObserver {
   readonly #scanner = new UsageScanner();
   /** Set for a stream of events. */
   #errors: StreamErrorScanner | undefined;
+  /** Set for a stream of events, until its first token. */
+  #opening: FirstTokenScanner | undefined;
   #responded = false;
   #chunks = 0;
   #status: number | undefined;
@@ -49,16 +52,21 @@ export class ResponseObserver {
 
   seeHeaders(status: number | undefined, contentType: string): void {
     this.#status = status;
-    if (contentType.includes("text/event-stream")) this.#errors = new StreamErrorScanner();
+    if (!contentType.includes("text/event-stream")) return;
+    this.#errors = new StreamErrorScanner();
+    this.#opening = new FirstTokenScanner();
   }
 
   /** A piece of the response's body, from `start` to the end of `bytes`. */
   seeChunk(bytes: Buffer, start: number, isLast = false): void {
     if (this.#finished || start === bytes.length) return;
     this.#errors?.push(bytes, start);
-    // A whole response in one chunk says nothing of when its first token came, and nor does an error.
-    if (this.#chunks++ === 0 && !isLast && this.#errors && !this.#errors.status)
-      this.#destination.firstByte();
+    if (this.#opening?.push(bytes, start)) {
+      this.#opening = undefined;
+      // A whole response in one chunk says nothing of when its first token came, and nor does an error.
+      if (!isLast && !this.#errors?.status) this.#destination.firstByte();
+    }
+    if (!this.#opening) this.#chunks++;
     this.#bytes = (this.#bytes ?? 0) + bytes.length - start;
     this.#scanner.push(bytes, start);
     if (this.#destination.mayBeStored && this.#head.length < HEAD_BYTES)

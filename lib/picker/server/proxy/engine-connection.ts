@@ -9,6 +9,8 @@ const CONNECT_MS = 5000;
 /** Below the 5 s after which uvicorn and llama.cpp close a connection that they find idle. */
 const IDLE_MS = 3000;
 const SWEEP_MS = 1000;
+/** A machine that loses power closes nothing. After this much silence TCP asks it, for 10 s. */
+const KEEP_ALIVE_MS = 10_000;
 const LINE_FEED = 0x0a;
 const HEX = Int8Array.from({ length: 128 }, (_, code) =>
   "0123456789abcdef".indexOf(String.fromCharCode(code).toLowerCase()),
@@ -63,6 +65,7 @@ export class EngineConnection {
       open: (opened) => {
         clearTimeout(deadline);
         this.#socket = opened;
+        opened.setKeepAlive(true, KEEP_ALIVE_MS);
         if (this.#isClosed) opened.terminate();
         else if (tls && !opened.authorized) this.#fail(opened.getAuthorizationError());
         else this.#write();

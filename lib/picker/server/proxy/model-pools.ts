@@ -119,7 +119,9 @@ export class ModelPools {
     const pool = this.poolFor(model);
     if (pool) return pool;
     if (this.#pools.size === 0) return REFUSALS.emptyPool;
-    const known = `the models are ${some([...this.#byModel.keys()], NAMES_IN_A_404)}`;
+    const isComplete = this.#unresolved.length === 0 && this.#discovery.servers.every(({ identity }) => identity);
+    const caveat = isComplete ? "" : ", but some servers have not answered yet";
+    const known = `the models are ${some([...this.#byModel.keys()], NAMES_IN_A_404)}${caveat}`;
     return model === ""
       ? { status: 400, code: "BadRequest", message: `the request names no model; ${known}` }
       : {
