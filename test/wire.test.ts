@@ -21,6 +21,7 @@ function startBackend() {
     idleTimeout: 0,
     routes: {
       "/usage": new Response(`{"choices":[],${USAGE}}`, { status: 201 }),
+      "/whole": new Response(`{${USAGE}}`, { headers: { "content-type": "application/json" } }),
       "/held": () =>
         new Response(
           new ReadableStream({
@@ -156,5 +157,44 @@ suite("a pick, through Envoy", ["envoy"], () => {
     await eventually(() => expect(picker.picks.map(({ outcomes }) => outcomes.length)).toEqual([0, 1]));
     backend.held[0].close();
     await eventually(() => expect(picker.picks[0].outcomes).toEqual([{ status: 200 }]));
+    expect(picker.picks[0].hidesFirstToken).toBe(true);
+  });
+
+  test("if it lets the picker ask, it sends whole answers, and the streams whose model must be renamed", async () => {
+    await using stack = new AsyncDisposableStack();
+    const stopping = (part) => stack.adopt(part, ({ stop }) => stop());
+    const backend = stopping(startBackend());
+    const picker = stopping(
+      await startScripted(({ headers }) => ({ address: backend.address, responseModel: headers["x-alias"] })),
+    );
+    const adjust = (_, http) =>
+      Object.assign(http.http_filters[0].typed_config, { allow_mode_override: true });
+    const envoy = stopping(
+      await startEnvoy(picker.extProc, { request: "BUFFERED", response: "NONE", adjust }),
+    );
+    const event = (model) => `data: {"model":"${model}",${USAGE}}\n\n`;
+    async function stream(headers) {
+      const response = await fetch(`${envoy.url}/held`, {
+        method: "POST",
+        body: "{}",
+        headers,
+        proxy: false,
+      });
+      backend.held.at(-1).enqueue(event("real"));
+      backend.held.at(-1).close();
+      return response.text();
+    }
+
+    expect(await stream({})).toEndWith(event("real"));
+    expect(await stream({ "x-alias": "alias" })).toEndWith(event("alias"));
+    const whole = await fetch(`${envoy.url}/whole`, { method: "POST", body: "{}", proxy: false });
+    expect((await whole.json()).usage.prompt_tokens).toBe(7);
+    await eventually(() =>
+      expect(picker.picks.map(({ outcomes }) => outcomes.map(({ usage }) => usage))).toEqual([
+        [undefined],
+        [COUNTS],
+        [COUNTS],
+      ]),
+    );
   });
 });

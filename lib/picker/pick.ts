@@ -12,6 +12,8 @@ export interface PickRequest {
   signal?: AbortSignal;
   /** Asked for the memory that the pick takes beyond the body. False refuses the request. */
   reserve?(bytes: number): boolean;
+  /** The transport will not see a stream's chunks as they come, so the pick must not wait for `firstByte`. */
+  hidesFirstToken?: boolean;
   /** For another attempt: the addresses that failed, and the `performance.now()` of the first attempt. */
   retry?: { tried: readonly string[]; startedAt: number };
 }

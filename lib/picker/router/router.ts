@@ -130,7 +130,8 @@ export class Router {
     return pool.index.prepare({ model, cacheSalt, lora: pool.isAdapter(model) ? model : undefined });
   }
 
-  #read({ body, headers = {}, subset, signal, retry }: PickRequest, prompt: Prompt, startedAt: number): Job {
+  #read(request: PickRequest, prompt: Prompt, startedAt: number): Job {
+    const { headers = {} } = request;
     const { pool, metrics } = this.#options;
     const { isLlmD } = this.#options.routing;
     if (!isReadOnly(headers)) this.#requestedAt = startedAt;
@@ -148,7 +149,7 @@ export class Router {
       tenant,
     );
     if (rewritten) meter.rewritten(rewritten.rewrite);
-    return { body, headers, subset, signal, retry, prompt, target, priority, tenant, startedAt, meter };
+    return { ...request, headers, prompt, target, priority, tenant, startedAt, meter };
   }
 
   #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
@@ -225,7 +226,7 @@ export class Router {
       headers,
       priority,
       hasMedia,
-      isStreamed: prompt.json?.stream === true,
+      isStreamed: prompt.json?.stream === true && !job.hidesFirstToken,
       prefix,
       countedTokens: isStateful ? undefined : tokens?.length,
       bodyHash: isStateful ? undefined : prompt.hash,

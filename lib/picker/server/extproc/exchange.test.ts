@@ -47,6 +47,13 @@ test("replies keep their order when messages overtake the pick", async () => {
   expect(call.end).toHaveBeenCalledTimes(1);
 });
 
+test("a body's last piece that Envoy repeats gets no second reply", async () => {
+  const { send, replies, finishPick } = open();
+  send(requestHeaders(), requestBody("{}"), requestBody("}"));
+  await finishPick();
+  expect(replies()).toEqual(["requestHeaders", "requestBody"]);
+});
+
 test("a stream cancelled during its pick gives the endpoint back", async () => {
   const { exchange, done, send, replies, finishPick } = open();
   send(requestHeaders(), requestBody("{}"));

@@ -4,23 +4,20 @@ import { type Destination, errorBody, type PickFn, type Refusal } from "../../pi
 import { ROUTING_HEADERS } from "../../router/trust.ts";
 import type { Budget } from "../budget.ts";
 import { type Limit, OVER_LIMIT } from "../limits.ts";
-import { ModelRenamer } from "../model-renamer.ts";
 import { RequestBody } from "../request-body.ts";
 import { GrpcStatus, type ServerCall } from "./call.ts";
-import { echo, echoChunk, echoInPieces } from "./echo.ts";
+import { echo, echoInPieces } from "./echo.ts";
 import type { CallHandler } from "./grpc.ts";
 import {
   type BodyMode,
-  changeResponseHeaders,
   decodeRequest,
   type Phase,
   type ProcessingRequest,
   proceed,
-  replaceResponseBody,
   respond,
   route,
 } from "./messages.ts";
-import { ResponseObserver } from "./observer.ts";
+import { ResponseRelay } from "./response-relay.ts";
 
 /** What keeping a message costs beyond its bytes, so that a flood of tiny ones fills the budget too. */
 const MESSAGE_OVERHEAD = 128;
@@ -45,23 +42,19 @@ export class Exchange implements CallHandler {
   readonly #body: RequestBody;
   #stage: "headers" | "body" | "picking" | "routed" | "over" = "headers";
   #requestMode: BodyMode;
-  #responseMode: BodyMode;
-  #showsResponseBody = true;
+  /** Set by the first message, which says what the gateway will show of the response. */
+  #response: ResponseRelay | undefined;
   #headers: Record<string, string> = {};
   #subset: string[] | undefined;
   /** What arrived during the pick, or while its body was echoed. Replies must keep the order of the messages. */
   #deferred: (ProcessingRequest | "halfClosed")[] = [];
   #picking: AbortController | undefined;
-  #responseHeaders: Destination["responseHeaders"] = {};
-  #responseModel: string | undefined;
-  #renamer: ModelRenamer | undefined;
-  #observer: ResponseObserver | undefined;
 
   constructor(call: ServerCall, options: ExchangeOptions) {
     this.#call = call;
     this.#options = options;
     this.#body = new RequestBody(options.budget, this);
-    this.#requestMode = this.#responseMode = options.assumedMode;
+    this.#requestMode = options.assumedMode;
   }
 
   message(bytes: Buffer): void {
@@ -71,13 +64,7 @@ export class Exchange implements CallHandler {
   }
 
   tryFastPath(framed: Buffer): boolean {
-    if (this.#renamer) return false;
-    const echoed =
-      this.#stage === "routed" && this.#responseMode === "FULL_DUPLEX_STREAMED" && echoChunk(framed);
-    if (!echoed) return false;
-    this.#call.sendFramed(echoed.reply);
-    this.#observer?.seeChunk(echoed.reply, echoed.reply.length - echoed.length);
-    return true;
+    return this.#stage === "routed" && this.#response?.tryFastPath(framed) === true;
   }
 
   halfClosed(): void {
@@ -88,7 +75,7 @@ export class Exchange implements CallHandler {
   overflowed(limit: Limit): void {
     this.#options.onOverflow(limit);
     // Once a gateway has its destination it may take no answer of ours, so the stream fails instead.
-    if (this.#observer) this.#end(GrpcStatus.RESOURCE_EXHAUSTED, OVER_LIMIT[limit].message);
+    if (this.#response?.isRouted) this.#end(GrpcStatus.RESOURCE_EXHAUSTED, OVER_LIMIT[limit].message);
     else this.#refuse(OVER_LIMIT[limit]);
   }
 
@@ -96,7 +83,7 @@ export class Exchange implements CallHandler {
     this.#stage = "over";
     this.#forgetRequest();
     this.#picking?.abort();
-    this.#observer?.streamEnded(this.#showsResponseBody);
+    this.#response?.closed();
   }
 
   /** Takes a message that comes before the request has a destination. */
@@ -120,11 +107,11 @@ export class Exchange implements CallHandler {
     this.priority = this.#options.priorityOf(headers);
     this.#body.declaredLength = Number(headers["content-length"]) || 0;
     this.#requestMode = modes?.request ?? this.#requestMode;
-    this.#responseMode = modes?.response ?? this.#responseMode;
-    // NGINX's shim announces nothing, and is known by its lack of pseudo-headers.
-    this.#showsResponseBody = modes ? modes.response !== "NONE" : ":method" in headers;
-
     const mode = this.#requestMode;
+    // NGINX's shim announces nothing, and is known by its lack of pseudo-headers.
+    const response = modes?.response ?? (":method" in headers ? mode : "NONE");
+    this.#response = new ResponseRelay(this.#call, { request: mode, response });
+
     // In the other modes the request leaves as soon as its headers are answered.
     if (endOfStream || (mode !== "FULL_DUPLEX_STREAMED" && mode !== "BUFFERED")) {
       void this.#pick("requestHeaders");
@@ -162,6 +149,7 @@ export class Exchange implements CallHandler {
       subset: this.#subset,
       signal,
       reserve: this.#body.reserve,
+      hidesFirstToken: this.#response?.hidesFirstToken,
     };
     try {
       const answer = await this.#options.pick(request);
@@ -177,9 +165,7 @@ export class Exchange implements CallHandler {
   }
 
   #route(answer: Destination, last: Phase, original: Uint8Array): void {
-    this.#observer = new ResponseObserver(answer);
-    this.#responseHeaders = answer.responseHeaders;
-    this.#responseModel = answer.responseModel;
+    this.#response?.routed(answer);
 
     const body = last === "requestHeaders" ? undefined : answer.body;
     const set = { ...answer.headers, ...(body && { "content-length": String(body.length) }) };
@@ -220,31 +206,10 @@ export class Exchange implements CallHandler {
   #pass(message: ProcessingRequest): void {
     const { phase } = message;
     if (!phase) this.#end(GrpcStatus.INVALID_ARGUMENT, "unknown kind of message");
-    else if (phase === "responseBody") this.#passResponseBody(message);
-    else if (phase === "responseHeaders") this.#passResponseHeaders(message);
-    else this.#call.send(proceed(phase));
-    this.#observer?.see(message);
-  }
-
-  #passResponseHeaders({ headers = {} }: ProcessingRequest): void {
-    if (this.#showsResponseBody)
-      this.#renamer = ModelRenamer.for(
-        this.#responseModel,
-        headers["content-type"],
-        headers["content-encoding"],
-      );
-    this.#call.send(
-      this.#renamer || Object.keys(this.#responseHeaders).length > 0
-        ? changeResponseHeaders(this.#responseHeaders, this.#renamer ? ["content-length"] : [])
-        : proceed("responseHeaders"),
-    );
-  }
-
-  #passResponseBody({ body, endOfStream }: ProcessingRequest): void {
-    const renamed = this.#renamer?.push(body);
-    if (this.#responseMode === "FULL_DUPLEX_STREAMED")
-      this.#call.sendFramed(echo("responseBody", renamed ?? body, endOfStream));
-    else this.#call.send(renamed ? replaceResponseBody(renamed) : proceed("responseBody"));
+    else if (phase.startsWith("response")) this.#response?.pass(message);
+    // Envoy can repeat the last piece of a large body, which has been handed back already.
+    else if (phase !== "requestBody" || this.#requestMode !== "FULL_DUPLEX_STREAMED")
+      this.#call.send(proceed(phase));
   }
 
   /** A response can stream for minutes, and needs nothing of its request. */

@@ -32,6 +32,11 @@ export const BODY_MODES = [
 
 export type BodyMode = (typeof BODY_MODES)[number];
 
+export interface BodyModes {
+  request: BodyMode;
+  response: BodyMode;
+}
+
 export type Phase = `${"request" | "response"}${"Headers" | "Body" | "Trailers"}`;
 
 export interface ProcessingRequest {
@@ -46,7 +51,7 @@ export interface ProcessingRequest {
   /** The endpoint that answered. */
   servedBy: string | undefined;
   /** How the gateway will send bodies. Recent Envoys say so in their first message. */
-  modes: { request: BodyMode; response: BodyMode } | undefined;
+  modes: BodyModes | undefined;
 }
 
 const EMPTY = Buffer.alloc(0);
@@ -108,8 +113,8 @@ function readHttpBody(reader: ProtoReader, message: ProcessingRequest, phase: Ph
   });
 }
 
-function readModes(reader: ProtoReader): ProcessingRequest["modes"] {
-  const modes: ProcessingRequest["modes"] = { request: "NONE", response: "NONE" };
+function readModes(reader: ProtoReader): BodyModes {
+  const modes: BodyModes = { request: "NONE", response: "NONE" };
   readNested(reader, (tag) => {
     if (tag !== varint(1) && tag !== varint(2)) return;
     const mode = BODY_MODES[reader.uint32()];
@@ -154,12 +159,14 @@ const REPLY_FIELD: Record<Phase, number> = {
 };
 const IMMEDIATE_RESPONSE = 7;
 const DYNAMIC_METADATA = 8;
+const MODE_OVERRIDE = 9;
 
 const COMMON_RESPONSE = 1;
 const HEADER_MUTATION = 2;
 const BODY_MUTATION = 3;
 const CLEAR_ROUTE_CACHE = 5;
 const OVERWRITE_OR_ADD = 2;
+const SEND_TRAILERS = 1;
 
 interface RouteMutation {
   /** One address, or several with commas between. */
@@ -203,6 +210,18 @@ export function changeResponseHeaders(
   return nest(out, [REPLY_FIELD.responseHeaders, COMMON_RESPONSE, HEADER_MUTATION], () => {
     setHeaders(out, set);
     for (const name of remove) out.uint32(delimited(2)).string(name);
+  }).finish();
+}
+
+/** To append to the reply to a response's headers. It restates the modes that stay, as an override replaces all. */
+export const ASK_FOR_RESPONSE_BODY: Uint8Array = modeOverride({ request: "BUFFERED", response: "STREAMED" });
+
+function modeOverride({ request, response }: BodyModes): Uint8Array {
+  const out = writer();
+  return nest(out, [MODE_OVERRIDE], () => {
+    out.uint32(varint(3)).uint32(BODY_MODES.indexOf(request));
+    out.uint32(varint(4)).uint32(BODY_MODES.indexOf(response));
+    out.uint32(varint(6)).uint32(SEND_TRAILERS);
   }).finish();
 }
 

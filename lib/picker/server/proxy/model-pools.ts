@@ -119,7 +119,8 @@ export class ModelPools {
     const pool = this.poolFor(model);
     if (pool) return pool;
     if (this.#pools.size === 0) return REFUSALS.emptyPool;
-    const isComplete = this.#unresolved.length === 0 && this.#discovery.servers.every(({ identity }) => identity);
+    const isComplete =
+      this.#unresolved.length === 0 && this.#discovery.servers.every(({ identity }) => identity);
     const caveat = isComplete ? "" : ", but some servers have not answered yet";
     const known = `the models are ${some([...this.#byModel.keys()], NAMES_IN_A_404)}${caveat}`;
     return model === ""

@@ -21,7 +21,11 @@ export const HANDOVER_METHOD = "/kubectl_epp.v1.Leader/Pick";
 const headers = z.record(z.string(), z.string());
 const count = z.int().nonnegative();
 
-const forwarded = z.object({ headers, subset: z.array(z.string()).optional() });
+const forwarded = z.object({
+  headers,
+  subset: z.array(z.string()).optional(),
+  hidesFirstToken: z.boolean().optional(),
+});
 
 const answer = z.discriminatedUnion("ok", [
   z.object({
@@ -73,7 +77,7 @@ export function forwardToLeader(
   channel: Channel,
   request: CancellableRequest,
 ): Promise<Destination | Refused | string> {
-  const { headers, subset, body = "", signal } = request;
+  const { headers, subset, hidesFirstToken, body = "", signal } = request;
   const { promise, resolve } = Promise.withResolvers<Destination | Refused | string>();
   const call = channel.call(HANDOVER_METHOD, {
     message(bytes) {
@@ -91,7 +95,7 @@ export function forwardToLeader(
   signal.addEventListener("abort", call.cancel);
   // The message and its frame are both copies.
   if (request.reserve?.(2 * body.length) === false) return promise;
-  call.send(pack({ headers, subset }, typeof body === "string" ? Buffer.from(body) : body));
+  call.send(pack({ headers, subset, hidesFirstToken }, typeof body === "string" ? Buffer.from(body) : body));
   return promise;
 }
 
