@@ -26,7 +26,11 @@ import {
   requireUnusedCrds,
   type Step,
 } from "../lib/controller/install/plan.ts";
-import { changedSettings, type InstallSettings, settingsOf } from "../lib/controller/install/settings.ts";
+import {
+  changedSettings,
+  type InstallSettings,
+  installSettingsOf,
+} from "../lib/controller/install/settings.ts";
 import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { namespaceName } from "../lib/core/schema/fields.ts";
@@ -70,13 +74,13 @@ export async function install(
   if (!given.crdsOnly) requireImage(given);
   const client = await clientFor(given);
   const live = given.crdsOnly ? undefined : await client.find(DEPLOYMENT, ref);
-  const installed = live && settingsOf(live);
+  const installed = live && installSettingsOf(live);
   const flags = installed && !given.reset ? withKept(given, unset, installed) : given;
   const { controllers } = flags;
   const installation = flags.crdsOnly ? undefined : installationFrom(flags);
   const steps = await (installation ? planInstall(client, installation) : planCrds(client, controllers));
   const next = steps.find(({ verb, kind }) => verb === "apply" && kind === DEPLOYMENT)?.object as Deployment;
-  for (const change of installed ? changedSettings(installed, settingsOf(next)) : []) note(change);
+  for (const change of installed ? changedSettings(installed, installSettingsOf(next)) : []) note(change);
   await run(client, steps, flags);
   if (controllers.includes("f5epp") && (await lacksPoolCrd(client))) warn(missingKindMessage(INFERENCE_POOL));
   if (installation && flags.dryRun === "none")

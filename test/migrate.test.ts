@@ -146,6 +146,42 @@ test("the old picker's Hugging Face token carries over to a configuration that t
   expect(objects.at(-1).spec.tokenizer).toEqual({ hfTokenSecret: secretKeyRef });
 });
 
+test("the old picker is not stopped while clients may still call it", async () => {
+  const retire = async (objects) =>
+    (await migrateFiles(objects)).steps.find(({ id }) => id === "retire").commands;
+  const standalone = oldInstallation();
+  standalone
+    .find(({ kind }) => kind === "Deployment")
+    .spec.template.spec.containers.push({ name: "envoy-proxy" });
+  for (const objects of [oldInstallation(), [...standalone, route(backend("llama"))]])
+    expect(await retire(objects)).toEqual([
+      expect.stringMatching(/^# /),
+      expect.stringMatching(/^# .* --replicas=0/),
+    ]);
+});
+
+test("a queue keeps its memory, a pod its nodes, and a coordinator its KV transfers", async () => {
+  const tolerations = [{ key: "dedicated", operator: "Exists" }];
+  const epp = {
+    tolerations,
+    resources: { requests: { cpu: 4, memory: "8Gi" } },
+    pluginsConfigFile: "own",
+    pluginsCustomConfig: { own: `${CONFIG}featureGates: [flowControl]` },
+  };
+  const modelServers = { matchLabels: { "llm-d.ai/role": "prefill" } };
+  const { objects } = await migrateFiles([{ router: { epp, modelServers } }], "llama");
+  const env = [{ name: "EPP_TRUST", value: "kv-transfer" }];
+  expect(objects.at(-1).spec.podTemplate).toEqual({
+    spec: { tolerations, containers: [{ name: "epp", env, resources: { requests: { memory: "8Gi" } } }] },
+  });
+});
+
+test("the engine is the one that the chart was given", async () => {
+  const objects = oldInstallation();
+  objects.find(({ kind }) => kind === "ConfigMap").data["default-plugins.yaml"] = '  defaultEngine: "sglang"';
+  expect((await migrateFiles(objects)).objects.at(-1).spec.engine).toBe("sglang");
+});
+
 test("a configuration that would route wrongly is refused with its lines, unless the generated one is asked for", async () => {
   const inferenceExtension = {
     pluginsConfigFile: "own",

@@ -1,6 +1,6 @@
 // Mistakes in an F5EPP must not stop a picker that serves.
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { networkPolicyFor } from "../lib/diagnostics/create/network-policy.ts";
+import { networkPolicyFor } from "../lib/diagnostics/doctor/checks/wiring/picker-policy.ts";
 import { API_PATHS } from "../lib/picker/report/report.ts";
 import { f5epp, modelServers } from "./harness/fixtures.ts";
 import { eventually } from "./harness/process.ts";

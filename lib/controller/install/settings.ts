@@ -19,7 +19,7 @@ const KEPT = [
   ...new Set(["--namespaces", "--controllers", "--log-level", ...Object.values(RENDER_FLAGS), ...SWITCHES]),
 ];
 
-export function settingsOf({ spec: { replicas = 1, template } }: Deployment): InstallSettings {
+export function installSettingsOf({ spec: { replicas = 1, template } }: Deployment): InstallSettings {
   const { containers: [container] = [], imagePullSecrets = [] } = template.spec ?? {};
   const { image = "", args = [] } = container ?? {};
   const { values } = parseArgs({ args, strict: false });

@@ -1,32 +1,8 @@
-import { PORTS, pickerName } from "../../cluster/api/names.ts";
 import type { KubeClient, Ref } from "../../cluster/kube/client.ts";
 import { hasCode } from "../../cluster/kube/errors.ts";
-import { labelSelector, POD, typeMeta } from "../../cluster/kube/objects.ts";
-import { selectorFor } from "../../controller/render/pod.ts";
+import { labelSelector, POD } from "../../cluster/kube/objects.ts";
+import { GATEWAY_NAME, networkPolicyFor } from "../doctor/checks/wiring/picker-policy.ts";
 import { NETWORK_POLICY, type NetworkPolicy } from "../snapshot/kinds.ts";
-
-/** The Gateway API's label for the pods that are made for a Gateway. */
-const GATEWAY_NAME = "gateway.networking.k8s.io/gateway-name";
-
-/** Only the Gateway and the other replica may ask for picks. Health and metrics stay open. */
-export function networkPolicyFor({ namespace, name: pool }: Ref, gateway: Ref): NetworkPolicy {
-  const picker = { matchLabels: selectorFor(pool) };
-  const proxies = {
-    namespaceSelector: {
-      matchLabels: { "kubernetes.io/metadata.name": gateway.namespace ?? namespace ?? "" },
-    },
-    podSelector: { matchLabels: { [GATEWAY_NAME]: gateway.name } },
-  };
-  const ingress = [
-    { from: [proxies, { podSelector: picker }] },
-    { ports: [{ port: PORTS.health }, { port: PORTS.metrics }] },
-  ];
-  return {
-    ...typeMeta(NETWORK_POLICY),
-    metadata: { namespace, name: pickerName(pool) },
-    spec: { podSelector: picker, policyTypes: ["Ingress"], ingress },
-  };
-}
 
 /** The policy, or why there can be none. A wrong one would cut the gateway off, so its pods must be seen. */
 export async function planNetworkPolicy(

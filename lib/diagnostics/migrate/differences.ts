@@ -4,6 +4,7 @@ import { ATTACHMENT_KINDS } from "../../cluster/api/objectives.ts";
 import { displayName, type KubeObject } from "../../cluster/kube/objects.ts";
 import { some } from "../../core/words.ts";
 import { type OldPicker, ofKind } from "./old-picker.ts";
+import type { PodSettings } from "./pod-settings.ts";
 import { routesTo } from "./traffic.ts";
 
 export interface Differences {
@@ -23,7 +24,7 @@ function isDeployedByTool({ metadata: { labels = {}, annotations = {} } }: KubeO
   );
 }
 
-export function differencesOf(old: OldPicker, pool: string): Differences {
+export function differencesOf(old: OldPicker, pool: string, pod: PodSettings): Differences {
   const { name } = old.pool.metadata;
   const routes = routesTo(old.routes, old.pool.metadata);
   const policies = [...new Set(old.policies.map(({ kind, metadata }) => `${kind} ${metadata.name}`))];
@@ -41,6 +42,7 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
     carriedOver: lines(
       `the pods, ports and failure mode of InferencePool ${name}, in a second pool, ${pool}`,
       policies.length > 0 && `${some(policies, 6)}: the new picker obeys those that name the old pool`,
+      ...pod.carriedOver,
     ),
     changed: lines(
       "the new picker starts without knowing what the pods have cached, and while traffic is split neither picker sees the other's requests in flight",
@@ -49,9 +51,12 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
       old.isLlmD &&
         legacy.length > 0 &&
         `the new picker obeys ${some(legacy.map(displayName))}, which llm-d ignores wherever its own CRDs are installed`,
-      "a request's model-rewrite header and kv_transfer_params are dropped; if your gateway or coordinator sets them, give the picker EPP_TRUST=model-rewrite,kv-transfer through spec.podTemplate",
+      "a request's model-rewrite header is dropped; if your gateway sets it, add model-rewrite to EPP_TRUST in spec.podTemplate",
+      !pod.trustsKvTransfer &&
+        "a request's kv_transfer_params are dropped; if a coordinator sets them, add kv-transfer to EPP_TRUST",
       old.replicas > 2 && `2 replicas run in place of ${old.replicas}: one leads, and one stands by`,
-      routes.length === 0 && `no HTTPRoute to ${name} was found, so the steps cannot patch one`,
+      routes.length === 0 &&
+        `no HTTPRoute to ${name} was found, so the steps cannot patch one. Clients that call the old picker's own proxy, as in llm-d's standalone mode, need a Gateway or "kubectl epp proxy" first`,
       elsewhere.length > 0 &&
         `${some(elsewhere.map(displayName))} is in another namespace; its ReferenceGrant must allow the pool ${pool} too`,
       (!old.workload.metadata.uid || [...routes, ...old.policies].some(isDeployedByTool)) &&
@@ -61,7 +66,7 @@ export function differencesOf(old: OldPicker, pool: string): Differences {
       flags.length > 0 && `the flags ${flags.join(", ")}`,
       variables.length > 0 && `the environment variables ${variables.join(", ")}`,
       old.sidecars.length > 0 &&
-        `the sidecars ${old.sidecars.join(", ")}; the picker tokenizes and estimates latency itself, but clients that call a proxy sidecar need another way in`,
+        `the sidecars ${old.sidecars.join(", ")}; the picker tokenizes and estimates latency itself, and has no proxy in its pod`,
     ),
   };
 }

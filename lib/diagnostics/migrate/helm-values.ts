@@ -15,9 +15,7 @@ import { isObject, type JsonObject, mergeMaps } from "../../core/json.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { validate } from "../../core/schema/validate.ts";
 import { HTTP_ROUTE } from "../snapshot/kinds.ts";
-import { type OldPicker, ofKind, parseFlags, tokenSecretIn } from "./old-picker.ts";
-
-const DEFAULT_FILE = "default-plugins.yaml";
+import { CHART_DEFAULT_FILE, type OldPicker, ofKind, parseFlags, tokenSecretIn } from "./old-picker.ts";
 
 const isOn = z.object({ enabled: z.boolean().default(false) }).prefault({});
 const targetPorts = z
@@ -36,9 +34,11 @@ const picker = z.object({
   /** A map, or in upstream's earlier charts a list of names and values. */
   flags: z.unknown().optional(),
   env: z.array(z.object({ name: z.string(), valueFrom: z.object({ secretKeyRef }).optional() })).default([]),
-  pluginsConfigFile: z.string().default(DEFAULT_FILE),
+  pluginsConfigFile: z.string().default(CHART_DEFAULT_FILE),
   pluginsCustomConfig: z.record(z.string(), z.string()).default({}),
   metricsDataSource: z.looseObject({}).optional(),
+  resources: z.object({ requests: z.object({ memory: z.coerce.string().optional() }).optional() }).optional(),
+  tolerations: z.array(z.looseObject({})).optional(),
 });
 
 const llmDValues = z
@@ -145,6 +145,8 @@ export function oldPickerFromValues(
     flags: parseFlags(wordsOf(values.flags)),
     variables: values.env.map((variable) => variable.name),
     sidecars: (["latencyPredictor", "tokenizer"] as const).filter((sidecar) => values[sidecar].enabled),
+    memory: values.resources?.requests?.memory,
+    placement: { tolerations: values.tolerations },
     tokenSecret: tokenSecretIn(values.env),
     config: configOf(values, isLlmD),
     engine: values.type,
@@ -167,7 +169,7 @@ function configOf(values: Values, isLlmD: boolean): OldPicker["config"] {
   const { pluginsConfigFile: file, pluginsCustomConfig, latencyPredictor, metricsDataSource } = values;
   const text = pluginsCustomConfig[file];
   if (typeof text === "string") return { text, from: `pluginsCustomConfig[${file}]` };
-  if (file !== DEFAULT_FILE || latencyPredictor.enabled)
+  if (file !== CHART_DEFAULT_FILE || latencyPredictor.enabled)
     throw new Invalid(
       `the chart, and not these values, holds ${file}; run "helm get manifest RELEASE | kubectl epp migrate -f -"`,
     );

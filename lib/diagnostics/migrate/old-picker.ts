@@ -19,8 +19,9 @@ import {
   type Service,
 } from "../../cluster/kube/objects.ts";
 import { Invalid } from "../../core/failure.ts";
-import { selects } from "../../core/labels.ts";
+import { type Labels, selects } from "../../core/labels.ts";
 import { suggest } from "../../core/schema/problem.ts";
+import { ENGINE_LABELS } from "../../picker/scheduler/plugins/sources/core-metrics-extractor.ts";
 import { HTTP_ROUTE, type HttpRoute } from "../snapshot/kinds.ts";
 import { type ModelServer, readModelServer } from "../workload/model-server.ts";
 
@@ -29,6 +30,8 @@ export const PICKER_WORKLOADS: readonly Kind<Deployment>[] = [
   DEPLOYMENT,
   { ...DEPLOYMENT, kind: "StatefulSet", plural: "statefulsets" },
 ];
+
+export const CHART_DEFAULT_FILE = "default-plugins.yaml";
 
 export interface OldPicker {
   pool: InferencePool;
@@ -40,11 +43,14 @@ export interface OldPicker {
   /** Only their names: a value may be a secret. */
   variables: string[];
   sidecars: string[];
+  /** Its container's memory request. */
+  memory?: string;
+  placement: Pick<Pod["spec"], "nodeSelector" | "tolerations" | "priorityClassName">;
   /** Where it, or its tokenizer, gets a Hugging Face token. */
   tokenSecret?: { name?: string; key?: string };
   /** Its EndpointPickerConfig. Without one it runs on its defaults. */
   config?: { text: string; from: string };
-  /** The engine, where the picker's own settings name it. */
+  /** The engine, where the picker's settings or the pods' labels name it. */
   engine?: string;
   /** One of the pool's model servers, if any is known. */
   server?: ModelServer;
@@ -128,7 +134,7 @@ export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool)
   const { namespace } = pool.metadata;
   const local = objects.filter(({ metadata }) => (metadata.namespace ?? namespace) === namespace);
   const workload = pickerWorkload(local, pool);
-  const { containers = [] } = workload.spec.template.spec ?? {};
+  const { containers = [], nodeSelector, tolerations, priorityClassName } = workload.spec.template.spec ?? {};
   const container = containers.find((each) => flagsOf(each).has("pool-name"));
   if (!container)
     throw new Invalid(
@@ -139,9 +145,9 @@ export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool)
     ...ofKind<Pod>(local, POD),
     ...ofKind(local, ...PICKER_WORKLOADS).map(({ spec }) => spec.template),
   ];
-  const [server] = templates.flatMap(({ metadata, spec }) =>
-    spec && selects(pool.spec.selector, metadata?.labels ?? {}) ? (readModelServer(spec) ?? []) : [],
-  );
+  const members = templates.filter(({ metadata }) => selects(pool.spec.selector, metadata?.labels ?? {}));
+  const [server] = members.flatMap(({ spec }) => (spec && readModelServer(spec)) ?? []);
+  const configMaps = ofKind<ConfigMap>(local, CONFIG_MAP);
   return {
     pool,
     workload,
@@ -151,11 +157,24 @@ export function oldPickerIn(objects: readonly KubeObject[], pool: InferencePool)
     variables: (container.env ?? []).map(({ name }) => name),
     sidecars: containers.filter((each) => each !== container).map(({ name }) => name),
     tokenSecret: tokenSecretIn(containers.flatMap(({ env = [] }) => env)),
-    config: configOf(container, workload, ofKind<ConfigMap>(local, CONFIG_MAP)),
+    memory: container.resources?.requests?.memory,
+    placement: { nodeSelector, tolerations, priorityClassName },
+    config: configOf(container, workload, configMaps),
+    engine: labelledEngine(members[0]?.metadata?.labels) ?? chartEngine(workload, configMaps),
     server,
     routes: ofKind(objects, HTTP_ROUTE),
     policies: ofKind(local, ...POLICY_KINDS).filter((policy) => appliesTo(policy, pool.metadata)),
   };
+}
+
+function labelledEngine(labels: Labels = {}): string | undefined {
+  return ENGINE_LABELS.map((key) => labels[key]).find(Boolean);
+}
+
+/** The charts write the model servers' type into their default configuration, even where another one is in use. */
+function chartEngine(workload: Deployment, configMaps: readonly ConfigMap[]): string | undefined {
+  const own = configMaps.find(({ metadata }) => metadata.name === workload.metadata.name);
+  return /^\s*defaultEngine: "?([\w-]+)/m.exec(own?.data?.[CHART_DEFAULT_FILE] ?? "")?.[1];
 }
 
 function configOf(

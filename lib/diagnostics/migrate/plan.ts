@@ -25,6 +25,7 @@ import type { Planned } from "../create/write.ts";
 import { type Differences, differencesOf } from "./differences.ts";
 import { defaultConfig } from "./helm-values.ts";
 import type { OldPicker } from "./old-picker.ts";
+import { podSettingsOf } from "./pod-settings.ts";
 import { type MigrationStep, stepsFor } from "./steps.ts";
 
 export interface MigrationChoices {
@@ -72,6 +73,7 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
   const { mode, blockSize, server } = settings;
   const secret = old.tokenSecret ?? old.server?.tokenSecret.value;
   const hfTokenSecret = secret && { name: secret.name, key: secret.key ?? "HF_TOKEN" };
+  const pod = podSettingsOf(old, keeps ? routing : undefined, poolYaml);
   const spec = {
     poolRef: { name: pool },
     engine,
@@ -90,12 +92,13 @@ export function planMigration(old: OldPicker, choices: MigrationChoices): Migrat
             modelServerMetricsPort: server.modelServerMetricsPort ?? old.pool.spec.targetPorts[0]?.number,
           },
         }),
+    podTemplate: pod.podTemplate,
   };
   const epp = { ...typeMeta(F5EPP_KIND), metadata: { name: pickerName(pool), namespace }, spec };
   const rendered = renderF5EPP(epp, { pickerImage: DEFAULT_PICKER_IMAGE });
   if (!rendered.ok) throw new Invalid(rendered.problems.map(formatProblem).join("\n"));
 
-  const differences = differencesOf(old, pool);
+  const differences = differencesOf(old, pool, pod);
   if (!choices.engine && !old.engine && !old.server)
     differences.changed.push(
       `no model server was found, so the engine is taken to be ${engine}; --engine sets it`,

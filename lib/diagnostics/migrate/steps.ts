@@ -1,8 +1,11 @@
 import { pickerName } from "../../cluster/api/names.ts";
 import type { KubeObject } from "../../cluster/kube/objects.ts";
-import { byHand, kubectlEpp, on, type Shell, sh } from "../doctor/shell.ts";
+import { byHand, commentedOut, kubectlEpp, on, type Shell, sh } from "../doctor/shell.ts";
 import type { OldPicker } from "./old-picker.ts";
 import { routesTo, shiftTraffic } from "./traffic.ts";
+
+/** The sidecar of llm-d's standalone mode, which clients call with no Gateway between. */
+const PROXY = /proxy|envoy|gateway/;
 
 export interface MigrationStep {
   id: "start" | "attach" | "canary" | "cutover" | "retire" | "back";
@@ -30,6 +33,7 @@ export function stepsFor(
   const doctor = sh`${kubectlEpp(from.namespace)} doctor ${pickerName(pool)}`;
   // A standby of these pickers is never ready, so `rollout status` would not return.
   const isReady = sh`${on(old.workload, "wait")} --for=${"jsonpath={.status.readyReplicas}"} --timeout=5m`;
+  const stop = sh`${on(old.workload, "scale")} --replicas=0`;
   return [
     {
       id: "start",
@@ -51,7 +55,14 @@ export function stepsFor(
     {
       id: "retire",
       title: "Stop the old picker, once its last response has ended",
-      commands: [sh`${on(old.workload, "scale")} --replicas=0`],
+      // Where no command has moved the traffic, the old picker may still have all of it.
+      commands:
+        routes.length > 0 && !old.sidecars.some((name) => PROXY.test(name))
+          ? [stop]
+          : [
+              byHand("Run this only when no route or client uses the old picker or its proxy:"),
+              commentedOut(stop),
+            ],
     },
     {
       id: "back",

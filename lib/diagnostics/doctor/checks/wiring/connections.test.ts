@@ -1,7 +1,7 @@
 import { cases } from "../../../../../test/harness/cases.ts";
 import { deployment, minutesAgo, object } from "../../../../../test/harness/scene.ts";
-import { networkPolicyFor } from "../../../create/network-policy.ts";
 import { WIRING_CHECKS } from "./checks.ts";
+import { networkPolicyFor } from "./picker-policy.ts";
 
 const set = Object.assign;
 const f5 = { vendor: "f5" };
@@ -130,6 +130,21 @@ cases(checks, [
       },
       broken: ({ policy }) => policy.spec.ingress[0].ports.shift(),
       says: ["port 9002", '"name":"llama-epp-gateway-ingress"'],
+    },
+  ],
+  [
+    "EPP240",
+    "create's policy, once the route has another Gateway",
+    {
+      healthy(scene) {
+        scene.idle();
+        scene.add(networkPolicyFor({ namespace: "llm", name: "llama" }, { name: "edge" }));
+      },
+      broken(scene) {
+        scene.add({ ...scene.gateway, metadata: { ...scene.gateway.metadata, name: "second" } });
+        scene.route.spec.parentRefs.push({ name: "second" });
+      },
+      says: "port 9002",
     },
   ],
   [

@@ -1,10 +1,10 @@
 import { PORTS } from "../../../../cluster/api/names.ts";
-import { networkPolicyFor } from "../../../create/network-policy.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { pickerContainer } from "../../../snapshot/picker-pods.ts";
 import { type Check, PASS, SKIP } from "../../check.ts";
 import { apply, byHand, commentedOut } from "../../shell.ts";
 import { poolRoutesOf } from "./gateways.ts";
+import { networkPolicyFor } from "./picker-policy.ts";
 import { judgeFlow } from "./reachability.ts";
 
 const STRANGER = { namespace: "a-stranger", labels: {} };

@@ -16,7 +16,7 @@ import { requestsSeen } from "./traffic.ts";
 
 const NATS_PORT = 4222;
 
-type Pods = Required<Peer> & { spec?: PodTemplate["spec"] };
+type Pods = Flow["local"] & { spec?: PodTemplate["spec"] };
 
 function pickerPods({ deployment, spec, namespace }: PickerSnapshot): Pods {
   const template = objectOf(deployment)?.spec.template;
@@ -43,7 +43,7 @@ function gatewayPods(snapshot: PickerSnapshot): Peer[] {
     .flatMap(({ parents }) => parents)
     .map((parent) =>
       isImplementation(parent, "istio", "kgateway", "nginx")
-        ? { namespace: objectOf(parent.gateway)?.metadata.namespace }
+        ? { namespace: objectOf(parent.gateway)?.metadata.namespace, gateway: parent.ref.name }
         : {},
     );
   return peers.length > 0 ? peers : [{}];
@@ -216,6 +216,6 @@ function adjustForTraffic(verdict: Verdict, hasWorked: boolean): Verdict {
     ...verdict,
     severity: "warning",
     cause:
-      "requests have got through, so the policy is newer than they are, or the cluster does not enforce it",
+      "requests have got through, so they came through another Gateway, the policy is newer than they are, or the cluster does not enforce it",
   } as Verdict;
 }

@@ -1,6 +1,7 @@
 // What NetworkPolicies say about a connection, where not everything about its two ends is known.
 import { type LabelSelector, type Labels, selects } from "../../../../core/labels.ts";
 import type { NetworkPolicy, PolicyPeer, PolicyRule } from "../../../snapshot/kinds.ts";
+import { GATEWAY_NAME } from "./picker-policy.ts";
 
 export const NAMESPACE_LABEL = "kubernetes.io/metadata.name";
 
@@ -8,11 +9,13 @@ export const NAMESPACE_LABEL = "kubernetes.io/metadata.name";
 export interface Peer {
   namespace?: string;
   labels?: Labels;
+  /** The Gateway whose proxies these are, which one of their labels names. */
+  gateway?: string;
 }
 
 export interface Flow {
   /** The pods that the policies govern. */
-  local: Required<Peer>;
+  local: { namespace: string; labels: Labels };
   remote: Peer;
   direction: "ingress" | "egress";
   port: number;
@@ -63,13 +66,22 @@ function admits(
   const isByName = keysOf(namespace).every((key) => key === NAMESPACE_LABEL);
   const answers = [
     matches(namespace, isByName && remote.namespace ? { [NAMESPACE_LABEL]: remote.namespace } : undefined),
-    matches(podSelector, remote.labels),
+    remote.gateway
+      ? matchesGateway(podSelector, remote.gateway, local.labels)
+      : matches(podSelector, remote.labels),
   ];
   return answers.includes(false) ? false : answers.includes(undefined) ? undefined : true;
 }
 
 function matches(selector: LabelSelector, labels: Labels | undefined): boolean | undefined {
   return keysOf(selector).length === 0 || (labels && selects(selector, labels));
+}
+
+/** A selector of the local pods' own `app` is meant for their replicas. */
+function matchesGateway(selector: LabelSelector, gateway: string, own: Labels): boolean | undefined {
+  if (own.app && selector.matchLabels?.app === own.app) return false;
+  const isByName = keysOf(selector).every((key) => key === GATEWAY_NAME);
+  return matches(selector, isByName ? { [GATEWAY_NAME]: gateway } : undefined);
 }
 
 function keysOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): string[] {

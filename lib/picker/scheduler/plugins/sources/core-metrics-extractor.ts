@@ -7,7 +7,7 @@ import { parseSeries, type SeriesSelector } from "../../../engines/metrics-page.
 import { definePlugin } from "../../plugin.ts";
 
 export const ENGINE_LABEL = "inference.networking.k8s.io/engine-type";
-const ENGINE_LABELS = [ENGINE_LABEL, "llm-d.ai/engine-type"];
+export const ENGINE_LABELS: readonly string[] = [ENGINE_LABEL, "llm-d.ai/engine-type"];
 
 const seriesSpec = z
   .string()
