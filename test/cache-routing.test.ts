@@ -111,14 +111,12 @@ suite("routing by cache events", ["envoy", "nats-server", ...LIBZMQ, PODS], () =
     expect((await ask("old")).cached).toBe(0);
   });
 
-  test("with another block size, affinity rests on tokens, and the metrics, log and API say why", async () => {
+  test("with another block size, the picker adopts it, and the log and the API say so", async () => {
     const { pods, picker, state, connect, ask } = await startPool("vllm");
     await (await connect(pods[0])).send(ENCODINGS.vllm.stored(blocksFor("wide", 64)));
-    await eventually(() => expect(picker.log()).toContain("set blockSize to 64"));
-    expect(await picker.metric("epp_cache_events_dropped_total", { reason: "block-size" })).toBe(1);
-    expect((await state()).endpoints[0].events.trouble.reason).toBe("block-size");
-    const { pod } = await ask("wide");
-    expect(await ask("wide")).toEqual({ pod, level: "tokens", cached: 2000 });
+    await eventually(() => expect(picker.log()).toContain("the picker has adopted it"));
+    expect((await state()).endpoints[0].events).toMatchObject({ blockSize: 64, dropped: {} });
+    expect(await ask("wide")).toEqual({ pod: "a", level: "events", cached: 1984 });
   });
 
   test("a pod that announces blocks without end fills only its share of the index", async () => {

@@ -87,7 +87,7 @@ suite("Dynamo's cache events over NATS", ["nats-server"], () => {
     await holds(steady, { 1: 0, 3: 64 });
   });
 
-  test("garbage is counted and passed over, and a block size in the metrics is compared", async () => {
+  test("garbage is counted and passed over", async () => {
     const pod = podNamed("worker-0");
     const { nats, holds, feed } = await setUp([pod]);
     for (const garbage of ["", "{", "[[[", '{"worker_id":1}'])
@@ -96,8 +96,6 @@ suite("Dynamo's cache events over NATS", ["nats-server"], () => {
     await dynamoWorker(workerIdOf(pod.name)).send(nats, stored(1));
     await holds(pod, { 1: 64 });
     expect(feed.health().dropped).toEqual({ malformed: 4 });
-    pod.load = { blockSize: 64 };
-    expect(feed.health(pod).trouble.message).toContain("set blockSize to 64");
   });
 
   test("credentials in the URL are used, and never shown", async () => {

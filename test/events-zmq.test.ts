@@ -133,17 +133,29 @@ suite("cache events from libzmq", [...LIBZMQ, PODS], () => {
     await shows(pod, { trouble: undefined });
   });
 
-  test("another block size is counted, logged once, and names the setting", async () => {
+  test("another block size is adopted, shown and logged once", async () => {
     const pod = newPod();
-    const { heard, shows, log } = follow(ZMQ, [pod]);
+    const { heard, holds, shows, log } = follow(ZMQ, [pod]);
     const publisher = startLibzmq(`${pod.ip}:20080`);
     await publisher.until(heard(pod));
     await publisher.send([...stored(1, 32), ...stored(2, 32)]);
-    await shows(undefined, { dropped: { "block-size": 2 }, trouble: { reason: "block-size" } });
-    const warnings = () => log.filter(({ reason }) => reason === "block-size");
+    await holds(pod, { 1: 64, 2: 64 });
+    await shows(pod, { blockSize: 32, trouble: undefined });
     await eventually(() =>
-      expect(warnings()).toMatchObject([{ error: expect.stringContaining("set blockSize to 32") }]),
+      expect(log.filter(({ blockSize }) => blockSize)).toMatchObject([{ blockSize: 32, configured: 16 }]),
     );
+  });
+
+  test("two ranks start on the documented ports, and each replays its own blocks", async () => {
+    const pod = newPod();
+    pod.load = { ranks: [0, 1] };
+    for (const rank of pod.load.ranks)
+      await startLibzmq(`${pod.ip}:${5557 + rank}`, { replay: `${pod.ip}:${5657 + rank}`, rank }).send(
+        stored(rank + 1),
+      );
+    const { holds, lookup } = follow(ZMQ, [pod]);
+    await holds(pod, { 1: 64, 2: 64 });
+    expect([1, 2].map((seed) => lookup(prompt(seed)).rankAt(pod))).toEqual([0, 1]);
   });
 
   test("garbage, a huge message and the wrong protocol each harm only their own pod", async () => {

@@ -1,7 +1,7 @@
 // Asks the shim where a request should go, and sends it there.
 
 /** Each becomes a variable such as $epp_x_prefiller_host_port, which is empty unless the picker set it. */
-const FROM_PICKER = ["x-gateway-destination-endpoint", "x-prefiller-host-port"];
+const FROM_PICKER = ["x-gateway-destination-endpoint", "x-prefiller-host-port", "x-data-parallel-rank"];
 
 async function route(r) {
   const headers = Object.assign({}, r.headersIn);

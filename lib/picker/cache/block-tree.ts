@@ -1,13 +1,23 @@
 import { chain, firstMissing } from "./block-keys.ts";
+import type { Tier } from "./events.ts";
 import { SlotTable } from "./slot-table.ts";
 
-// A block's state: a count of its copies on the GPU, and two flags. Zero is a hole.
-const COPIES = 0x3f;
-const OFFLOADED = 0x40;
+// A block's state: a count of its copies on the GPU, and three flags. Zero is a hole.
+const COPIES = 0x1f;
+const IN_TIER = { host: 0x20, disk: 0x40 };
+const OFFLOADED = IN_TIER.host | IN_TIER.disk;
 /** The block was never announced, but must be cached because its child was. */
 const IMPLIED = 0x80;
 /** Bounds a hash chain. Beyond this many blocks with one key, new ones get keys that no prompt matches. */
 const MAX_KEY_COLLISIONS = 16;
+/** The share of a block's prefill that loading it from a tier saves. These are the weights of Dynamo's router. */
+const TIER_WORTH = { host: 0.75, disk: 0.25 };
+
+/** The fastest place that has the block, if that is not the GPU. */
+function onlyTier(state: number): Tier | undefined {
+  if (state === 0 || state & ~OFFLOADED) return undefined;
+  return state & IN_TIER.host ? "host" : "disk";
+}
 
 /**
  * The blocks that one engine has announced, at about 42 bytes each. A removed block stays, as a hole,
@@ -16,6 +26,8 @@ const MAX_KEY_COLLISIONS = 16;
 export class BlockTree {
   #size = 0;
   #holes = 0;
+  /** The number of blocks whose fastest copy is in each tier. */
+  readonly #onlyIn = { host: 0, disk: 0 };
   #used = 0;
   /** Free slots are chained through `parents`. */
   #free = 0;
@@ -43,6 +55,10 @@ export class BlockTree {
     return this.#handles.find(handle);
   }
 
+  isOnGpu(handle: number): boolean {
+    return ((this.#states[this.slotOf(handle)] as number) & COPIES) > 0;
+  }
+
   keyAt(slot: number): number {
     return this.#keys.hashAt(slot);
   }
@@ -60,7 +76,38 @@ export class BlockTree {
     return held;
   }
 
-  /** Makes room for more blocks, unless that takes over `limit` in all. */
+  /** How much less the first `count` blocks are worth than if all were on the GPU, in blocks. They must be held. */
+  discount(keys: ArrayLike<number>, count: number): number {
+    if (count === 0 || this.#onlyIn.host + this.#onlyIn.disk === 0) return 0;
+    let lost = 0;
+    for (
+      let slot = this.#keys.find(keys[count - 1] as number);
+      slot !== 0;
+      slot = this.#parents[slot] as number
+    ) {
+      const tier = onlyTier(this.#states[slot] as number);
+      if (tier) lost += 1 - TIER_WORTH[tier];
+    }
+    return lost;
+  }
+
+  /**
+   * A full tree forgets its slowest tier, which may never report a removal, so that new blocks still fit.
+   * It reads every block, so a tier must hold a good part of them.
+   */
+  makeRoom(blocks: number, limit: number): void {
+    for (const tier of ["disk", "host"] as const) {
+      if (this.#size + blocks <= limit) return;
+      if (this.#onlyIn[tier] <= this.#size / 8) continue;
+      for (let slot = 1; slot <= this.#used; slot++) {
+        if (onlyTier(this.#states[slot] as number) !== tier) continue;
+        this.#setState(slot, 0);
+        this.#prune(slot);
+      }
+    }
+  }
+
+  /** Grows to take more blocks, unless that makes over `limit` in all. */
   reserve(blocks: number, limit: number): boolean {
     const needed = this.#size + blocks;
     if (needed > limit) return false;
@@ -79,7 +126,7 @@ export class BlockTree {
   }
 
   /** Adds a copy of a block below the slot `parent`, and returns its slot. Room must be reserved. */
-  store(parent: number, key: number, handle: number, offloaded = false): number {
+  store(parent: number, key: number, handle: number, tier?: Tier): number {
     let slot = this.slotOf(handle);
     if (slot === 0) {
       slot = this.#keys.find(key);
@@ -88,13 +135,13 @@ export class BlockTree {
       if (this.#states[slot] !== IMPLIED) slot = this.#insert(parent, isCrowded ? chain(key, handle) : key);
       this.#name(slot, handle);
     }
-    this.copy(slot, offloaded);
+    this.copy(slot, tier);
     return slot;
   }
 
-  copy(slot: number, offloaded = false): void {
+  copy(slot: number, tier?: Tier): void {
     const state = (this.#states[slot] as number) & ~IMPLIED;
-    this.#setState(slot, offloaded ? state | OFFLOADED : state + Number((state & COPIES) < COPIES));
+    this.#setState(slot, tier ? state | IN_TIER[tier] : state + Number((state & COPIES) < COPIES));
   }
 
   /** Adds the first `count` of `keys` as implied, and returns the last one's slot. Room must be reserved. */
@@ -110,11 +157,11 @@ export class BlockTree {
   }
 
   /** Removes a copy of a block. Returns whether it was the last. */
-  remove(slot: number, offloaded = false, everyCopy = false): boolean {
+  remove(slot: number, tier?: Tier, everyCopy = false): boolean {
     const state = this.#states[slot] as number;
     const copies = state & COPIES;
-    const left = offloaded
-      ? state & ~OFFLOADED
+    const left = tier
+      ? state & ~IN_TIER[tier]
       : (state & OFFLOADED) | (everyCopy ? 0 : Math.max(0, copies - 1));
     this.#setState(slot, left);
     if (left === 0) this.#prune(slot);
@@ -132,6 +179,10 @@ export class BlockTree {
 
   #setState(slot: number, state: number): void {
     this.#holes += Number(state === 0) - Number(this.#states[slot] === 0);
+    const left = onlyTier(this.#states[slot] as number);
+    const entered = onlyTier(state);
+    if (left) this.#onlyIn[left]--;
+    if (entered) this.#onlyIn[entered]++;
     this.#states[slot] = state;
   }
 

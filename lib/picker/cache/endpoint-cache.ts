@@ -1,24 +1,27 @@
-import { chain, type Hashing } from "./block-keys.ts";
-import { BlockTree } from "./block-tree.ts";
-import type { CacheEvent, DropReason, Removed, Stored } from "./events.ts";
+import { AnnouncedBlocks } from "./announced-blocks.ts";
+import type { Hashing } from "./block-keys.ts";
+import type { CacheEvent, DropReason, Stored, StreamMark } from "./events.ts";
 import { PendingPicks, type TokenBlocks } from "./pending-picks.ts";
 import { SentBlocks, type SentPrompt } from "./sent-blocks.ts";
 
 /** Shared by all endpoints. The index changes `maxBlocks` as the pool grows and shrinks. */
 export interface CacheSettings {
+  /** As configured. */
   blockSize: number;
   hashing: Hashing;
   speculativeMs: number;
   maxBlocks: number;
 }
 
-/** One data-parallel rank's events. */
-interface Stream {
-  tree: BlockTree;
-  /** Every event since the cache was last empty is in the tree, so every new prompt must cause one. */
-  whole: boolean;
-  /** The last block that could not be placed. Its children cannot be either. */
-  orphan?: number;
+/** A data-parallel rank, or undefined where the picker does not choose one. */
+export type Rank = number | undefined;
+
+/** The prompts that were sent to one rank. */
+interface SentToRank {
+  tokens: SentBlocks;
+  /** The stamp is 1 if the request was not tokenized. */
+  text: SentBlocks;
+  pickedAt: number;
 }
 
 /** How often pending picks are checked against events. More often costs CPU on every batch. */
@@ -36,12 +39,13 @@ const MAX_MISS_RATE = { whole: 0.25, joinedLate: 0.5 };
  * that the engine renders differently is therefore followed as well as it would be without events.
  */
 export class EndpointCache {
-  /** Prompts as text blocks. The stamp is 1 if the request was not tokenized. */
-  readonly sentText: SentBlocks = new SentBlocks();
-  readonly #sentTokens = new SentBlocks();
   readonly #cacheSettings: CacheSettings;
-  readonly #streams = new Map<number, Stream>();
-  readonly #pending = new PendingPicks();
+  readonly #announced = new Map<number, AnnouncedBlocks>();
+  readonly #sent = new Map<Rank, SentToRank>();
+  #pending = new PendingPicks();
+  #blockSize: number;
+  /** Events have carried `#blockSize` since the engine last started. */
+  #isSizeSeen = false;
   #lastEventAt = Number.NEGATIVE_INFINITY;
   #reviewedAt = Number.NEGATIVE_INFINITY;
   #placedAny = false;
@@ -49,8 +53,19 @@ export class EndpointCache {
   /** When the first few picks with new blocks were answered, since the latest event. */
   readonly #unanswered: number[] = [];
 
-  constructor(rules: CacheSettings) {
-    this.#cacheSettings = rules;
+  constructor(settings: CacheSettings) {
+    this.#cacheSettings = settings;
+    this.#blockSize = settings.blockSize;
+  }
+
+  /** The engine's, once that is known, and until then the configured one. */
+  get blockSize(): number {
+    return this.#blockSize;
+  }
+
+  /** Undefined until events have shown what it is. */
+  get eventBlockSize(): number | undefined {
+    return this.#isSizeSeen ? this.#blockSize : undefined;
   }
 
   /** Events flow, but often do not name what was sent: the engine's tokens are not ours. */
@@ -73,154 +88,165 @@ export class EndpointCache {
   }
 
   get blocks(): number {
-    if (!this.followed) return this.#sentTokens.size || this.sentText.size;
-    return this.#streams.values().reduce((sum, { tree }) => sum + tree.held, 0);
+    if (this.followed) return this.#announced.values().reduce((sum, { tree }) => sum + tree.held, 0);
+    return this.#sent.values().reduce((sum, { tokens, text }) => sum + (tokens.size || text.size), 0);
   }
 
-  /** How many leading blocks are held. */
-  matched(keys: Float64Array, at: number): number {
+  sentTo(rank: Rank): SentToRank {
+    return this.#sent.getOrInsertComputed(rank, nothingSent);
+  }
+
+  /** How many leading blocks are held, and how many blocks on the GPU they are worth. */
+  matched(keys: Float64Array, at: number, rank: Rank): { held: number; worth: number } {
+    const tree = this.#announced.get(rank ?? this.bestRank(keys) ?? -1)?.tree;
+    const announced = tree?.matched(keys) ?? 0;
     const since = this.followed ? at - this.#cacheSettings.speculativeMs : Number.NEGATIVE_INFINITY;
-    return this.#sentTokens.matched(keys, this.#announced(keys), since);
+    const held = this.sentTo(rank).tokens.matched(keys, announced, since);
+    return { held, worth: held - (tree?.discount(keys, announced) ?? 0) };
   }
 
-  /** The rank that announced the most of these blocks, if any announced one. */
-  bestRank(keys: Float64Array): number | undefined {
-    const most = this.#announced(keys);
-    return most > 0
-      ? this.#streams.entries().find(([, { tree }]) => tree.matched(keys) === most)?.[0]
-      : undefined;
+  /** The rank that announced the most of these blocks. Undefined if none has had an event. */
+  bestRank(keys: Float64Array): Rank {
+    if (this.#announced.size <= 1) return this.#announced.keys().next().value;
+    const most = this.mostAnnounced(keys);
+    return this.#announced.entries().find(([, { tree }]) => tree.matched(keys) === most)?.[0];
   }
 
-  sent(blocks: TokenBlocks, sentAt: number, capacity: number): SentPrompt {
-    const known = this.#announced(blocks.keys);
-    const isNew = this.#sentTokens.matched(blocks.keys, known) < blocks.keys.length;
+  /** By any rank, since a gateway may not pass the choice of one on. */
+  mostAnnounced(keys: Float64Array): number {
+    let most = 0;
+    for (const { tree } of this.#announced.values()) most = Math.max(most, tree.matched(keys));
+    return most;
+  }
+
+  sent(blocks: TokenBlocks, sentAt: number, capacity: number, rank: Rank): SentPrompt {
+    const { tokens } = this.sentTo(rank);
+    const pending = this.#pending;
+    const known = this.mostAnnounced(blocks.keys);
+    const isNew = tokens.matched(blocks.keys, known) < blocks.keys.length;
     const pick = { ...blocks, known, excused: !isNew };
-    const prompt = this.#sentTokens.add(blocks.keys, sentAt, capacity);
-    this.#pending.add(pick);
+    const prompt = tokens.add(blocks.keys, sentAt, capacity);
+    pending.add(pick);
     return {
       keep: (at) => {
         prompt.keep(at);
-        this.#pending.answered(pick, at);
+        pending.answered(pick, at);
         if (isNew && this.#lastEventAt < sentAt && this.#unanswered.length < SILENT_PICKS)
           this.#unanswered.push(at);
       },
       withdraw: () => {
         prompt.withdraw();
-        this.#pending.remove(pick);
+        pending.remove(pick);
       },
     };
   }
 
-  forgetSent(): void {
-    this.#sentTokens.clear();
-    this.sentText.clear();
+  forgetSent(ranks: Iterable<Rank> = this.#sent.keys()): void {
+    for (const rank of ranks) {
+      this.#sent.get(rank)?.tokens.clear();
+      this.#sent.get(rank)?.text.clear();
+    }
   }
 
   /** Discards the announced blocks, as if the picker had only just subscribed. */
   forgetAnnounced(): void {
-    for (const stream of this.#streams.values())
-      Object.assign(stream, { tree: new BlockTree(), whole: false });
+    for (const announced of this.#announced.values()) announced.reset(false);
     this.#pending.excuse();
   }
 
-  /** Returns the reason for each event that it dropped. */
-  apply(events: readonly CacheEvent[], at: number, rank: number): DropReason[] {
+  /** Returns the reason for each event that it dropped. `reportedSize` is the block size in the engine's metrics. */
+  apply(events: readonly CacheEvent[], at: number, rank: number, reportedSize?: number): DropReason[] {
     const dropped: DropReason[] = [];
-    const isNew = !this.#streams.has(rank);
-    const stream = this.#streams.getOrInsertComputed(rank, () => ({ tree: new BlockTree(), whole: false }));
+    const isNew = !this.#announced.has(rank);
+    const announced = this.#announced.getOrInsertComputed(rank, () => new AnnouncedBlocks());
     if (isNew) this.fit();
     for (const event of events) {
       if (event.type === "stored") {
-        const reason = this.#store(stream, event);
+        const reason = this.#store(announced, event, reportedSize);
         if (reason) dropped.push(reason);
-        if (reason && !event.offloaded) stream.whole = false;
+        if (reason && !event.tier) announced.isWhole = false;
       } else if (event.type === "removed") {
-        this.#remove(stream.tree, event);
-      } else {
-        stream.tree = new BlockTree();
-        stream.whole = event.type !== "gap";
-        this.#pending.excuse();
-        if (event.type === "cleared" && this.#streams.size === 1) this.forgetSent();
-      }
+        announced.remove(event, (key) => {
+          this.#sent.get(rank)?.tokens.delete(key);
+          this.#sent.get(undefined)?.tokens.delete(key);
+        });
+      } else this.#mark(announced, event.type, rank);
     }
     this.#lastEventAt = at;
     this.#unanswered.length = 0;
-    if (at - this.#reviewedAt >= REVIEW_EVERY_MS) {
-      this.#reviewedAt = at;
-      this.#pending.review((keys) => this.#announced(keys), at);
-      const limit = MAX_MISS_RATE[stream.whole ? "whole" : "joinedLate"];
-      // Hysteresis: the flag clears at half the rate that sets it, so that it does not flap.
-      this.#isUnconfirmed = this.missRate >= (this.#isUnconfirmed ? limit / 2 : limit);
-    }
+    if (at - this.#reviewedAt >= REVIEW_EVERY_MS) this.#review(announced, at, reportedSize);
     return dropped;
   }
 
   /** Frees structures over twice the limit. The slack keeps one added pod from clearing every cache. */
   fit(): void {
-    const { maxBlocks } = this.#cacheSettings;
-    for (const stream of this.#streams.values()) {
-      if (stream.tree.capacity <= 2 * this.#rankLimit) continue;
-      stream.tree = new BlockTree();
-      stream.whole = false;
+    for (const announced of this.#announced.values())
+      if (announced.tree.capacity > 2 * this.#rankLimit) announced.reset(false);
+    const limit = Math.ceil(this.#cacheSettings.maxBlocks / this.#sent.size);
+    for (const { tokens, text } of this.#sent.values()) {
+      tokens.fit(limit);
+      text.fit(limit);
     }
-    this.#sentTokens.fit(maxBlocks);
-    this.sentText.fit(maxBlocks);
   }
 
   get #rankLimit(): number {
-    return Math.floor(this.#cacheSettings.maxBlocks / this.#streams.size);
+    return Math.floor(this.#cacheSettings.maxBlocks / this.#announced.size);
   }
 
-  #announced(keys: Float64Array): number {
-    let most = 0;
-    for (const { tree } of this.#streams.values()) most = Math.max(most, tree.matched(keys));
-    return most;
+  #mark(announced: AnnouncedBlocks, mark: StreamMark, rank: number): void {
+    announced.reset(mark !== "gap");
+    this.#pending.excuse();
+    if (mark !== "gap") this.#isSizeSeen = false;
+    if (mark === "cleared") this.forgetSent(this.#announced.size === 1 ? [rank, undefined] : [rank]);
   }
 
-  #store(stream: Stream, event: Stored): DropReason | undefined {
-    const { blockSize, hashing } = this.#cacheSettings;
-    const { tree } = stream;
-    const { handles, tokens, offloaded, opaqueFrom = handles.length } = event;
+  #review(announced: AnnouncedBlocks, at: number, reportedSize: number | undefined): void {
+    this.#reviewedAt = at;
+    this.#pending.review((keys) => this.mostAnnounced(keys), at);
+    const limit = MAX_MISS_RATE[announced.isWhole ? "whole" : "joinedLate"];
+    // Hysteresis: the flag clears at half the rate that sets it, so that it does not flap.
+    this.#isUnconfirmed = this.missRate >= (this.#isUnconfirmed ? limit / 2 : limit);
+    // Dynamo's events do not say their size. Metrics may name another group's, so theirs is tried only if ours fails.
+    if (this.#isUnconfirmed && !this.#isSizeSeen && reportedSize && reportedSize !== this.#blockSize)
+      this.#adopt(reportedSize);
+  }
+
+  #store(announced: AnnouncedBlocks, event: Stored, reportedSize = 0): DropReason | undefined {
+    const { handles, tokens, tier, blockSize = 0 } = event;
     if (handles.length === 0) return undefined;
-    if (!event.contents && !tokens?.length) {
-      const slots = handles.map((handle) => tree.slotOf(handle)).filter(Boolean);
-      for (const slot of slots) tree.copy(slot, offloaded);
-      return slots.length > 0 ? undefined : "unknown-parent";
+    if (tokens?.length && !tier) {
+      if (tokens.length !== blockSize * handles.length || !Number.isInteger(blockSize)) return "malformed";
+      const isShort = blockSize < this.#blockSize && (this.#isSizeSeen || blockSize < reportedSize);
+      // Hybrid models announce a prompt's tail as one short block. Only whole blocks are matched.
+      if (isShort && handles.length === 1) return undefined;
+      if (isShort && this.#isSizeSeen) return "block-size";
+      if (blockSize !== this.#blockSize) {
+        for (const each of this.#announced.values()) each.reset(each.isWhole && each.tree.size === 0);
+        this.#adopt(blockSize);
+      }
+      this.#isSizeSeen = true;
     }
-    if (tokens && event.blockSize !== blockSize) return "block-size";
-    const contents = event.contents ?? hashing.contents(tokens as Uint32Array, blockSize, event);
-    if (contents.length !== handles.length) return "malformed";
-
-    let slot = event.parent === undefined ? 0 : tree.slotOf(event.parent);
-    const isOrphan = event.parent !== undefined && slot === 0;
-    // The parent was stored before we listened. A prompt that we have just sent may show what it is.
-    const ancestors = isOrphan && event.parent !== stream.orphan ? this.#pending.locate(contents) : undefined;
-    if (isOrphan && !ancestors) {
-      stream.orphan = handles.at(-1);
-      return "unknown-parent";
-    }
-    if (!tree.reserve(handles.length + (ancestors?.length ?? 0), this.#rankLimit)) return "index-full";
-    if (ancestors) slot = tree.imply(ancestors, ancestors.length, event.parent as number);
-
-    let key = slot === 0 ? hashing.root(event) : tree.keyAt(slot);
-    for (const [i, handle] of handles.entries()) {
-      slot = tree.store(
-        slot,
-        chain(key, i < opaqueFrom ? (contents[i] as number) : handle),
-        handle,
-        offloaded,
-      );
-      key = tree.keyAt(slot);
-    }
-    this.#placedAny = true;
-    return undefined;
+    const { hashing } = this.#cacheSettings;
+    const placing = {
+      blockSize: this.#blockSize,
+      hashing,
+      maxBlocks: this.#rankLimit,
+      pending: this.#pending,
+    };
+    const reason = announced.store(event, placing);
+    this.#placedAny ||= !reason;
+    return reason;
   }
 
-  #remove(tree: BlockTree, { handles, offloaded, everyCopy }: Removed): void {
-    for (const handle of handles) {
-      const slot = tree.slotOf(handle);
-      const key = tree.keyAt(slot);
-      if (slot !== 0 && tree.remove(slot, offloaded, everyCopy)) this.#sentTokens.delete(key);
-    }
+  /** The prompts that were sent were cut into other blocks, so they can be neither matched nor confirmed. */
+  #adopt(blockSize: number): void {
+    this.#blockSize = blockSize;
+    this.#pending = new PendingPicks();
+    this.#isUnconfirmed = false;
+    for (const { tokens } of this.#sent.values()) tokens.clear();
   }
+}
+
+function nothingSent(): SentToRank {
+  return { tokens: new SentBlocks(), text: new SentBlocks(), pickedAt: Number.NEGATIVE_INFINITY };
 }

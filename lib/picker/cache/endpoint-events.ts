@@ -48,6 +48,7 @@ export class EventCounts {
 const MAX_OUTAGE_MS = 30_000;
 
 const DROP_ADVICE: Partial<Record<DropReason, string>> = {
+  "block-size": "its events have blocks of several sizes, and only the largest are followed",
   "index-full": "the index is full, so new blocks are not tracked; raise maxBlocks, or split the pool",
   malformed: "its events cannot be read; check that the publisher is the engine that the picker expects",
 };
@@ -69,6 +70,7 @@ export class EndpointEvents {
   readonly #ranksSeen = new Set<number>();
   #dropError: EventsError | undefined;
   #logged: string | undefined;
+  #loggedSize: number | undefined;
 
   constructor(endpoint: FeedEndpoint, index: PrefixIndex, total: EventCounts, logger: Logger) {
     this.endpoint = endpoint;
@@ -103,11 +105,8 @@ export class EndpointEvents {
     }
     const events = decoded.filter((event) => typeof event !== "string");
     const reasons = [...decoded.filter((event) => typeof event === "string"), ...this.#apply(events, rank)];
-    const stores = events.filter((event) => event.type === "stored");
-    if (stores.length > 0 && reasons.length === 0) this.#dropError = undefined;
+    if (reasons.length === 0 && events.some(({ type }) => type === "stored")) this.#dropError = undefined;
     for (const reason of reasons) this.drop(reason);
-    if (reasons.includes("block-size"))
-      this.#dropError = this.#wrongSize(stores.map(({ blockSize }) => blockSize));
   }
 
   drop(reason: DropReason, count = 1): void {
@@ -119,7 +118,8 @@ export class EndpointEvents {
 
   get health(): EventsHealth {
     const state = this.#isLinked ? (this.#counts.received > 0 ? "receiving" : "connected") : "connecting";
-    return { state, trouble: this.#currentError(), ...this.#counts.figures };
+    const blockSize = this.#index.blockSizeAt(this.endpoint);
+    return { state, trouble: this.#currentError(), blockSize, ...this.#counts.figures };
   }
 
   /** Call periodically. Logs changes of health, and drops the blocks of a long-disconnected rank. */
@@ -129,6 +129,7 @@ export class EndpointEvents {
       link.downAt = undefined;
       for (const rank of this.#ranksSeen) if (!this.#links.get(rank)?.up) this.mark("gap", rank);
     }
+    this.#logAdoptedSize();
     const trouble = this.#currentError();
     if (trouble?.reason === this.#logged) return;
     this.#logged = trouble?.reason;
@@ -150,16 +151,13 @@ export class EndpointEvents {
   #currentError(): EventsError | undefined {
     const trouble = this.#links.values().find((link) => link.trouble)?.trouble ?? this.#dropError;
     if (trouble) return trouble;
-    // Dynamo's events do not say their block size, so only the metrics can.
     const isDynamo = this.#index.settings.hashing === "dynamo";
-    const wrongSize = isDynamo && this.#wrongSize([this.endpoint.load?.blockSize]);
-    if (wrongSize) return wrongSize;
     const reason = this.#isLinked ? this.#index.doubtOf(this.endpoint, performance.now()) : undefined;
     // Dynamo's decode workers publish nothing, and leave that to its prefill workers.
     if (isDynamo && this.#counts.received === 0 && this.#total.received > 0) return undefined;
     if (reason !== "unconfirmed") return reason && { reason, message: SILENT_ADVICE };
     const percent = Math.round(100 * this.#index.missRateOf(this.endpoint));
-    const message = `its events do not name ${percent}% of the new prompts sent to it; check that the picker's tokenizer, chat template and blockSize are the engine's`;
+    const message = `its events do not name ${percent}% of the new prompts sent to it; check that the picker's tokenizer${isDynamo ? ", chat template and blockSize" : " and chat template"} are the engine's`;
     return { reason, message };
   }
 
@@ -167,11 +165,14 @@ export class EndpointEvents {
     return this.#links.values().some(({ up }) => up);
   }
 
-  #wrongSize(sizes: readonly (number | undefined)[]): EventsError | undefined {
-    const { blockSize } = this.#index.settings;
-    const theirs = sizes.find((size) => size && size !== blockSize);
-    if (!theirs) return undefined;
-    const message = `the engine's blocks have ${theirs} tokens and the picker's ${blockSize}; set blockSize to ${theirs}`;
-    return { reason: "block-size", message };
+  #logAdoptedSize(): void {
+    const configured = this.#index.settings.blockSize;
+    const blockSize = this.#index.blockSizeAt(this.endpoint) ?? configured;
+    if (blockSize === configured || blockSize === this.#loggedSize) return;
+    this.#loggedSize = blockSize;
+    this.#logger.warn(
+      { endpoint: this.endpoint.name, blockSize, configured },
+      "the engine's block size is not the configured one, so the picker has adopted it",
+    );
   }
 }

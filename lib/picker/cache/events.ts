@@ -10,6 +10,9 @@ export type CacheEvent = Stored | Removed | { type: StreamMark };
  */
 export type StreamMark = "started" | "cleared" | "gap";
 
+/** Where a block is, if not on the GPU. */
+export type Tier = "host" | "disk";
+
 export interface Stored {
   type: "stored";
   handles: readonly number[];
@@ -24,14 +27,13 @@ export interface Stored {
   cacheSalt?: string;
   /** The first block that holds more than its tokens say, such as an image. */
   opaqueFrom?: number;
-  /** In host memory, not on the GPU. */
-  offloaded?: boolean;
+  tier?: Tier;
 }
 
 export interface Removed {
   type: "removed";
   handles: readonly number[];
-  offloaded?: boolean;
+  tier?: Tier;
   /** An engine may hold a block twice, and removes one copy at a time. Dynamo reports only the last. */
   everyCopy?: boolean;
 }
@@ -65,5 +67,11 @@ export interface EventsError {
 
 /** F5's default port, then the default of vLLM and SGLang. */
 export const DEFAULT_EVENT_PORTS = [20080, 5557] as const;
+
+/**
+ * From an event port to its replay port, tried in turn. Engines add the rank to both, so the next port,
+ * which their own examples use, is rank 1's event port wherever there is a rank 1.
+ */
+export const REPLAY_OFFSETS = { nextPort: 1, clearOfRanks: 100 } as const;
 
 export const MAX_MESSAGE_MIB = 16;

@@ -1,6 +1,6 @@
 // Each reader throws on a value of the wrong shape. A schema library would cost more than the indexing.
 import { foldTo53Bits } from "./block-keys.ts";
-import type { CacheEvent, DropReason } from "./events.ts";
+import type { CacheEvent, DropReason, Tier } from "./events.ts";
 
 /** An event, or why it was dropped. */
 export type Decoded = CacheEvent | DropReason;
@@ -17,11 +17,13 @@ export function hashOf(value: unknown): number {
   return foldTo53Bits(Buffer.from(value.subarray(-8)).readBigUInt64BE());
 }
 
-/** Whether blocks are in host memory. Undefined for disks and remote stores, which any pod may share. */
-export function isOffloaded(medium: unknown): boolean | undefined {
+/** Undefined for the GPU. A `shared` store is as near to one pod as to another, so it is no reason to choose one. */
+export function tierOf(medium: unknown, locality?: unknown): Tier | "shared" | undefined {
   const name = typeof medium === "string" ? medium : "gpu";
-  if (/^(gpu|device)$/i.test(name)) return false;
-  return /^(cpu|host)/i.test(name) ? true : undefined;
+  if (locality === "REMOTE") return "shared";
+  if (/^(gpu|device)$/i.test(name)) return undefined;
+  if (/^(cpu|host)/i.test(name)) return "host";
+  return /^(disk|storage)$/i.test(name) ? "disk" : "shared";
 }
 
 export function orMalformed<T>(decode: () => T): T | "malformed" {

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { forAll } from "../../../test/harness/property.ts";
+import { HASHINGS } from "./block-keys.ts";
 import { PrefixIndex } from "./prefix-index.ts";
 
 // A prompt is written with a letter for each block of four tokens.
@@ -225,12 +226,45 @@ describe("with events", () => {
     expect([held("a"), index.blocksAt(pod)]).toEqual([0, 84]);
   });
 
-  test("a block in host memory outlives its copy on the GPU", () => {
+  test("a block is worth less in host memory than on the GPU, and less again on disk", () => {
+    const { pod, hear, held, lookup } = pool();
+    const copy = (tier) => stored("abcd", 0, { tokens: undefined, tier });
+    hear(stored("abcd"), copy("host"), copy("disk"));
+    expect(held("abcd")).toBe(4);
+    hear(removed("abcd", 2));
+    expect([held("abcd"), held("ab")]).toEqual([3.5, 2]);
+    hear(removed("abcd"), removed("abcd", 0, { tier: "host" }));
+    expect([held("abcd"), lookup("abcd").heldTokens(pod)]).toEqual([1, 16]);
+    hear(stored("abcd"), removed("abcd", 0, { tier: "disk" }));
+    expect(held("abcd")).toBe(4);
+    hear(removed("abcd"));
+    expect(held("abcd")).toBe(0);
+  });
+
+  test("a disk that never reports a removal does not crowd out the GPU's blocks", () => {
+    const { hear, held } = pool({ maxBlocks: 16 });
+    for (const letter of "abcdefghij") {
+      const prompt = `${letter}12`;
+      expect(hear(stored(prompt), stored(prompt, 0, { tier: "disk" }))).toEqual([]);
+      expect(held(prompt)).toBe(3);
+      hear(removed(prompt));
+    }
+  });
+
+  test("a report of reused blocks adds no copy of them, and a block that is computed twice does", () => {
     const { hear, held } = pool();
-    hear(stored("ab"), stored("ab", 0, { tokens: undefined, offloaded: true }), removed("ab"));
-    expect(held("ab")).toBe(2);
-    hear(removed("ab", 1, { offloaded: true }));
-    expect(held("ab")).toBe(1);
+    hear(stored("abc"), stored("ab"), stored("abc"), stored("abc", 2), removed("abc", 2));
+    expect(held("abc")).toBe(3);
+    hear(removed("abc"));
+    expect(held("abc")).toBe(0);
+  });
+
+  test("a request that skips the cache is promised no hit, and still fills it", () => {
+    const { pod, send, lookup, held } = pool();
+    send("ab");
+    expect(held("abc", { skipsCache: true })).toBe(0);
+    lookup("abc", { skipsCache: true }).sentTo(pod).keep(0);
+    expect(held("abc")).toBe(3);
   });
 
   test("ranks have caches of their own, and the best one counts", () => {
@@ -246,13 +280,51 @@ describe("with events", () => {
     expect([held("abcd"), lookup("abcd").rankAt(pod)]).toEqual([2, 0]);
   });
 
-  test("blocks of another size are dropped, and tokens take over", () => {
-    const { clock, send, hear, held, lookup } = pool();
-    send("ab");
-    clock.now = 5000;
-    expect(hear(STARTED, stored("ab", 0, { blockSize: 8 }))).toEqual(["block-size"]);
-    expect([held("ab"), lookup("ab").level]).toEqual([2, "tokens"]);
+  test.each([1, 16])("a picker set to blocks of %d takes the size of each pod's events", (blockSize) => {
+    const { index, pod, other, hear, held, lookup } = pool({ blockSize });
+    expect(hear(STARTED, stored("a"), stored("abc", 1))).toEqual([]);
+    index.apply(other, [stored("ab", 0, { handles: [1], blockSize: 8 })], 0);
+    expect([held("abcd"), lookup("abcd").cachedTokens(other), lookup("a").level]).toEqual([3, 8, "events"]);
+    expect([index.blockSizeAt(pod), index.blockSizeAt(other)]).toEqual([4, 8]);
+    hear({ type: "cleared" }, stored("x", 0, { handles: [1, 2], blockSize: 2 }));
+    expect([index.blockSizeAt(pod), held("xy")]).toEqual([2, 1]);
   });
+
+  test("a prompt's tail is no other block size, even if it comes first", () => {
+    const tail = (parent) => stored("x", 0, { parent, tokens: Uint32Array.of(1, 2), blockSize: 2 });
+    const { index, pod, other, hear, held } = pool();
+    expect(hear(STARTED, tail(), stored("ab"), tail(handleOf("ab")), tail(7))).toEqual([]);
+    expect([held("ab"), index.blockSizeAt(pod)]).toEqual([2, 4]);
+    other.load = { blockSize: 4 };
+    index.apply(other, [tail()], 0);
+    expect(index.blockSizeAt(other)).toBeUndefined();
+  });
+
+  test.each([
+    [16, 4, 4],
+    [4, 2, undefined],
+  ])(
+    "where events say no size, and ours is %d, the metrics' %d is tried only if ours fails",
+    (ours, reported, adopted) => {
+      const { index, pod, clock, send, hear, held } = pool({ blockSize: ours, hashing: "dynamo" });
+      pod.load = { blockSize: reported };
+      const announce = (prompt) => {
+        const contents = [...HASHINGS.dynamo.contents(tokensOf(prompt), 4, {})];
+        hear(stored(prompt, 0, { tokens: undefined, blockSize: undefined, contents }));
+      };
+      for (const letter of "abcdefghij") {
+        send(`${letter}1234`);
+        announce(`${letter}1234`);
+        clock.now += 2000;
+      }
+      announce("z12");
+      expect([index.blockSizeAt(pod), held("z12"), index.doubtOf(pod, clock.now)]).toEqual([
+        adopted,
+        3,
+        undefined,
+      ]);
+    },
+  );
 
   test("an endpoint fills its own share of the index and no more", () => {
     const { index, pod, other, hear, held } = pool({ maxBlocks: 8 });
@@ -262,6 +334,60 @@ describe("with events", () => {
     expect(held("de")).toBe(2);
     index.setEndpoints([pod, other, {}, {}, {}, {}, {}, {}]);
     expect(index.blocksAt(other)).toBe(0);
+  });
+});
+
+describe("ranks behind one port", () => {
+  function ranked() {
+    const parts = pool();
+    parts.pod.ranks = [0, 1];
+    const place = (letters) => {
+      const prefix = parts.lookup(letters, { parts: [...letters] });
+      parts.clock.now++;
+      return {
+        rank: prefix.rankAt(parts.pod),
+        held: prefix.cachedTokens(parts.pod) / 4,
+        sent: prefix.sentTo(parts.pod),
+      };
+    };
+    return { ...parts, place };
+  }
+  const long = (letter) => letter.repeat(2500);
+
+  test("new prompts take turns, and each conversation returns to its rank", () => {
+    const { place } = ranked();
+    const ranks = [..."abcd"].map((letter) => {
+      const { rank, sent } = place(`${letter}1`);
+      sent.keep(0);
+      return rank;
+    });
+    expect(ranks).toEqual([0, 1, 0, 1]);
+    expect([..."badc"].map((letter) => place(`${letter}12`))).toMatchObject(
+      [1, 0, 1, 0].map((rank) => ({ rank, held: 2 })),
+    );
+  });
+
+  test("events say which rank holds a prompt, and one rank's restart costs the other nothing", () => {
+    const { index, pod, place } = ranked();
+    place("ab").sent.keep(0);
+    index.apply(pod, [stored("xy")], 0, 1);
+    expect(place("xyz")).toMatchObject({ rank: 1, held: 2 });
+    index.apply(pod, [{ type: "cleared" }], 0, 1);
+    expect(place("abc")).toMatchObject({ rank: 0, held: 2 });
+  });
+
+  test("a long conversation stays on a busy rank, and a short one leaves it", () => {
+    const { pod, place } = ranked();
+    pod.load = { requestsByRank: { 1: 50 } };
+    for (const prompt of [long("a"), "b"]) place(prompt).sent.keep(0);
+    pod.load = { requestsByRank: { 0: 8 } };
+    expect([place(`${long("a")}1`).rank, place("b1")]).toMatchObject([0, { rank: 1, held: 0 }]);
+  });
+
+  test("a shared system prompt does not draw a whole burst to one rank", () => {
+    const { place } = ranked();
+    const ranks = [..."abcdefghijklmnopqrst"].map((letter) => place(long("s") + letter).rank);
+    expect(ranks.filter((rank) => rank === 1)).toHaveLength(10);
   });
 });
 

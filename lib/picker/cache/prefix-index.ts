@@ -7,13 +7,20 @@ import {
   type TextBlocks,
   textBlocks,
 } from "./block-keys.ts";
-import { type CacheSettings, EndpointCache } from "./endpoint-cache.ts";
+import { type CacheSettings, EndpointCache, type Rank } from "./endpoint-cache.ts";
 import type { CacheEvent, DropReason } from "./events.ts";
 import type { TokenBlocks } from "./pending-picks.ts";
+import {
+  announcedRank,
+  type ComparedPrompt,
+  type IndexedEndpoint,
+  type Placement,
+  placementOf,
+} from "./placement.ts";
 import type { SentPrompt } from "./sent-blocks.ts";
 
 export interface IndexSettings {
-  /** The engine's block size, in tokens. */
+  /** The engine's block size, in tokens. An endpoint whose events carry another is matched in that. */
   blockSize?: number;
   /** How finely a prompt with no tokens is matched. */
   textBlockTokens?: number;
@@ -31,20 +38,17 @@ export interface IndexSettings {
   hashing?: keyof typeof HASHINGS;
 }
 
-/** An endpoint in the index, compared by object identity. */
-interface IndexedEndpoint {
-  readonly load?: { cacheTokens?: number };
-}
-
 export interface PrefixQuery {
   /** Milliseconds, on the clock that `apply` is given. */
   at: number;
   model: string;
-  /** Needed only for an adapter that no event has named yet. */
+  /** Needed only for an adapter that no event has named yet. Empty for the base model, whatever `model` is. */
   lora?: string;
   cacheSalt: string;
   parts: readonly string[];
   tokens?: Uint32Array;
+  /** The engine will compute all of the prompt, whatever it holds. */
+  skipsCache?: boolean;
 }
 
 export interface PrefixMatch {
@@ -53,10 +57,13 @@ export interface PrefixMatch {
   promptTokens: number;
   /** The prompt's tokens, up to `maxPrefixBlocks`. */
   comparedTokens: number;
+  /** The prefill that the endpoint's cache saves. Blocks in host memory or on disk count in part. */
   cachedTokens(endpoint: IndexedEndpoint): number;
+  /** The same with every tier in full, as the engine will count its hits. */
+  heldTokens(endpoint: IndexedEndpoint): number;
   textKeys: Float64Array;
   textBlockTokens: number;
-  /** The data-parallel rank that announced the most of the prompt, if any did. */
+  /** The one of the endpoint's `ranks` that is to take the prompt. Without those, the rank that announced the most of it. */
   rankAt(endpoint: IndexedEndpoint): number | undefined;
   sentTo(endpoint: IndexedEndpoint): SentPrompt;
 }
@@ -117,11 +124,17 @@ export class PrefixIndex {
       if (lora && lora.length <= MAX_ADAPTER_NAME && this.#adapters.size < MAX_ADAPTERS)
         this.#adapters.add(lora);
     }
-    return this.#caches.get(endpoint)?.apply(events, at, rank) ?? [];
+    return this.#caches.get(endpoint)?.apply(events, at, rank, endpoint.load?.blockSize) ?? [];
   }
 
   blocksAt(endpoint: IndexedEndpoint): number {
     return this.#caches.get(endpoint)?.blocks ?? 0;
+  }
+
+  /** The size of the blocks in the endpoint's events, if they say it, or else one that was adopted from its metrics. */
+  blockSizeAt(endpoint: IndexedEndpoint): number | undefined {
+    const { eventBlockSize, blockSize } = this.#caches.get(endpoint) ?? {};
+    return eventBlockSize ?? (blockSize === this.settings.blockSize ? undefined : blockSize);
   }
 
   /** How the endpoint's events fail to follow the prompts sent there, if they do. */
@@ -159,45 +172,51 @@ export class PrefixIndex {
   /** Undefined if there is no prompt. */
   lookup(query: PrefixQuery): PrefixMatch | undefined {
     const { blockSize, textBlockTokens, maxPrefixBlocks } = this.settings;
-    const { at, tokens } = query;
+    const { at, skipsCache = false } = query;
+    const tokens = query.tokens?.length ? query.tokens : undefined;
     const text = this.#textBlocks(query);
-    const blocks = tokens?.length ? this.#tokenBlocks(query, tokens) : undefined;
-    if (!blocks && text.keys.length === 0) return undefined;
+    if (!tokens && text.keys.length === 0) return undefined;
 
-    const promptTokens = tokens?.length || Math.ceil(text.bytes / BYTES_PER_TOKEN);
-
-    const byText = ({ sentText }: EndpointCache): number => {
-      const matched = sentText.matched(text.keys);
-      // Token matches are more exact, so text counts only for prompts that were sent untokenized.
-      if (matched === 0 || (blocks && sentText.stampAt(text.keys, matched - 1) === 0)) return 0;
-      return Math.round((promptTokens * (text.ends[matched - 1] as number)) / text.bytes);
-    };
-
-    const cachedTokens = (endpoint: IndexedEndpoint): number => {
-      const cache = this.#caches.get(endpoint);
-      return cache ? Math.max(blocks ? blockSize * cache.matched(blocks.keys, at) : 0, byText(cache)) : 0;
+    // The pods of one pool may differ in their block size, as during a rollout.
+    const bySize = new Map<number, TokenBlocks>();
+    const cut = (size: number): TokenBlocks => this.#tokenBlocks(query, tokens as Uint32Array, size);
+    const prompt: ComparedPrompt = {
+      at,
+      text,
+      skipsCache,
+      promptTokens: tokens?.length || Math.ceil(text.bytes / BYTES_PER_TOKEN),
+      blocksOf: (size) => tokens && bySize.getOrInsertComputed(size, cut),
     };
     // Memoized, because several scorers ask about each endpoint.
-    const answers = new Map<IndexedEndpoint, number>();
+    const placements = new Map<IndexedEndpoint, Placement>();
+    const place = (endpoint: IndexedEndpoint): Placement =>
+      placementOf(prompt, endpoint, this.#caches.get(endpoint));
+    const placeAt = (endpoint: IndexedEndpoint): Placement => placements.getOrInsertComputed(endpoint, place);
 
     return {
-      level: blocks ? (this.followsEvents(at) ? "events" : "tokens") : "bytes",
-      promptTokens,
-      comparedTokens: Math.min(promptTokens, maxPrefixBlocks * blockSize),
-      cachedTokens: (endpoint) => answers.getOrInsertComputed(endpoint, cachedTokens),
+      level: tokens ? (this.followsEvents(at) ? "events" : "tokens") : "bytes",
+      promptTokens: prompt.promptTokens,
+      comparedTokens: Math.min(prompt.promptTokens, maxPrefixBlocks * blockSize),
+      cachedTokens: (endpoint) => placeAt(endpoint).cachedTokens,
+      heldTokens: (endpoint) => placeAt(endpoint).heldTokens,
       textKeys: text.keys,
       textBlockTokens,
-      rankAt: (endpoint) => blocks && this.#caches.get(endpoint)?.bestRank(blocks.keys),
-      sentTo: (endpoint) => {
-        const cache = this.#caches.get(endpoint);
-        const asTokens = blocks && cache?.sent(blocks, at, this.#capacity(endpoint, blockSize));
-        const asText =
-          text.keys.length > 0
-            ? cache?.sentText.add(text.keys, at, this.#capacity(endpoint, textBlockTokens), blocks ? 0 : 1)
-            : undefined;
-        return combine(asTokens, asText);
-      },
+      rankAt: (endpoint) => placeAt(endpoint).rank ?? announcedRank(prompt, this.#caches.get(endpoint)),
+      sentTo: (endpoint) => this.#send(prompt, endpoint, placeAt(endpoint).rank),
     };
+  }
+
+  #send({ at, text, blocksOf }: ComparedPrompt, endpoint: IndexedEndpoint, rank: Rank): SentPrompt {
+    const cache = this.#caches.get(endpoint);
+    if (!cache) return combine(undefined, undefined);
+    const blocks = blocksOf(cache.blockSize);
+    const sent = cache.sentTo(rank);
+    const textCapacity = this.#capacity(endpoint, this.settings.textBlockTokens);
+    sent.pickedAt = at;
+    return combine(
+      blocks && cache.sent(blocks, at, this.#capacity(endpoint, cache.blockSize), rank),
+      text.keys.length > 0 ? sent.text.add(text.keys, at, textCapacity, blocks ? 0 : 1) : undefined,
+    );
   }
 
   /** Aliases of the base model share its cache, so only an adapter's name counts. */
@@ -209,25 +228,30 @@ export class PrefixIndex {
     return { lora: lora ?? (this.#adapters.has(model) ? model : undefined), cacheSalt };
   }
 
-  #tokenBlocks(query: PrefixQuery, tokens: Uint32Array): TokenBlocks {
-    const { blockSize, maxPrefixBlocks } = this.settings;
+  #tokenBlocks(query: PrefixQuery, tokens: Uint32Array, blockSize: number): TokenBlocks {
+    const maxTokens = this.settings.maxPrefixBlocks * this.settings.blockSize;
     const { hashing } = this.#cacheSettings;
     const namespace = this.#namespaceOf(query);
-    const contents = hashing.contents(tokens.subarray(0, maxPrefixBlocks * blockSize), blockSize, namespace);
+    const contents = hashing.contents(tokens.subarray(0, maxTokens), blockSize, namespace);
     return { contents, keys: keysOf(hashing.root(namespace), contents) };
   }
 
-  #textBlocks({ model, cacheSalt, parts }: PrefixQuery): TextBlocks {
+  #textBlocks({ model, lora, cacheSalt, parts }: PrefixQuery): TextBlocks {
     const { blockSize, textBlockTokens, maxPrefixBlocks } = this.settings;
     const limit = Math.ceil((maxPrefixBlocks * blockSize) / textBlockTokens);
-    return textBlocks(HASHINGS.own.root({ lora: model, cacheSalt }), parts, textBlockTokens, limit);
+    return textBlocks(HASHINGS.own.root({ lora: lora || model, cacheSalt }), parts, textBlockTokens, limit);
   }
 
+  /** Of one rank, where the picker chooses among them. */
   #capacity(endpoint: IndexedEndpoint, tokensPerBlock: number): number {
     const { autoTune, blocksPerEndpoint, blockSize } = this.settings;
-    if (autoTune && endpoint.load?.cacheTokens) this.#cacheTokens.set(endpoint, endpoint.load.cacheTokens);
+    const { load, ranks } = endpoint;
+    if (autoTune && load?.cacheTokens)
+      this.#cacheTokens.set(endpoint, load.cacheTokens / ((ranks && load.ranks?.length) ?? 1));
     const tokens = this.#cacheTokens.get(endpoint) ?? blocksPerEndpoint * blockSize;
-    return Math.ceil(Math.min(tokens, this.#cacheSettings.maxBlocks * blockSize) / tokensPerBlock);
+    const maxBlocks = this.#cacheSettings.maxBlocks / (ranks?.length ?? 1);
+    const maxTokens = maxBlocks * (this.#caches.get(endpoint)?.blockSize ?? blockSize);
+    return Math.ceil(Math.min(tokens, maxTokens) / tokensPerBlock);
   }
 }
 

@@ -27,6 +27,18 @@ export class SentBlocks {
     return this.#computed?.size ?? 0;
   }
 
+  get inFlight(): number {
+    return this.#inFlight.size;
+  }
+
+  /** How many prompts in flight have the first `count` of these blocks. */
+  sharers(keys: Float64Array, count: number): number {
+    let sharers = 0;
+    if (count > 0)
+      for (const prompt of this.#inFlight) sharers += Number(prompt.keys[count - 1] === keys[count - 1]);
+    return sharers;
+  }
+
   /** Where the run of held blocks that begins at `start` ends. Prompts in flight count if sent after `since`. */
   matched(keys: Float64Array, start = 0, since = Number.NEGATIVE_INFINITY): number {
     let end = this.#computed?.matched(keys, start) ?? start;

@@ -21,6 +21,7 @@ const vllm = {
   totals: {
     cacheQueryTokens: named("vllm:prefix_cache_queries_total"),
     cacheHitTokens: named("vllm:prefix_cache_hits_total"),
+    offloadedHitTokens: named("vllm:external_prefix_cache_hits_total"),
     firstTokenSeconds: named("vllm:time_to_first_token_seconds_sum"),
     firstTokens: named("vllm:time_to_first_token_seconds_count"),
     interTokenSeconds: named("vllm:inter_token_latency_seconds_sum"),
@@ -33,6 +34,9 @@ const sglangNamed = (name: string): SeriesSelector[] => named(`sglang:${name}`, 
 
 const sglang = {
   waiting: sglangNamed("num_queue_reqs"),
+  bootstrapping: sglangNamed("num_prefill_bootstrap_queue_reqs"),
+  preallocating: sglangNamed("num_decode_prealloc_queue_reqs"),
+  transferring: sglangNamed("num_decode_transfer_queue_reqs"),
   running: sglangNamed("num_running_reqs"),
   kvUsage: sglangNamed("token_usage"),
   cacheTokens: sglangNamed("cache_config_info"),
@@ -42,6 +46,7 @@ const sglang = {
   totals: {
     cacheQueryTokens: sglangNamed("prompt_tokens_total"),
     cacheHitTokens: sglangNamed("cached_tokens_total"),
+    offloadedHitTokens: [],
     firstTokenSeconds: sglangNamed("time_to_first_token_seconds_sum"),
     firstTokens: sglangNamed("time_to_first_token_seconds_count"),
     interTokenSeconds: sglangNamed("inter_token_latency_seconds_sum"),
@@ -55,6 +60,9 @@ const dynamoNamed = (name: string): SeriesSelector[] =>
 // A Dynamo worker passes on the series of the engine inside it. Its own say less, so they come last.
 const dynamo: LoadSeries = {
   waiting: [...vllm.waiting, ...sglang.waiting],
+  bootstrapping: sglang.bootstrapping,
+  preallocating: sglang.preallocating,
+  transferring: sglang.transferring,
   running: [...vllm.running, ...sglang.running, ...named("dynamo_component_inflight_requests")],
   kvUsage: [...vllm.kvUsage, ...sglang.kvUsage, ...dynamoNamed("gpu_cache_usage_percent")],
   cacheTokens: [...vllm.cacheTokens, ...sglang.cacheTokens],

@@ -27,7 +27,41 @@ test("adds up vLLM's data-parallel engines, and skips comments and longer names"
     model: "m",
     blockSize: 16,
     ranks: [0, 1],
+    requestsByRank: { 0: 3, 1: 4 },
+    namesEveryRank: true,
   });
+});
+
+test.each([
+  ['block_size="16",num_gpu_blocks="200"', 16, 3200],
+  [
+    'block_size="16",effective_attention_block_size="None",kv_cache_size_tokens="None",num_gpu_blocks="200"',
+    16,
+    3200,
+  ],
+  [
+    'block_size="4",effective_attention_block_size="256",kv_cache_size_tokens="500",num_gpu_blocks="200"',
+    256,
+    1000,
+  ],
+])("two ranks that each say %s have blocks of %d, and %d tokens in all", (labels, blockSize, cacheTokens) => {
+  const lines = [0, 1].map((rank) => `vllm:cache_config_info{${labels},engine="${rank}"} 1`);
+  expect(load("vllm", ...lines)).toMatchObject({ blockSize, cacheTokens });
+});
+
+test.each(["sglang", "dynamo"])(
+  "a disaggregated SGLang's other queues count as waiting, under %s",
+  (engine) => {
+    const queues = ["", "prefill_bootstrap_", "decode_prealloc_", "decode_transfer_"];
+    const lines = queues.map((queue, index) => `sglang:num_${queue}queue_reqs{tp_rank="0"} ${2 ** index}`);
+    expect(load(engine, ...lines).waiting).toBe(15);
+  },
+);
+
+test("an adapter that both runs and waits is listed once", () => {
+  const line =
+    'vllm:lora_requests_info{max_lora="3",running_lora_adapters="a",waiting_lora_adapters="a,b"} 1';
+  expect(load("vllm", line).lora).toEqual({ running: ["a"], waiting: ["b"], max: 3 });
 });
 
 test("counts a figure once where tensor-parallel ranks repeat it", () => {
@@ -56,6 +90,8 @@ test.each(["sglang:", "sglang_"])("reads %s series, by rank and whatever the pri
     model: "m",
     blockSize: 64,
     ranks: [0, 1],
+    requestsByRank: { 0: 5, 1: 2 },
+    namesEveryRank: false,
   });
 });
 

@@ -10,11 +10,16 @@ export interface Load {
   /** The served name, which may be an alias or a path. */
   model?: string;
   blockSize?: number;
+  /** No adapter is in both lists. */
   lora?: { running: string[]; waiting: string[]; max: number };
   /** Dynamo's, in decimal. */
   workerId?: string;
-  /** The data-parallel ranks that the page names. */
+  /** The data-parallel ranks that the page names, in ascending order. */
   ranks?: number[];
+  /** Running and waiting, where there are several ranks. */
+  requestsByRank?: Record<number, number>;
+  /** vLLM's page names every rank behind its port. SGLang's names only those on its own node. */
+  namesEveryRank?: boolean;
   /** vLLM takes requests while it sleeps, and answers none. */
   asleep?: boolean;
   /** Rises with every step of the engine. SGLang has no such count. */
@@ -29,6 +34,10 @@ export interface LoadSeries {
   kvUsage: readonly SeriesSelector[];
   /** Has the size and number of blocks as labels. Where it is absent, `blockSize` and `blocks` are read. */
   cacheTokens: readonly SeriesSelector[];
+  /** Where a disaggregated SGLang holds requests, besides `waiting`. */
+  bootstrapping?: readonly SeriesSelector[];
+  preallocating?: readonly SeriesSelector[];
+  transferring?: readonly SeriesSelector[];
   lora?: readonly SeriesSelector[];
   blockSize?: readonly SeriesSelector[];
   blocks?: readonly SeriesSelector[];
@@ -42,6 +51,8 @@ export interface LoadSeries {
 export interface EngineTotals {
   cacheQueryTokens?: number;
   cacheHitTokens?: number;
+  /** Those that vLLM found off the GPU, which it counts apart. */
+  offloadedHitTokens?: number;
   firstTokenSeconds?: number;
   firstTokens?: number;
   interTokenSeconds?: number;
@@ -124,33 +135,57 @@ export class LoadReader {
 }
 
 function loadOf(found: Found): Load {
-  const { waiting = [], running = [], kvUsage = [], cacheTokens: config = [], lora = [] } = found;
+  const { waiting = [], running = [], kvUsage = [], lora = [] } = found;
   const usage = perRank(kvUsage);
   const totalUsage = sum(usage);
-  const blockSize = count(
-    config[0]?.labels.block_size ?? config[0]?.labels.page_size ?? found.blockSize?.[0]?.value,
-  );
-  const blocks =
-    sum(perRank(config, ({ labels }) => Number(labels.num_gpu_blocks ?? labels.num_pages))) ??
-    sum(perRank(found.blocks ?? []));
+  const queues = [waiting, found.bootstrapping ?? [], found.preallocating ?? [], found.transferring ?? []];
   const gauges = [...waiting, ...running, ...kvUsage];
   const label = (name: string): string | undefined => gauges.find(({ labels }) => labels[name])?.labels[name];
   const workerId = label("worker_id");
-  const ranks = new Set(gauges.map((sample) => Number(rankOf(sample))).filter(isRank));
+  const ranks = [...new Set(gauges.map((sample) => Number(rankOf(sample))).filter(isRank))].sort(
+    (a, b) => a - b,
+  );
   return {
-    waiting: sum(perRank(waiting)),
+    waiting: sum(queues.flatMap((queue) => perRank(queue))),
     running: sum(perRank(running)),
     kvUsage: totalUsage && Math.min(1, totalUsage / usage.length),
-    cacheTokens: count(Number(blockSize) * Number(blocks)),
+    ...cacheOf(found),
     model: label("model_name") ?? label("model") ?? label("name"),
-    blockSize,
     lora: adaptersOf(lora),
     workerId: workerId && /^[\da-f]{1,16}$/i.test(workerId) ? BigInt(`0x${workerId}`).toString() : undefined,
-    ranks: ranks.size > 0 ? [...ranks] : undefined,
+    ranks: ranks.length > 0 ? ranks : undefined,
+    ...(ranks.length > 1 && {
+      requestsByRank: requestsByRank([running, ...queues]),
+      namesEveryRank: label("engine") !== undefined,
+    }),
     asleep: found.awake?.some(({ value }) => value === 0),
     generatedTokens: total(found.generatedTokens),
     promptTokens: total(found.promptTokens),
   };
+}
+
+function cacheOf(found: Found): Pick<Load, "cacheTokens" | "blockSize"> {
+  const { cacheTokens: config = [] } = found;
+  const labels = config[0]?.labels ?? {};
+  const summed = (name: string): number | undefined =>
+    sum(perRank(config, (sample) => Number(sample.labels[name])));
+  const smallest = count(labels.block_size ?? labels.page_size ?? found.blockSize?.[0]?.value);
+  // vLLM has summed its blocks over its ranks, and repeats that sum for each.
+  const blocks = count(labels.num_gpu_blocks) ?? summed("num_pages") ?? sum(perRank(found.blocks ?? []));
+  return {
+    cacheTokens: count(summed("kv_cache_size_tokens")) ?? count(Number(smallest) * Number(blocks)),
+    // A hybrid model's groups of layers differ in their blocks, and events use those of full attention.
+    blockSize: count(labels.effective_attention_block_size) ?? smallest,
+  };
+}
+
+function requestsByRank(gauges: readonly (readonly MetricSample[])[]): Record<number, number> {
+  const requests: Record<number, number> = {};
+  for (const samples of gauges) {
+    for (const [rank, value] of byRank(samples))
+      requests[Number(rank)] = (requests[Number(rank)] ?? 0) + value;
+  }
+  return requests;
 }
 
 /** A counter's labels break it down, so all of its samples add up. */
@@ -170,17 +205,21 @@ export function isRank(value: unknown): value is number {
  * One value for each data-parallel rank. Other labels repeat a rank's figure (tensor parallelism) or
  * break it down (priorities), so within a rank the largest is the whole.
  */
-function perRank(
+function byRank(
   samples: readonly MetricSample[],
   read = ({ value }: MetricSample): number => value,
-): number[] {
+): Map<string | undefined, number> {
   const ranks = new Map<string | undefined, number>();
   for (const sample of samples) {
     const rank = rankOf(sample);
     const value = read(sample);
     if (value >= (ranks.get(rank) ?? 0) && value <= Number.MAX_SAFE_INTEGER) ranks.set(rank, value);
   }
-  return [...ranks.values()];
+  return ranks;
+}
+
+function perRank(...samples: Parameters<typeof byRank>): number[] {
+  return [...byRank(...samples).values()];
 }
 
 /** vLLM leaves every past combination of adapters on the page, each with the time when it held. */
@@ -188,9 +227,11 @@ function adaptersOf(samples: readonly MetricSample[]): Load["lora"] {
   if (samples.length === 0) return undefined;
   const { labels } = samples.reduce((newest, sample) => (sample.value >= newest.value ? sample : newest));
   const names = (list = ""): string[] => list.split(",").flatMap((name) => name.trim() || []);
+  const running = names(labels.running_lora_adapters);
   return {
-    running: names(labels.running_lora_adapters),
-    waiting: names(labels.waiting_lora_adapters),
+    running,
+    // An adapter that has requests of both kinds takes one slot.
+    waiting: names(labels.waiting_lora_adapters).filter((name) => !running.includes(name)),
     max: count(labels.max_lora) ?? 0,
   };
 }

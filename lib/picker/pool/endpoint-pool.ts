@@ -90,6 +90,11 @@ export class EndpointPool {
     return this.#endpoints;
   }
 
+  /** The name that most endpoints serve. */
+  get model(): string | undefined {
+    return this.#model;
+  }
+
   setEndpoints(specs: readonly (string | EndpointSpec)[]): void {
     this.#endpoints = track(specs, this.#endpoints);
     this.index.setEndpoints(this.#endpoints);

@@ -66,6 +66,8 @@ export class TrackedEndpoint implements Endpoint {
 
   /** Its `/v1/models`, by name. An adapter's parent is its base model. */
   models: ReadonlyMap<string, { parent?: string }> | undefined;
+  /** How many data-parallel ranks an SGLang server says that it has, on all of its nodes. 0 if it does not say. */
+  rankCount: number | undefined;
   /** The latest sample, however old. Only for what does not go stale, and to see what has changed. */
   lastLoad: Load | undefined;
   /** The latest scrape of its serving port was refused. */
@@ -106,6 +108,15 @@ export class TrackedEndpoint implements Endpoint {
 
   get inFlightTokens(): number {
     return this.#open && Math.round((this.#openTokens * this.inFlight) / this.#open);
+  }
+
+  /** The ranks behind its port, if there are several. Choosing among only some would leave the others idle. */
+  get ranks(): readonly number[] | undefined {
+    const { ranks = [], namesEveryRank } = this.lastLoad ?? {};
+    if (ranks.length < 2 || this.rank !== undefined) return undefined;
+    if (namesEveryRank) return ranks;
+    const { rankCount = 0 } = this;
+    return rankCount < ranks.length ? undefined : Array.from({ length: rankCount }, (_, rank) => rank);
   }
 
   get modelName(): string | undefined {

@@ -84,11 +84,11 @@ export class InFlightRequest {
       const prediction = held && {
         level: held.level,
         promptTokens: held.promptTokens,
-        cachedTokens: endpoint === computing ? this.cachedTokens : held.cachedTokens(endpoint),
+        cachedTokens: held.heldTokens(endpoint),
         countedTokens,
       };
       const watch = attempt && this.#watch(attempt, isStreamed);
-      const uncachedTokens = this.#tokens - (prediction?.cachedTokens ?? 0);
+      const uncachedTokens = this.#tokens - (held?.cachedTokens(endpoint) ?? 0);
       this.#stages.unshift({
         endpoint,
         attempt,

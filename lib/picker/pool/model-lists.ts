@@ -16,7 +16,10 @@ const modelList = z.object({
     .max(10_000),
 });
 
-/** Keeps each endpoint's `/v1/models` current. */
+const rankCount = z.int().min(1).max(256);
+const serverInfo = z.object({ dp_size: rankCount, attn_dp_size: rankCount.nullish() });
+
+/** Keeps each endpoint's `/v1/models` current. It also asks for the number of ranks where metrics may not show all. */
 export class ModelLists {
   readonly #ask: AskEngine;
   readonly #dueAt = new WeakMap<TrackedEndpoint, number>();
@@ -29,7 +32,8 @@ export class ModelLists {
   /** Reads the lists that are due. Resolves when all that are under way have been read, or could not be. */
   async update(endpoints: readonly TrackedEndpoint[], at: number): Promise<void> {
     for (const endpoint of endpoints) {
-      if (at < (this.#dueAt.get(endpoint) ?? 0) || this.#reading.has(endpoint)) continue;
+      const isDue = at >= (this.#dueAt.get(endpoint) ?? 0) || (endpoint.models && lacksRankCount(endpoint));
+      if (!isDue || this.#reading.has(endpoint)) continue;
       const over = new AbortController();
       this.#dueAt.set(endpoint, at + PERIOD_MS);
       this.#reading.set(endpoint, { over, done: this.#read(endpoint, over, at) });
@@ -39,12 +43,24 @@ export class ModelLists {
 
   /** Discards the list of an engine that restarted, perhaps with another model. */
   forget(endpoint: TrackedEndpoint): void {
-    endpoint.models = undefined;
+    endpoint.models = endpoint.rankCount = undefined;
     this.#dueAt.delete(endpoint);
   }
 
   close(): void {
     for (const { over } of this.#reading.values()) over.abort();
+  }
+
+  /** Undefined is for asking again. */
+  async #rankCount(endpoint: TrackedEndpoint, { signal }: AbortController): Promise<number | undefined> {
+    try {
+      const info = serverInfo.parse(
+        JSON.parse(String(await this.#ask(endpoint, { path: "/server_info", signal }))),
+      );
+      return Math.max(info.dp_size, info.attn_dp_size ?? 1);
+    } catch {
+      return signal.aborted ? undefined : 0;
+    }
   }
 
   async #read(endpoint: TrackedEndpoint, over: AbortController, at: number): Promise<void> {
@@ -53,6 +69,7 @@ export class ModelLists {
       const page = await this.#ask(endpoint, { path: "/v1/models", signal: over.signal });
       const { data } = modelList.parse(JSON.parse(String(page)));
       endpoint.models = new Map(data.map(({ id, parent }) => [id, { parent: parent ?? undefined }]));
+      if (lacksRankCount(endpoint)) endpoint.rankCount = await this.#rankCount(endpoint, over);
     } catch (error) {
       endpoint.models = undefined;
       if (error instanceof ScrapeError && /HTTP 40[1345]/.test(error.message))
@@ -61,4 +78,8 @@ export class ModelLists {
       this.#reading.delete(endpoint);
     }
   }
+}
+
+function lacksRankCount({ lastLoad, rankCount }: TrackedEndpoint): boolean {
+  return lastLoad?.namesEveryRank === false && rankCount === undefined;
 }

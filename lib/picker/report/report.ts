@@ -34,6 +34,8 @@ const eventsHealth = z.object({
   /** `connected` has a link and no event yet. */
   state: z.enum(["off", "connecting", "connected", "receiving"]),
   trouble: trouble.optional(),
+  /** The size of an endpoint's blocks, as its events show it. The picker uses it in place of the configured one. */
+  blockSize: z.number().optional(),
   /** Since the latest event. */
   ageMs: z.number().optional(),
   received: z.number(),
@@ -84,6 +86,8 @@ const endpointReport = z.object({
   kvUsage: z.number().optional(),
   model: z.string().optional(),
   blockSize: z.number().optional(),
+  /** The data-parallel ranks behind its port, if the picker chooses among them. */
+  ranks: z.array(z.number()).optional(),
   adapters: z.array(z.string()).optional(),
   scrape: z.object({ ageMs: z.number().optional(), trouble: trouble.optional() }),
   events: eventsHealth,
@@ -170,6 +174,8 @@ export const decisionReport = z.object({
   time: z.string(),
   model: z.string(),
   targetModel: z.string(),
+  /** The data-parallel rank that it was sent to, behind its destination's port. */
+  rank: z.number().optional(),
   priority: z.number(),
   prefix: hits.extend({ level: z.enum(PREFIX_LEVELS) }).optional(),
   /** The first chose the destination; a second chose the prefill endpoint. Empty for a refusal. */

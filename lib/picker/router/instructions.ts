@@ -1,13 +1,15 @@
-// What a request must carry for the sidecar or frontend in front of its engine.
-import { isObject, type JsonObject } from "../../core/json.ts";
+// What a request must carry for its engine, or for the sidecar or frontend in front of that.
 import type { Stage } from "../scheduler/plugin.ts";
+import { membersIn } from "./json-bytes.ts";
 
 export interface WorkerTarget {
   address: string;
   /** Dynamo's id for the worker, in decimal. */
   workerId: string;
-  /** The data-parallel rank that holds the prompt, if one does. */
+  /** The data-parallel rank that is to take the request, if there is one. */
   rank: number | undefined;
+  /** All the ranks behind the address, if there are several and the picker knows them. */
+  ranks?: readonly number[];
 }
 
 type Targets = { destination: WorkerTarget } & Partial<Record<Stage, WorkerTarget>>;
@@ -27,16 +29,21 @@ const NVEXT_ROUTING = [
   "prefill_dp_rank",
 ];
 
-/** For llm-d's sidecar, in front of vLLM or SGLang. */
-export function forSidecar({ prefill, encode }: Targets): Instructions {
+/** For vLLM or SGLang, and for llm-d's sidecar in front of either. */
+export function forSidecar({ destination, prefill, encode }: Targets): Instructions {
   const headers: Instructions["headers"] = {};
+  const { rank = -1, ranks = [] } = prefill ?? destination;
+  // A server counts the ranks that it fronts from 0. The sidecar sends one header to every stage, so it must suit all.
+  const position = ranks.indexOf(rank);
+  if (position >= 0 && [destination, encode].every((each) => !each || each.ranks?.length === ranks.length))
+    headers["x-data-parallel-rank"] = String(position);
   if (prefill) headers["x-prefiller-host-port"] = prefill.address;
   if (encode) headers["x-encoder-hosts-ports"] = encode.address;
   return { headers, fields: {} };
 }
 
 /** Dynamo's releases differ in which header or field they read, so all are given. */
-export function forDynamo({ destination, prefill }: Targets, body: JsonObject | undefined): Instructions {
+export function forDynamo({ destination, prefill }: Targets, body: Buffer | undefined): Instructions {
   const headers: Instructions["headers"] = {
     "x-dynamo-routing-mode": prefill ? "disaggregated" : "aggregated",
   };
@@ -50,10 +57,10 @@ export function forDynamo({ destination, prefill }: Targets, body: JsonObject | 
   }
   if (!body) return { headers, fields: {} };
 
-  const kept = Object.entries(isObject(body.nvext) ? body.nvext : {})
+  // A worker id has up to 64 bits, and so may the client's values, so none passes through a number.
+  const kept = [...membersIn(membersIn(body).get("nvext"))]
     .filter(([name]) => !NVEXT_ROUTING.includes(name))
-    .map(([name, value]) => `${JSON.stringify(name)}:${JSON.stringify(value)}`);
-  // A worker id has up to 64 bits, so it never passes through a number.
+    .map(([name, value]) => `${JSON.stringify(name)}:${value}`);
   const members = [...kept, `"decode_worker_id":${destination.workerId}`];
   if (prefill) members.push(`"prefill_worker_id":${prefill.workerId}`);
   return { headers, fields: { nvext: `{${members.join(",")}}` } };

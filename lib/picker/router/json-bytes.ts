@@ -3,6 +3,10 @@
 const [QUOTE, BACKSLASH, COMMA, COLON] = [0x22, 0x5c, 0x2c, 0x3a];
 const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 0x5d];
 
+const SPACE = 0x20;
+/** Its first byte. */
+const BYTE_ORDER_MARK = 0xef;
+
 interface Member {
   name: string;
   /** Where its value starts and ends. */
@@ -36,6 +40,13 @@ export function withFields(json: Buffer, fields: Readonly<Record<string, string>
     );
   pieces.push(json.subarray(copied, close), ...added, json.subarray(close));
   return Buffer.concat(pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)));
+}
+
+/** Each member's value as JSON text. Of two with one name the last counts. A value that is no object has none. */
+export function membersIn(json: Buffer | undefined): Map<string, Buffer> {
+  const first = json?.find((byte) => byte > SPACE);
+  if (!json || (first !== OPEN_OBJECT && first !== BYTE_ORDER_MARK)) return new Map();
+  return new Map(membersOf(json).map(({ name, start, end }) => [name, json.subarray(start, end)]));
 }
 
 function membersOf(json: Buffer): Member[] {

@@ -1,12 +1,18 @@
 // A prompt as text, to compare requests that have no token ids. It leaves out what never reaches the model,
 // because agents change that from turn to turn: ids, signatures, cache marks and billing lines.
 import { isObject, type JsonObject, objectsIn } from "../../core/json.ts";
+import { BYTES_PER_TOKEN } from "../cache/block-keys.ts";
 import { withoutBillingLine } from "../tokenizer/vllm/billing.ts";
 import { fingerprint, LONG_BYTES } from "./skim.ts";
 
 /** Messages or prompts beyond this many are not compared. */
 const MAX_TURNS = 20_000;
 const MEDIA_TYPE = /image|audio|video/;
+/** What an image counts as. Models make from 256 to several thousand tokens of one, so a pod that has it saves real work. */
+const MEDIA_TOKENS = 1024;
+/** Bounds memory, since a part of a few bytes can claim to be an image. */
+const MAX_WEIGHED_MEDIA = 256;
+const MEDIA_MARK = "\0media";
 
 /** The shape is read from the body, because not every gateway passes the path on. */
 export function partsOf(body: JsonObject): string[] {
@@ -16,7 +22,18 @@ export function partsOf(body: JsonObject): string[] {
   const isTurns = Array.isArray(content) && typeof content[0] !== "number";
   const turns = isTurns ? content.slice(0, MAX_TURNS).map(turnText) : [plainText(content)];
   // Chat templates put these ahead of the first message.
-  return [toolsText(body.tools), systemText(body.system ?? body.instructions), ...turns];
+  return [
+    toolsText(body.tools),
+    systemText(body.system ?? body.instructions),
+    ...(hasMedia(body) ? weighMedia(turns) : turns),
+  ];
+}
+
+function weighMedia(turns: readonly string[]): string[] {
+  let weighed = 0;
+  const weigh = (mark: string): string =>
+    weighed++ < MAX_WEIGHED_MEDIA ? mark.padEnd(MEDIA_TOKENS * BYTES_PER_TOKEN) : mark;
+  return turns.map((turn) => turn.replaceAll(MEDIA_MARK, weigh));
 }
 
 /** A tool's result may hold media too, such as an agent's screenshot. */
@@ -25,10 +42,11 @@ export function hasMedia({ messages, input }: JsonObject): boolean {
 }
 
 function holdsMedia(parts: unknown): boolean {
-  return objectsIn(parts).some(
-    ({ type, content, output }) =>
-      (typeof type === "string" && MEDIA_TYPE.test(type)) || holdsMedia(content ?? output),
-  );
+  return objectsIn(parts).some((part) => isMedia(part) || holdsMedia(part.content ?? part.output));
+}
+
+function isMedia({ type }: JsonObject): boolean {
+  return typeof type === "string" && MEDIA_TYPE.test(type);
 }
 
 function toolsText(tools: unknown): string {
@@ -68,7 +86,8 @@ function partText(part: unknown): string {
   const text = part.text ?? part.thinking ?? part.content ?? part.input;
   if (text !== undefined) return textOf(text);
   // An image stands in by its hash, or its base64 would drown the text.
-  return Bun.hash(JSON.stringify(part, identifying)).toString(16).padStart(16, "0");
+  const hash = Bun.hash(JSON.stringify(part, identifying)).toString(16).padStart(16, "0");
+  return isMedia(part) ? hash + MEDIA_MARK : hash;
 }
 
 /** Gives what `skim` gives for media, so that a conversation keeps its prefix when it grows large. */

@@ -64,7 +64,12 @@ test.each([
   },
 ])("an image in a tool's result is media (%#)", (body) => {
   expect(read(body).hasMedia).toBe(true);
-  expect(textOf(body).length).toBeLessThan(100);
+  expect(textOf(body).length).toBeWithin(4096, 4200);
+});
+
+test("only so many images are given their weight", () => {
+  const content = Array(5000).fill({ type: "image" });
+  expect(textOf({ messages: [{ role: "user", content }] }).length).toBeLessThan(1.2e6);
 });
 
 test("an image counts by its identity, not its size", () => {

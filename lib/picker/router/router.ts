@@ -5,6 +5,7 @@ import { FlowControl, type Release } from "../admission/flow-control.ts";
 import { Rewriter } from "../admission/rewrites.ts";
 import type { RoutingConfig } from "../config/load.ts";
 import { controlHeader } from "../control-headers.ts";
+import { sglangAdapter, skipsCache } from "../engines/cache-use.ts";
 import type { Outcome, Picked, PickRequest, Refused } from "../pick.ts";
 import { REFUSALS, type Refusal } from "../pick.ts";
 import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
@@ -125,9 +126,19 @@ export class Router {
     return holding ? [holding] : allowed;
   }
 
-  #prepare({ target: model, prompt: { cacheSalt } }: Job): Promise<void> | undefined {
-    const { pool } = this.#options;
-    return pool.index.prepare({ model, cacheSalt, lora: pool.isAdapter(model) ? model : undefined });
+  #prepare(job: Job): Promise<void> | undefined {
+    const { target: model, prompt } = job;
+    return this.#options.pool.index.prepare({
+      model,
+      cacheSalt: prompt.cacheSalt,
+      lora: this.#adapterOf(job),
+    });
+  }
+
+  #adapterOf({ target, prompt }: Job): string | undefined {
+    const { engine, pool } = this.#options;
+    if (engine === "sglang") return sglangAdapter(target, prompt.json, pool.model);
+    return pool.isAdapter(target) ? target : undefined;
   }
 
   #read(request: PickRequest, prompt: Prompt, startedAt: number): Job {
@@ -210,16 +221,20 @@ export class Router {
     const { body = "", headers, prompt, target: model, priority, meter } = job;
     const { cacheSalt, parts, hasMedia } = prompt;
     const at = performance.now();
-    const lora = pool.isAdapter(model) ? model : undefined;
-    const prefix = pool.index.lookup({
-      at,
-      model,
-      lora,
-      cacheSalt,
-      parts,
-      tokens: pool.distrustsTokens ? undefined : tokens,
-    });
+    const lora = this.#adapterOf(job);
     const isStateful = Boolean(prompt.json?.previous_response_id ?? prompt.json?.conversation);
+    // The body of a stateful request is only the end of its prompt.
+    const prefix = isStateful
+      ? undefined
+      : pool.index.lookup({
+          at,
+          model,
+          lora,
+          cacheSalt,
+          parts,
+          tokens: pool.distrustsTokens ? undefined : tokens,
+          skipsCache: prompt.json && skipsCache(engine, prompt.json),
+        });
     const request = {
       at,
       model,
@@ -230,7 +245,7 @@ export class Router {
       prefix,
       countedTokens: isStateful ? undefined : tokens?.length,
       bodyHash: isStateful ? undefined : prompt.hash,
-      route: model ? { model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
+      route: model ? { model: lora || model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
       tried: job.retry?.tried,
       isUninformative: isStateful || isReadOnly(headers),
     };
@@ -241,7 +256,8 @@ export class Router {
     const targetOf = (endpoint: TrackedEndpoint): WorkerTarget => ({
       address: endpoint.address,
       workerId: engine === "dynamo" ? pool.workerId(endpoint) : "",
-      rank: prefix?.rankAt(endpoint) ?? endpoint.rank,
+      rank: prefix?.rankAt(endpoint) ?? job.holder?.rank ?? endpoint.rank,
+      ranks: endpoint.ranks,
     });
     const targets = {
       destination: targetOf(destination.winner),
@@ -249,13 +265,14 @@ export class Router {
       encode: stages.encode && targetOf(stages.encode.winner),
     };
     const { fields, ...instructed } =
-      engine === "dynamo" ? forDynamo(targets, prompt.json) : forSidecar(targets);
+      engine === "dynamo" ? forDynamo(targets, prompt.json && bytesOf(body)) : forSidecar(targets);
     for (const name of this.#trust.untrustedFields(prompt.json)) fields[name] = "null";
     if (model !== prompt.model) fields.model = JSON.stringify(model);
 
     meter.picked(inFlight, prefix, Buffer.byteLength(body));
     const entry = this.#record(job, {
       choices: [destination, ...Object.values(stages)],
+      rank: targets.destination.ranks && targets.destination.rank,
       prefix: prefix && {
         level: prefix.level,
         promptTokens: prefix.promptTokens,
@@ -264,7 +281,7 @@ export class Router {
     });
     const trace = this.#trace(job, entry);
     const remember = mayBeStored(headers, prompt.json)
-      ? rememberingAt(this.#stored, { address: destination.winner.address })
+      ? rememberingAt(this.#stored, { address: targets.destination.address, rank: targets.destination.rank })
       : undefined;
     return {
       ok: true,
@@ -308,7 +325,7 @@ export class Router {
 
   #record(
     { headers, prompt, target, priority }: Job,
-    result: Pick<DecisionEntry, "choices" | "prefix" | "refused">,
+    result: Pick<DecisionEntry, "choices" | "rank" | "prefix" | "refused">,
   ): DecisionEntry {
     const entry = {
       id: truncated(headers["x-request-id"] || crypto.randomUUID()),

@@ -87,6 +87,7 @@ function describe(
     kvUsage,
     model,
     blockSize,
+    ranks: endpoint.ranks && [...endpoint.ranks],
     adapters: lora && [...lora.running, ...lora.waiting],
     scrape: { ageMs: Number.isFinite(loadAt) ? now - loadAt : undefined, trouble: scrapeError },
     responses: endpoint.responses.report(),

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from "../../../core/json.ts";
 import { isRank } from "../../engines/load.ts";
-import { type Decoded, hashOf, isOffloaded, listOf, orMalformed } from "../fields.ts";
+import { type Decoded, hashOf, listOf, orMalformed, tierOf } from "../fields.ts";
 import { unpack } from "../msgpack.ts";
 
 export interface RouterEvent {
@@ -56,16 +56,16 @@ function routerEvent(
   return { workerId, rank, id, publisher, event: orMalformed(() => cacheEvent(data, storage_tier)) };
 }
 
-function cacheEvent(data: unknown, tier: unknown): Decoded {
-  const offloaded = isOffloaded(tier);
-  if (offloaded === undefined) return "medium";
+function cacheEvent(data: unknown, medium: unknown): Decoded {
+  const tier = tierOf(medium);
+  if (tier === "shared") return "medium";
   if (data === "cleared") return { type: "cleared" };
   const { stored, removed } = objectOf(data);
   if (removed) {
     return {
       type: "removed",
       handles: listOf(objectOf(removed).block_hashes).map(hashOf),
-      offloaded,
+      tier,
       everyCopy: true,
     };
   }
@@ -74,7 +74,7 @@ function cacheEvent(data: unknown, tier: unknown): Decoded {
   const list = listOf(blocks).map(objectOf);
   return {
     type: "stored",
-    offloaded,
+    tier,
     parent: parent === null ? undefined : hashOf(parent),
     handles: list.map((block) => hashOf(block.block_hash)),
     contents: list.map((block) => hashOf(block.tokens_hash)),

@@ -50,14 +50,22 @@ test("extra keys give the salt and the first block with an image", () => {
   ]);
 });
 
-test("a hybrid model is followed by one group of full attention, and disks are not followed", () => {
+test("a hybrid model is followed by one group of full attention, and shared stores are not followed", () => {
   const groups = ["sliding_window", "full_attention", "full_attention"];
   const events = decode(
     ...groups.map((kind, group) => store({ group_idx: group, kv_cache_spec_kind: kind, block_size: group })),
     ...groups.map((_, group) => ["BlockRemoved", Array(group).fill(1), "CPU_PINNED", group]),
-    store({ medium: "DISK" }),
+    store({ medium: "STORAGE" }),
+    store({ medium: "STORAGE", locality: "REMOTE" }),
+    store({ medium: "EXTERNAL" }),
   );
-  expect(events).toMatchObject([{ blockSize: 1 }, { handles: { length: 1 }, offloaded: true }, "medium"]);
+  expect(events).toMatchObject([
+    { blockSize: 1 },
+    { handles: { length: 1 }, tier: "host" },
+    { tier: "disk" },
+    "medium",
+    "medium",
+  ]);
 });
 
 test("whatever a field holds, the index takes the event or drops it, and the next one counts", () => {

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from "../../../core/json.ts";
 import { isRank } from "../../engines/load.ts";
 import type { Stored } from "../events.ts";
-import { type Decoded, hashOf, isOffloaded, listOf, orMalformed } from "../fields.ts";
+import { type Decoded, hashOf, listOf, orMalformed, tierOf } from "../fields.ts";
 import { unpack } from "../msgpack.ts";
 
 /** The keys of the map encoding, in the order of the array encoding. */
@@ -18,8 +18,10 @@ const EVENT_FIELDS = {
     "extra_keys",
     "group_idx",
     "kv_cache_spec_kind",
+    "kv_cache_spec_sliding_window",
+    "locality",
   ],
-  BlockRemoved: ["type", "block_hashes", "medium", "group_idx"],
+  BlockRemoved: ["type", "block_hashes", "medium", "group_idx", "locality"],
 } as const;
 
 /** Parent hashes that mean "none": nil, 0 from llm-d's simulator, and a constant from some SGLang builds. */
@@ -53,14 +55,14 @@ export class BatchDecoder {
       if (type === "BlockStored") this.#group ??= group;
       if (group !== this.#group) return undefined;
     }
-    const offloaded = isOffloaded(fields.medium);
-    if (offloaded === undefined) return "medium";
+    const tier = tierOf(fields.medium, fields.locality);
+    if (tier === "shared") return "medium";
     const handles = listOf(fields.block_hashes).map(hashOf);
-    if (type === "BlockRemoved") return { type: "removed", handles, offloaded };
+    if (type === "BlockRemoved") return { type: "removed", handles, tier };
     return {
       type: "stored",
       handles,
-      offloaded,
+      tier,
       parent: NO_PARENT.has(fields.parent_block_hash) ? undefined : hashOf(fields.parent_block_hash),
       tokens: tokensOf(listOf(fields.token_ids ?? [])),
       blockSize: Number(fields.block_size),

@@ -27,25 +27,41 @@ export function batchOf(frames: readonly Buffer[]): Batch | undefined {
     : undefined;
 }
 
-export function replayFrom(host: string, port: number, signal: AbortSignal): Replay {
+/** Asks the first of the ports that has a replay socket. */
+export function replayFrom(host: string, ports: readonly number[], signal: AbortSignal): Replay {
   return async (start, take) => {
-    if (signal.aborted) return false;
-    const socket = connect({ host, port }).unref();
-    const hangUp = (): void => void socket.destroy();
-    const idle = setTimeout(hangUp, IDLE_MS).unref();
-    signal.addEventListener("abort", hangUp);
-    let ended = false;
-    await runZmtpSession(socket, "DEALER", {
-      ready: (send) => send([Buffer.alloc(0), sequenceFrame(start)]),
-      message(frames) {
-        idle.refresh();
-        const batch = batchOf(frames);
-        ended = frames.at(-2)?.equals(END_OF_REPLAY) ?? false;
-        if (ended || !batch || !take(batch)) hangUp();
-      },
-    });
-    clearTimeout(idle);
-    signal.removeEventListener("abort", hangUp);
-    return ended;
+    for (const port of ports) {
+      const result = signal.aborted ? "cut short" : await replayAt({ host, port }, signal, start, take);
+      if (result !== "absent") return result === "ended";
+    }
+    return false;
   };
+}
+
+async function replayAt(
+  address: { host: string; port: number },
+  signal: AbortSignal,
+  ...[start, take]: Parameters<Replay>
+): Promise<"absent" | "cut short" | "ended"> {
+  const socket = connect(address).unref();
+  const hangUp = (): void => void socket.destroy();
+  const idle = setTimeout(hangUp, IDLE_MS).unref();
+  signal.addEventListener("abort", hangUp);
+  let [isReady, ended] = [false, false];
+  await runZmtpSession(socket, "DEALER", {
+    ready(send) {
+      isReady = true;
+      send([Buffer.alloc(0), sequenceFrame(start)]);
+    },
+    message(frames) {
+      idle.refresh();
+      const batch = batchOf(frames);
+      ended = frames.at(-2)?.equals(END_OF_REPLAY) ?? false;
+      if (ended || !batch || !take(batch)) hangUp();
+    },
+  });
+  clearTimeout(idle);
+  signal.removeEventListener("abort", hangUp);
+  if (!isReady) return "absent";
+  return ended ? "ended" : "cut short";
 }

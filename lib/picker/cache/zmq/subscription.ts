@@ -13,7 +13,8 @@ const MAX_RETRY_MS = 5000;
 
 export interface Ports {
   events: number;
-  replay: number;
+  /** Tried in turn. */
+  replay: readonly number[];
 }
 
 export function subscribeFrame(topic: string): Buffer {
@@ -73,19 +74,17 @@ export class Subscription {
         causes.push([ports.events, cause]);
       }
       if (!this.#live && !signal.aborted && causes.length > 0)
-        this.#source.linkDown(errorOf(causes), this.#rank);
+        this.#source.linkDown(errorOf(causes, this.#source.endpoint.ip), this.#rank);
       await sleep(backoffMs(failures, MAX_RETRY_MS), undefined, { signal, ref: false }).catch(() => {});
     }
   }
 
-  attach(socket: Socket, replayPort: number | undefined): void {
+  attach(socket: Socket, replayPorts: readonly number[]): void {
     this.#live?.destroy();
     this.#live = socket;
     this.#source.linkUp(this.#rank);
     const { ip } = this.#source.endpoint;
-    this.#sequencer.connected(
-      replayPort ? replayFrom(ip, replayPort, this.#closed.signal) : async () => false,
-    );
+    this.#sequencer.connected(replayFrom(ip, replayPorts, this.#closed.signal));
   }
 
   receive(frames: Buffer[]): void {
@@ -115,11 +114,14 @@ function describe(cause: Error | undefined): string {
   return cause ? ((cause as NodeJS.ErrnoException).code ?? cause.message) : "it hung up";
 }
 
-function errorOf(causes: readonly [number, Error | undefined][]): EventsError {
+function errorOf(causes: readonly [number, Error | undefined][], ip: string): EventsError {
+  const advice = ip.includes(":")
+    ? "vLLM and SGLang publish on IPv4 only, so give the picker the engine's IPv4 address, or relay the port inside the pod"
+    : `start the engine with --kv-events-config and an endpoint such as tcp://*:${causes[0]?.[0]}`;
   const tried = causes.map(([port, cause]) => `port ${port} (${describe(cause)})`).join(" or ");
   return {
     reason:
       causes.map(([, cause]) => cause).find((cause) => cause instanceof ZmtpError)?.reason ?? "unreachable",
-    message: `no cache events on ${tried}; start the engine with --kv-events-config and an endpoint such as tcp://*:${causes[0]?.[0]}`,
+    message: `no cache events on ${tried}; ${advice}`,
   };
 }

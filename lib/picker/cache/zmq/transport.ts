@@ -1,6 +1,6 @@
 import { createServer, type Server, type Socket, SocketAddress } from "node:net";
 import type { EndpointEvents, EventCounts, EventTransport } from "../endpoint-events.ts";
-import { DEFAULT_EVENT_PORTS, type EventsError } from "../events.ts";
+import { DEFAULT_EVENT_PORTS, type EventsError, REPLAY_OFFSETS } from "../events.ts";
 import { BatchDecoder } from "./batch.ts";
 import { runZmtpSession } from "./link.ts";
 import { batchOf } from "./replay.ts";
@@ -10,7 +10,7 @@ export interface ZmqSettings {
   transport: "zmq";
   /** Rank 0's event ports, tried in turn. */
   ports?: readonly number[];
-  /** Rank 0's replay port. Defaults to the port after the one that was dialed. */
+  /** Rank 0's replay port. Defaults to the dialed port plus 1, and then plus 100. */
   replayPort?: number;
   /** Only topics that start with this are sent. */
   topic?: string;
@@ -100,9 +100,16 @@ export class ZmqTransport implements EventTransport {
   #candidates({ endpoint }: EndpointEvents, rank: number): Ports[] {
     const { ports = DEFAULT_EVENT_PORTS, replayPort } = this.#settings;
     const own = endpoint.eventsPort;
+    const { nextPort, clearOfRanks } = REPLAY_OFFSETS;
+    // Among several ranks, the port after the last one's may be the first one's replay socket.
+    const offsets = (endpoint.load?.ranks?.length ?? 1) > 1 ? [clearOfRanks] : [nextPort, clearOfRanks];
+    const isPort = (port: number): boolean => port <= 65535;
     return (own ? [own] : ports)
-      .map((base) => ({ events: base + rank, replay: (own ? base + 1 : (replayPort ?? base + 1)) + rank }))
-      .filter(({ events, replay }) => Math.max(events, replay) <= 65535);
+      .map((base) => {
+        const replay = replayPort && !own ? [replayPort] : offsets.map((offset) => base + offset);
+        return { events: base + rank, replay: replay.map((port) => port + rank).filter(isPort) };
+      })
+      .filter(({ events }) => isPort(events));
   }
 
   #accept(socket: Socket): void {
@@ -141,7 +148,7 @@ export class ZmqTransport implements EventTransport {
           const caller = identify(frames, this.#pods.get(ip) ?? []);
           if (!caller) return this.#total.drop("unknown-publisher");
           subscription = this.#subscription(caller.source, caller.rank);
-          subscription.attach(socket, replayPort && replayPort + caller.rank);
+          subscription.attach(socket, replayPort ? [replayPort + caller.rank] : []);
         }
         subscription.receive(frames);
       },
@@ -163,7 +170,7 @@ function portOf({ endpoint }: EndpointEvents): number {
 /** A pod's ranks publish on consecutive ports, whether they serve on one port or on one each. */
 function ranksOf(source: EndpointEvents, siblings: readonly EndpointEvents[]): readonly number[] {
   const { rank, load, eventsPort } = source.endpoint;
-  if (eventsPort) return [0];
+  if (eventsPort) return (load?.ranks?.length ?? 0) > 1 ? (load?.ranks as number[]) : [0];
   if (rank !== undefined) return [rank];
   return siblings.length > 1 ? [siblings.indexOf(source)] : (load?.ranks ?? [0]);
 }

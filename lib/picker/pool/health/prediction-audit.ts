@@ -62,8 +62,8 @@ export class PredictionAudit {
   }
 
   /** Adds the increase in the engine's counters since the previous read. */
-  addTotals({ cacheHitTokens = 0, cacheQueryTokens = 0 }: EngineTotals): void {
-    this.#counters.add(cacheHitTokens, cacheQueryTokens);
+  addTotals({ cacheHitTokens = 0, offloadedHitTokens = 0, cacheQueryTokens = 0 }: EngineTotals): void {
+    this.#counters.add(cacheHitTokens + offloadedHitTokens, cacheQueryTokens);
   }
 
   /** Updates `trouble`. Once found, it stays until the figures are well within their limits. */
