@@ -25,6 +25,7 @@ export interface PickerFlags extends ClusterFlags, RenderingFlags {
   endpointsFile?: string;
   priority?: Record<string, number>;
   accessLog?: string;
+  record?: string;
   engine?: EngineName;
   mode?: ProcessConfig["mode"];
   blockSize?: number;
@@ -55,7 +56,7 @@ export async function startPicker(
   logger: Logger,
 ): Promise<Omit<EndpointSource, "close"> & { picker: Picker; close(): Promise<void> }> {
   const { options, metricsPort } = await readSettings(flags);
-  const { telemetry, close: flush } = await startTelemetry(flags.accessLog, logger);
+  const { telemetry, close: flush } = await startTelemetry(flags, logger);
   const picker = createHostedPicker({ ...options, telemetry, logger });
   const source = await followEndpoints(picker, flags, metricsPort, logger);
   return {

@@ -27,7 +27,7 @@ export async function proxy(flags: ProxyFlags): Promise<void> {
     tokenizer: undefined,
     tokenizerPath: undefined,
   });
-  const { telemetry, close: flush } = await startTelemetry(flags.accessLog, logger);
+  const { telemetry, close: flush } = await startTelemetry(flags, logger);
   const pools = new ModelPools({
     ...options,
     // What neither a flag nor a file gives is discovered.

@@ -75,6 +75,9 @@ function withPickerFlags<A extends unknown[], O extends OptionValues, G extends 
       new Option("--access-log <file>", "write a JSON line for each request here; - is stdout").env(
         "EPP_ACCESS_LOG",
       ),
+    )
+    .addOption(
+      new Option("--record <file>", "record the traffic here for replay, with no prompts").env("EPP_RECORD"),
     );
 }
 

@@ -151,6 +151,16 @@ export function textBlocks(
   return { keys: keysOf(root, HASHINGS.own.contents(tokens, blockTokens, {})), ends, bytes };
 }
 
+/** The keys of a whole prompt's text, with an estimate of its tokens. */
+export function promptTextKeys(
+  model: string,
+  { cacheSalt, parts }: { cacheSalt: string; parts: readonly string[] },
+  blockTokens: number,
+): { keys: Float64Array; tokens: number } {
+  const { keys, bytes } = textBlocks(own.root({ lora: model, cacheSalt }), parts, blockTokens, MAX_BLOCKS);
+  return { keys, tokens: Math.ceil(bytes / BYTES_PER_TOKEN) };
+}
+
 /** The first index from `start` up to `end` that is not held, given that none after it is held either. */
 export function firstMissing(start: number, end: number, isHeld: (index: number) => boolean): number {
   // Most endpoints hold nothing of most prompts.

@@ -309,7 +309,7 @@ export class Router {
     return { ok: false, ...refused };
   }
 
-  #trace({ headers, tenant, startedAt, retry }: Job, entry: DecisionEntry): RequestTrace | undefined {
+  #trace({ headers, prompt, tenant, startedAt, retry }: Job, entry: DecisionEntry): RequestTrace | undefined {
     return this.#options.telemetry?.(
       {
         entry,
@@ -320,6 +320,7 @@ export class Router {
         attempt: 1 + (retry?.tried.length ?? 0),
       },
       headers,
+      prompt,
     );
   }
 

@@ -1,8 +1,9 @@
-// What the router tells an access log or a tracer about each request. It holds no prompt.
+// What the router tells an access log, a recording or a tracer about each request.
 import type { RoutingConfig } from "../config/load.ts";
 import { controlHeader } from "../control-headers.ts";
 import type { Outcome, PickRequest, Refusal } from "../pick.ts";
 import { type DecisionEntry, truncated } from "./decision-log.ts";
+import type { Prompt } from "./prompt.ts";
 
 /** A request that has just been routed or refused. Its entry gets an `outcome` when it ends. */
 export interface DecidedRequest {
@@ -23,10 +24,11 @@ export interface RequestTrace {
   ended(outcome: Outcome): void;
 }
 
-/** The headers must not be kept, since they hold the client's credentials. */
+/** Neither the headers, which hold the client's credentials, nor the prompt may be kept. */
 export type Telemetry = (
   request: DecidedRequest,
   headers: NonNullable<PickRequest["headers"]>,
+  prompt?: Prompt,
 ) => RequestTrace;
 
 export function tenantOf(
@@ -53,8 +55,8 @@ export function reportRefusal(
 
 export function allOf(sinks: readonly Telemetry[]): Telemetry | undefined {
   if (sinks.length <= 1) return sinks[0];
-  return (request, headers) => {
-    const traces = sinks.map((sink) => sink(request, headers));
+  return (request, headers, prompt) => {
+    const traces = sinks.map((sink) => sink(request, headers, prompt));
     return {
       headers: Object.assign({}, ...traces.map((trace) => trace.headers)),
       ended(outcome) {

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../../core/json.ts";
 import { countingDrops, rotatingFileSink, streamSink } from "../../core/log-sinks.ts";
 import type { Outcome } from "../pick.ts";
 import type { DecidedRequest, Telemetry } from "../router/telemetry.ts";
@@ -15,10 +16,10 @@ export function accessLog(path: string): Telemetry {
   });
 }
 
-function accessLine(
+export function accessLine(
   { entry, tenant, startedAt, decidedAt, attempt }: DecidedRequest,
   outcome: Outcome,
-): object {
+): JsonObject {
   const { id, model, targetModel, priority, choices, refused, prefix } = entry;
   const { result, ttftMs, servedBy } = entry.outcome ?? {};
   const waitMs = decidedAt - startedAt;

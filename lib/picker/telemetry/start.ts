@@ -4,11 +4,15 @@ import { accessLog } from "./access-log.ts";
 
 /** Starts what is asked for. With nothing, `telemetry` is undefined and requests pay nothing. */
 export async function startTelemetry(
-  accessLogPath: string | undefined,
+  files: { accessLog?: string; record?: string },
   logger: Logger,
 ): Promise<{ telemetry: Telemetry | undefined; close(): Promise<void> }> {
   const tracing = wantsTraces() ? (await import("./tracing.ts")).startTracing(logger) : undefined;
-  const sinks = [accessLogPath ? accessLog(accessLogPath) : undefined, tracing?.telemetry];
+  const sinks = [
+    files.accessLog ? accessLog(files.accessLog) : undefined,
+    files.record ? (await import("./recording.ts")).recording(files.record) : undefined,
+    tracing?.telemetry,
+  ];
   return {
     telemetry: allOf(sinks.filter((sink) => sink !== undefined)),
     close: async () => tracing?.close(),
