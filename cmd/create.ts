@@ -6,7 +6,7 @@ import {
 } from "../lib/cluster/api/kinds.ts";
 import { PORTS, pickerName } from "../lib/cluster/api/names.ts";
 import type { KubeClient, Ref } from "../lib/cluster/kube/client.ts";
-import { CONFIG_MAP, displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
+import { displayName, type KubeObject } from "../lib/cluster/kube/objects.ts";
 import { readManifests } from "../lib/cluster/manifest/files.ts";
 import { liveReader } from "../lib/controller/reconcile/snapshot.ts";
 import { waitUntilAvailable } from "../lib/controller/reconcile/wait.ts";
@@ -24,11 +24,12 @@ import {
   reusablePool,
   type WorkloadName,
 } from "../lib/diagnostics/create/read.ts";
-import { review } from "../lib/diagnostics/create/review.ts";
+import { refuseIfWrong, review } from "../lib/diagnostics/create/review.ts";
 import { planRoute, type RouteChoices } from "../lib/diagnostics/create/route.ts";
 import { createAll, type Planned, refusalOf } from "../lib/diagnostics/create/write.ts";
+import type { Finding } from "../lib/diagnostics/doctor/finding.ts";
 import { fromManifests } from "../lib/diagnostics/snapshot/files.ts";
-import { Catalog, itemsOf } from "../lib/diagnostics/snapshot/inventory.ts";
+import { Catalog } from "../lib/diagnostics/snapshot/inventory.ts";
 import { NETWORK_POLICY } from "../lib/diagnostics/snapshot/kinds.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { table } from "../lib/ui/print/text.ts";
@@ -40,6 +41,7 @@ interface CreateFlags extends ClusterFlags, Partial<Choices>, Partial<RouteChoic
   gatewayClass?: string;
   dryRun: "none" | "client" | "server";
   output?: ObjectFormat;
+  force?: boolean;
   wait?: boolean;
   timeout: number;
 }
@@ -69,7 +71,10 @@ export async function create(name: string | undefined, flags: CreateFlags & Pick
   const metadata = { ...epp.metadata, namespace: client.defaultNamespace };
   await write(client, [[F5EPP_KIND, { ...epp, metadata }]], flags);
   const pool = await liveReader(client)(INFERENCE_POOL, { ...metadata, name: flags.pool });
-  if (pool.state === "found") warnIfPoolLooksElsewhere(pool.object);
+  if (pool.state === "found") {
+    warnIfPoolLooksElsewhere(pool.object);
+    warnOf(review({ ...epp, metadata }, pool.object, await readCatalog(client, { workloads: true })));
+  }
   await wait(client, { ...epp, metadata }, flags);
 }
 
@@ -105,8 +110,11 @@ export async function createFrom(
   const existing =
     client && flags.dryRun !== "client" ? await reusablePool(client, poolRef, source) : undefined;
   const pool = existing ?? poolFor(poolRef, choices);
-  const workloads = new Set([...source, ...others].map((member) => member.object));
-  const errors = review(epp, [pool, ...workloads, ...itemsOf(catalog.all(CONFIG_MAP))]);
+  const errors = review(epp, pool, catalog);
+  // A value that the user gives says that the spec was misread, and doctor reads it in the same way.
+  const isOverridden = sources.some(([flag, , from]) => from === "given" && flag !== "--selector");
+  const inferred = isOverridden ? [] : [epp, ...(existing ? [] : [pool])];
+  if (!flags.force) refuseIfWrong(errors, inferred);
   const planned: Planned[] = existing ? [] : [[INFERENCE_POOL, pool]];
   planned.push([F5EPP_KIND, epp], ...(await routing(client, pool, catalog, flags)));
   // Other gateways may be using a pool that exists.
@@ -116,12 +124,16 @@ export async function createFrom(
     note(`warning: no NetworkPolicy keeps other pods from the picker: ${policy}`);
   else if (policy) planned.push([NETWORK_POLICY, policy]);
 
-  for (const warning of [...errors, ...warnings])
-    note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);
+  warnOf(errors, warnings);
   if (existing) note(`${displayName(existing)} already selects these pods, and is left as it is`);
   warnIfPoolLooksElsewhere(pool);
   await finish(client, planned, flags);
   if (client) await wait(client, epp, flags);
+}
+
+function warnOf(errors: readonly Finding[], warnings: readonly string[] = []): void {
+  for (const warning of [...errors.map(({ code, message }) => `${message} (${code})`), ...warnings])
+    note(`warning: ${warning}; "kubectl epp doctor" gives the fix`);
 }
 
 async function readFiles(paths: readonly string[], namespace: string | undefined): Promise<Catalog> {

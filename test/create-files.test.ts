@@ -7,8 +7,10 @@ import {
   dynamoGraph,
   inferenceService,
   leaderWorkerSet,
+  rayCluster,
   sglang,
   vllm,
+  vllmRuntime,
 } from "./harness/workloads.ts";
 
 const listOf = (items) => JSON.stringify({ apiVersion: "v1", kind: "List", items });
@@ -48,6 +50,8 @@ suite("create -f", [], () => {
       { "kserve.io/component": "workload" },
       "disaggregated",
     ],
+    ["RayClusterFleet", rayCluster("RayClusterFleet"), { "ray.io/node-type": "head" }, undefined],
+    ["VLLMRuntime", vllmRuntime(), { app: "llama" }, undefined],
   ])("writes for a %s what doctor accepts", async (kind, workload, labels, mode) => {
     const nats = kind.startsWith("Dynamo") ? ["--nats-url=nats://bus:4222"] : [];
     const { items, stderr } = await create([workload], "--gateway=edge", ...nats);
@@ -65,6 +69,39 @@ suite("create -f", [], () => {
       deployment(role, sglang(8000, `--disaggregation-mode=${role}`), "llm", { app: "llama", part: role });
     const { code, stderr } = await create([half("prefill"), half("decode")]);
     expect([code, stderr]).toEqual([1, expect.stringMatching(/EPP432.*patch deployment.apps\/prefill/s)]);
+  });
+
+  test("refuses a role that only its name shows, since the picker does not read that", async () => {
+    const { set } = disaggregatedSet();
+    for (const { spec } of set.spec.roles)
+      delete spec.leaderWorkerTemplate.workerTemplate.metadata.labels["llm-d.ai/role"];
+    expect((await create([set])).stderr).toMatch(/EPP432.*labels\/llm-d.ai~1role","value":"prefill"/s);
+  });
+
+  test("refuses a pool that doctor would reject, unless forced", async () => {
+    const { set, prefill } = disaggregatedSet();
+    Object.assign(prefill, { args: [...prefill.args, "--port=8100"], readinessProbe: { exec: {} } });
+    const refused = await create([set]);
+    expect([refused.code, refused.stdout, refused.stderr]).toEqual([
+      1,
+      "",
+      expect.stringContaining("EPP402"),
+    ]);
+    const forced = await create([set], "--force");
+    expect([forced.items.length, forced.stderr]).toEqual([2, expect.stringMatching(/warning.*EPP402/)]);
+  });
+
+  test("tells the picker of an engine's TLS, and of its port for events", async () => {
+    const events = '--kv-events-config={"enable_kv_cache_events":true,"endpoint":"tcp://*:6001"}';
+    const engine = vllm(8000, events, "--ssl-certfile=/tls.crt");
+    engine.readinessProbe.httpGet.scheme = "HTTPS";
+    const workload = deployment("llama", engine);
+    const { items } = await create([workload]);
+    expect(items[1].spec.eppConfig.config.plugins.map(({ parameters }) => parameters)).toEqual([
+      { port: 6001 },
+      { scheme: "https" },
+    ]);
+    expect(await errorsIn([workload, ...items])).toEqual([]);
   });
 
   test("gives each further model on a Gateway a prefix", async () => {

@@ -104,7 +104,8 @@ suite("doctor on a real API server", [...CONTROL_PLANE, PODS], () => {
     const cwd = scratch();
     await Bun.write(join(cwd, "epp.yaml"), "engine: vllm\n");
     await paste((await doctor("-n", namespace)).findings.find(({ code }) => code === "EPP604").fix, cwd);
-    expect((await doctor("-n", namespace)).codes).toEqual(["EPP605"]);
+    // Nothing runs the picker's pods here, which is reported once they are late.
+    expect((await doctor("-n", namespace, "--ignore=EPP138")).codes).toEqual(["EPP605"]);
   });
 
   test("a user who may only view one namespace gets the faults, and is told what was not checked", async () => {

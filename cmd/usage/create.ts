@@ -40,6 +40,7 @@ export function addCreate(program: Root): void {
       pathPrefix,
     )
     .option("--gateway-class <name>", "with --gateway: its class, if the Gateway cannot be read")
+    .option("--force", "with --from: create even what doctor would reject")
     .addOption(flags.dryRun())
     .addOption(flags.output(OBJECT_FORMATS))
     .option("--wait", "wait until the picker is Available")

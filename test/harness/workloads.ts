@@ -117,3 +117,39 @@ export function inferenceService(spec = {}) {
     spec: { model: { uri: `hf://${MODEL}`, name: "chat" }, ...spec },
   });
 }
+
+/** Each role is a group of two pods, which share a template. */
+export function stormService() {
+  const role = (name) => ({
+    name,
+    podGroupSize: 2,
+    template: template(
+      { app: "llama", "llm-d.ai/role": name },
+      sglang(8000, `--disaggregation-mode=${name}`, "--nnodes=2", "--node-rank=$(POD_GROUP_INDEX)"),
+    ),
+  });
+  return object("orchestration.aibrix.ai/v1alpha1", "StormService", "llama", {
+    spec: { template: { spec: { roles: [role("prefill"), role("decode")] } } },
+  });
+}
+
+export function rayCluster(kind = "RayCluster") {
+  const labels = { app: "llama" };
+  const spec = {
+    headGroupSpec: { template: template(labels, vllm()) },
+    workerGroupSpecs: [
+      { groupName: "gpus", template: template(labels, { name: "ray", image: vllm().image }) },
+    ],
+  };
+  return kind === "RayCluster"
+    ? object("ray.io/v1", kind, "llama", { spec })
+    : object("orchestration.aibrix.ai/v1alpha1", kind, "llama", {
+        spec: { selector: { matchLabels: labels }, template: { spec } },
+      });
+}
+
+export function vllmRuntime(port = 8000) {
+  return object("production-stack.vllm.ai/v1alpha1", "VLLMRuntime", "llama", {
+    spec: { model: { modelURL: MODEL }, vllmConfig: { port, enablePrefixCaching: true } },
+  });
+}

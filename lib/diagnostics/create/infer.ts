@@ -2,6 +2,7 @@
 
 import { labelSelector } from "../../cluster/kube/objects.ts";
 import { Invalid } from "../../core/failure.ts";
+import { DEFAULT_EVENT_PORTS } from "../../picker/cache/events.ts";
 import { ENGINES } from "../../picker/engines/engines.ts";
 import type { ModelServer } from "../workload/model-server.ts";
 import { repositoryOf } from "../workload/repository.ts";
@@ -74,6 +75,9 @@ export function infer(source: Source, others: readonly Member[], given: Partial<
     hfTokenSecret: choose("hfTokenSecret", server && tokenSecretOf(server)),
     natsUrl: engine === "dynamo" ? choose("natsUrl", server && natsOf(server)) : given.natsUrl,
     replicas: given.replicas,
+    eventsPort: engine === "dynamo" || !server ? undefined : unusualEventsPort(server),
+    // Only the default says that a sidecar speaks TLS, and older ones do not.
+    scrapesOverTls: engine !== "dynamo" && !server?.front && server?.tls.value,
   };
   return { choices, sources, warnings: server ? warningsFor(server) : [] };
 }
@@ -107,6 +111,11 @@ function metricsPortOf(
   if (engine === "dynamo") return server?.metricsPort;
   // llm-d's sidecar passes /metrics on, so the target port also suits prefill pods, which have no sidecar.
   return { value: targetPort, from: "the target port" };
+}
+
+function unusualEventsPort({ events: { value: events } }: ModelServer): number | undefined {
+  if (events?.state !== "listening") return undefined;
+  return DEFAULT_EVENT_PORTS.some((port) => port === events.port) ? undefined : events.port;
 }
 
 function tokenizerOf({ tokenizer }: ModelServer): EngineSetting<string> {

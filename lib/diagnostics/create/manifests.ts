@@ -15,6 +15,9 @@ export interface PickerChoices {
   hfTokenSecret?: { name: string; key?: string };
   modelServerMetricsPort?: number;
   replicas?: number;
+  /** Where the engines publish cache events, if the picker would not try that port by itself. */
+  eventsPort?: number;
+  scrapesOverTls?: boolean;
 }
 
 export interface PoolChoices {
@@ -24,6 +27,10 @@ export interface PoolChoices {
 
 export function f5eppFor(metadata: Ref, choices: PickerChoices): StoredF5EPP {
   const { tokenizer, hfTokenSecret, modelServerMetricsPort } = choices;
+  const plugins = [
+    choices.eventsPort && { name: "zmq-wire", parameters: { port: choices.eventsPort } },
+    choices.scrapesOverTls && { type: "metrics-data-source", parameters: { scheme: "https" } },
+  ].filter(Boolean);
   const spec = {
     poolRef: { name: choices.pool },
     engine: choices.engine,
@@ -33,6 +40,7 @@ export function f5eppFor(metadata: Ref, choices: PickerChoices): StoredF5EPP {
     tokenizer: tokenizer || hfTokenSecret ? { name: tokenizer || undefined, hfTokenSecret } : undefined,
     server: modelServerMetricsPort === undefined ? undefined : { modelServerMetricsPort },
     replicas: choices.replicas,
+    eppConfig: plugins.length > 0 ? { config: { plugins } } : undefined,
   };
   return { ...typeMeta(F5EPP_KIND), metadata, spec };
 }

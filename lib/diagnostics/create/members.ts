@@ -3,15 +3,15 @@
 import { type Deployment, displayName, labelSelector, type Pod } from "../../cluster/kube/objects.ts";
 import { Invalid } from "../../core/failure.ts";
 import { type Labels, selects } from "../../core/labels.ts";
-import { roleOf } from "../../picker/engines/roles.ts";
 import type { ConfigMaps } from "../workload/environment.ts";
 import { type Following, followingOf } from "../workload/followers.ts";
-import { POD_INDEX_LABEL } from "../workload/kinds.ts";
+import { halfOf } from "../workload/half.ts";
 import { type ModelServer, readModelServer } from "../workload/model-server.ts";
 import type { EngineSetting } from "../workload/setting.ts";
 import {
   labelsOf,
   nameOfWorkload,
+  POD_INDEX_LABEL,
   selectsWorkload,
   type Workload,
   withLabels,
@@ -115,7 +115,9 @@ export function membership(parts: Source, others: readonly Member[], given?: Lab
 
 function selectorOf(source: Member, members: readonly Member[]): { value: Labels; from: string } {
   const { matchLabels, matchExpressions = [] } = (source.object as Partial<Deployment>).spec?.selector ?? {};
-  if (members.length === 1 && !source.following && matchLabels && matchExpressions.length === 0)
+  // An operator's selector is for what it creates, which need not be these pods alone.
+  const isOwn = members.length === 1 && !source.following && !source.identity;
+  if (isOwn && matchLabels && matchExpressions.length === 0)
     return { value: matchLabels, from: "spec.selector" };
   const shared = Object.fromEntries(
     Object.entries(source.labels).filter(
@@ -146,12 +148,8 @@ function isCounterpart(source: Member, other: Member, given: Labels | undefined)
   );
 }
 
-export function partOf({ server, labels }: Member): string | undefined {
-  const flagged = server?.role.value;
-  if (flagged === "prefill" || flagged === "decode") return flagged;
-  const { label, prefill, decode } = roleOf(labels);
-  if (prefill === decode || !label) return undefined;
-  return prefill ? "prefill" : "decode";
+export function partOf({ server, labels }: Member): "prefill" | "decode" | undefined {
+  return halfOf(server, labels);
 }
 
 function namesOf(members: readonly Member[]): string {

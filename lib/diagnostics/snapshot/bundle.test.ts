@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { deployment, NOW, object, podOf, Scene } from "../../../test/harness/scene.ts";
+import { rayCluster, vllmRuntime } from "../../../test/harness/workloads.ts";
 import { diagnose } from "../doctor/diagnose.ts";
 import { Assembler } from "./assemble.ts";
 import { fromBundle, toBundle } from "./bundle.ts";
@@ -127,6 +128,11 @@ test("no credential is kept in a script that does not parse, an annotation or an
   scene.add(
     object("nvidia.com/v1alpha1", "DynamoGraphDeployment", "graph", { spec: { services: { worker } } }),
   );
+  const [runtime, ray] = [vllmRuntime(), rayCluster()];
+  runtime.spec.vllmConfig.extraArgs = ["--api-key", "s3cr3t", "--block-size=48"];
+  ray.spec.headGroupSpec.rayStartParams = { "redis-password": "s3cr3t" };
+  for (const each of [runtime, ray]) scene.add({ ...each, metadata: { ...each.metadata, name: "more" } });
+  expect(scene.bundle()).toContain("--block-size=48");
   expect(scene.bundle()).toContain("dynamo.vllm --model org/graph");
   expect(scene.bundle()).not.toContain("s3cr3t");
 });

@@ -36,7 +36,7 @@ export function fromManifests(documents: readonly Located[], namespace: string |
   const sources = new Map<KubeObject, Located>();
   const accepted = new Map<string, KubeObject>();
   const rejected = new Map<string, Rejected>();
-  const warnings: string[] = [];
+  const warnings = documents.flatMap(unreadServer);
   for (const { document, kind, value } of recognized) {
     const { object, problems } = admit(kind, value, UNNAMESPACED_KINDS.includes(kind) ? undefined : fallback);
     const id = `${kind.kind} ${keyOf(object.metadata)}`;
@@ -76,6 +76,14 @@ export function fromManifests(documents: readonly Located[], namespace: string |
     locate: (object, path) => sources.get(object)?.locate(path),
   };
   return { inventory, observations, warnings };
+}
+
+/** A server in a kind that is not read must not pass for one that was checked. */
+function unreadServer({ value, locate }: Located): string[] {
+  if (!isObject(value) || typeof value.kind !== "string" || kindOf(value)) return [];
+  return /"image":"[^"]*(vllm|sglang)/.test(JSON.stringify(value.spec ?? {}))
+    ? [`${locate([])}: this ${value.kind} seems to run a model server, and that kind is not read`]
+    : [];
 }
 
 function kindOf(value: unknown): Kind | undefined {

@@ -47,7 +47,7 @@ class ValueFilter implements NeededVariables {
     // Deployment tools keep whole copies of an object in annotations, some of them compressed.
     if (/annotations$/i.test(key))
       return mapValues(value, (name, text) => (isNeededAnnotation(name) ? text : REDACTED));
-    if (key === "volumeAttributes") return mapValues(value, () => REDACTED);
+    if (key === "volumeAttributes" || key === "rayStartParams") return mapValues(value, () => REDACTED);
 
     const copy = mapValues(value, (name, child) => this.object(child, name));
     const { name, command, args, valueFrom, data } = value;
@@ -62,6 +62,7 @@ class ValueFilter implements NeededVariables {
     const words = this.#arguments([...head, ...tail]);
     if (head.length > 0) copy.command = words.slice(0, head.length);
     if (tail.length > 0) copy.args = words.slice(head.length);
+    if (Array.isArray(value.extraArgs)) copy.extraArgs = this.#arguments(value.extraArgs.map(String));
     if (value.kind !== "ConfigMap") return copy;
     const kept = (file: string, text: unknown): unknown =>
       this.#keptFiles.includes(file) ? text : this.#variable(file, String(text));

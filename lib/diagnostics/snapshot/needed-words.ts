@@ -9,7 +9,7 @@ const NEEDED_NAME = new RegExp(
     "^(model|model-path|served-model-name|tokenizer|tokenizer-path|nnodes|zmq-endpoint|ssl-certfile|tp|dp|pp)$",
     "^(nats-server|hf-endpoint|hf-hub-offline|secure-proxy|decoder-use-tls|(fastapi-)?root-path|pythonhashseed)$",
     "^(controllers|cert-path|gatewayclass|gateway-ctlr-name|gateway-api-inference-extension|endpoint-picker-.*)$",
-    "^pool-name$",
+    "^(pool-name|speculative-config)$",
   ].join("|"),
 );
 
@@ -20,6 +20,7 @@ const KNOWN_WORD = new RegExp(
     "^(vllm|sglang|dynamo)\\.[\\w.]+$|^(serve|watch|shim|controller)$",
     "^([\\w./-]*/)?(ray|multi-node-serving\\.sh)$|^(start|leader|worker)$",
     "^(exec|env|export|declare|readonly|local|eval|source|echo|printf|pgrep|pkill|grep|pip3?|which|test)$",
+    "^([\\w./-]*/)?(sleep|tail|lmcache(_server|_controller)?|hf|huggingface-cli|bench|run-batch|set|cd|mkdir|ulimit)$",
     "^(true|false|[.[\\]]|--)$",
   ].join("|"),
 );

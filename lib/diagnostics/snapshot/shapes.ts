@@ -64,6 +64,10 @@ const dynamoService = some({
 });
 const kserveStage = some({ labels: textMap, template: podSpec, worker: podSpec });
 
+const rayGroup = some({ groupName: text, replicas: z.int(), template });
+const rayCluster = some({ headGroupSpec: rayGroup, workerGroupSpecs: z.array(rayGroup) });
+const stormRole = named({ replicas: z.int(), podGroupSize: z.int(), template });
+
 const peers = z.array(some({ podSelector: selector, namespaceSelector: selector }));
 const policyRules = z.array(
   some({ ports: z.array(some({ port, endPort: z.int() })), from: peers, to: peers }),
@@ -122,6 +126,15 @@ const CONTENTS: Readonly<Record<string, z.ZodRawShape>> = {
       ...kserveStage.shape,
       prefill: kserveStage,
       model: some({ uri: text, name: text }),
+    }).optional(),
+  },
+  RayCluster: { spec: rayCluster.optional() },
+  RayClusterFleet: { spec: some({ template: some({ spec: rayCluster }) }).optional() },
+  StormService: { spec: some({ template: some({ spec: some({ roles: z.array(stormRole) }) }) }).optional() },
+  VLLMRuntime: {
+    spec: some({
+      model: some({ modelURL: text }),
+      vllmConfig: some({ port: z.int(), extraArgs: texts, env: variables }),
     }).optional(),
   },
   Pod: { spec: podSpec.prefault({}) },

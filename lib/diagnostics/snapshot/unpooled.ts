@@ -1,12 +1,14 @@
 // Model servers that no pool selects, in the groups whose members must agree with each other.
 import { INFERENCE_POOL } from "../../cluster/api/kinds.ts";
 import { controllerOf, displayName, POD } from "../../cluster/kube/objects.ts";
-import { roleOf } from "../../picker/engines/roles.ts";
+import { halfOf } from "../workload/half.ts";
 import { topLevel, WORKLOAD_KINDS, workloadsOf } from "../workload/kinds.ts";
 import { type ModelServer, readModelServer } from "../workload/model-server.ts";
 import { labelsOf, nameOfWorkload, type Workload } from "../workload/workload.ts";
 import { type Catalog, configMapsIn, itemsOf } from "./inventory.ts";
 import { podsMatching, workloadsMatching } from "./servers.ts";
+
+const HOLDS_ALL_ROLES = new Set(["DisaggregatedSet", "StormService"]);
 
 /** Deployments are listed across the cluster, so `namespace` says which of them were asked about. */
 export function unpooledServers(catalog: Catalog, namespace: string | undefined): Workload[][] {
@@ -48,13 +50,11 @@ function idOf(workload: Pick<Workload, "object" | "part">): string {
 }
 
 /** Separate objects belong together if they share Dynamo's namespace, or prefill and decode one model. */
-function groupKey(workload: Workload, { engine, line, role, servedNames }: ModelServer): string {
+function groupKey(workload: Workload, server: ModelServer): string {
+  const { engine, line, servedNames } = server;
   const own = displayName(workload.object);
-  if (workload.isPredicted || workload.object.kind === "DisaggregatedSet") return own;
+  if (workload.isPredicted || HOLDS_ALL_ROLES.has(workload.object.kind)) return own;
   if (engine === "dynamo") return `dynamo ${line.text("namespace", "DYN_NAMESPACE")?.value ?? "dynamo"}`;
-  const isHalf = [role.value, roleOf(labelsOf(workload)).label].some(
-    (each) => each === "prefill" || each === "decode",
-  );
   const [model] = servedNames.value ?? [];
-  return isHalf && model ? `${engine} ${model}` : own;
+  return halfOf(server, labelsOf(workload)) && model ? `${engine} ${model}` : own;
 }

@@ -3,7 +3,7 @@ import type { Container, KubeObject, PodTemplate } from "../../cluster/kube/obje
 import type { Labels } from "../../core/labels.ts";
 import type { Path } from "../../core/schema/problem.ts";
 import { UNKNOWN_TEXT } from "./environment.ts";
-import { type Workload, type WorkloadKind, withLabels } from "./workload.ts";
+import { containersAt, type Workload, type WorkloadKind, withLabels } from "./workload.ts";
 
 type Variables = NonNullable<Container["env"]>;
 type PodSpec = NonNullable<PodTemplate["spec"]>;
@@ -52,12 +52,19 @@ export const DYNAMO_GRAPH: WorkloadKind = {
   plural: "dynamographdeployments",
   shortName: "dgd",
   workloadsOf: (graph: Graph) => [
-    ...(graph.spec?.components ?? []).map((each, index) =>
-      predict(graph, each, ["spec", "components", index]),
-    ),
-    ...Object.entries(graph.spec?.services ?? {}).map(([name, service]) =>
-      predict(graph, asComponent(name, service), ["spec", "services", name]),
-    ),
+    ...(graph.spec?.components ?? []).map((component, index) => {
+      const path = ["spec", "components", index];
+      const overrides = containersAt(component.podTemplate?.spec, [...path, "podTemplate", "spec"]);
+      return { ...predict(graph, component, path), overrides };
+    }),
+    ...Object.entries(graph.spec?.services ?? {}).map(([name, service]) => {
+      const path = ["spec", "services", name];
+      const container = service.extraPodSpec?.mainContainer;
+      const overrides = container && {
+        [MAIN]: { path: [...path, "extraPodSpec", "mainContainer"], container },
+      };
+      return { ...predict(graph, asComponent(name, service), path), overrides };
+    }),
   ],
 };
 

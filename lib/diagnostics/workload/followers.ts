@@ -32,8 +32,11 @@ export function followingOf(
     const ranked = engines.map((launch) => signOf(launch, true)).find(Boolean);
     if (ranked) return { from: ranked, exceptFirst: true };
   }
-  const joins =
-    engines.every(({ isGuess }) => isGuess) && containers.some((each) => joinsRay(each, configMaps));
+  // KubeRay writes its workers' command itself.
+  const isRayWorker = workload?.rank === "worker" && workload.object.kind.startsWith("RayCluster");
+  const joins = isRayWorker
+    ? engines.every(({ isGuess, container }) => isGuess || !container.command)
+    : engines.every(({ isGuess }) => isGuess) && containers.some((each) => joinsRay(each, configMaps));
   return joins ? { from: "a command that only joins a Ray cluster" } : undefined;
 }
 

@@ -2,15 +2,23 @@
 import { controllerOf, DEPLOYMENT, type KubeObject, type PodTemplate } from "../../cluster/kube/objects.ts";
 import { type Labels, selects } from "../../core/labels.ts";
 import type { Path } from "../../core/schema/problem.ts";
+import { STORM_SERVICE } from "./aibrix.ts";
 import { DYNAMO_GRAPH } from "./dynamo-graph.ts";
 import { LLM_INFERENCE_SERVICE } from "./kserve.ts";
-import { labelsOf, type Workload, type WorkloadKind, withLabels } from "./workload.ts";
+import { RAY_CLUSTER, RAY_CLUSTER_FLEET } from "./ray.ts";
+import { VLLM_RUNTIME } from "./vllm-runtime.ts";
+import {
+  LEADER_LABELS,
+  labelsOf,
+  POD_INDEX_LABEL,
+  WORKER_INDEX_LABEL,
+  type Workload,
+  type WorkloadKind,
+  withLabels,
+} from "./workload.ts";
 
 const LWS = "leaderworkerset.sigs.k8s.io";
 const DISAGGREGATED = "disaggregatedset.x-k8s.io";
-
-export const WORKER_INDEX_LABEL: string = `${LWS}/worker-index`;
-export const POD_INDEX_LABEL = "apps.kubernetes.io/pod-index";
 
 interface Templated extends KubeObject {
   spec?: { replicas?: number; template?: PodTemplate };
@@ -125,6 +133,10 @@ export const WORKLOAD_KINDS: readonly WorkloadKind[] = [
         return groupOfPods(object, role.spec ?? role, at, identity, role.name);
       }),
   },
+  RAY_CLUSTER,
+  RAY_CLUSTER_FLEET,
+  STORM_SERVICE,
+  VLLM_RUNTIME,
   DYNAMO_GRAPH,
   LLM_INFERENCE_SERVICE,
 ];
@@ -155,7 +167,8 @@ export function topLevel(workloads: readonly Workload[]): Workload[] {
 export function workloadOf(pod: KubeObject, workloads: readonly Workload[]): Workload | undefined {
   const { labels = {} } = pod.metadata;
   const owner = controllerOf(pod)?.name.replace(`-${labels["pod-template-hash"]}`, "");
-  const rank = (labels[WORKER_INDEX_LABEL] ?? "0") === "0" ? "leader" : "worker";
+  const follows = Object.entries(LEADER_LABELS).some(([key, value]) => (labels[key] ?? value) !== value);
+  const rank = follows ? "worker" : "leader";
   return workloads.find((workload) =>
     workload.identity
       ? marks(workload, labels) && (workload.rank ?? rank) === rank

@@ -3,7 +3,7 @@ import type { Container, KubeObject, PodTemplate } from "../../cluster/kube/obje
 import type { Labels } from "../../core/labels.ts";
 import type { Path } from "../../core/schema/problem.ts";
 import { UNKNOWN_TEXT } from "./environment.ts";
-import type { Workload, WorkloadKind } from "./workload.ts";
+import { containersAt, type Workload, type WorkloadKind } from "./workload.ts";
 
 type PodSpec = NonNullable<PodTemplate["spec"]>;
 
@@ -83,6 +83,7 @@ function predict(service: InferenceService, stage: Stage, role: string, at: Path
       identity,
       mayHave: (key) => key === "pod-template-hash",
       isPredicted: true,
+      overrides: containersAt(stage[field], [...at, field]),
     };
   });
 }

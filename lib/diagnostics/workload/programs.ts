@@ -49,6 +49,9 @@ const ENTRYPOINTS: [RegExp, Program][] = [
   [/vllm-openai(-\w+)?$|vllm-cpu-release-repo$/, "vllm"],
 ];
 
+/** These tell llm-d's routing sidecar where a mirror has renamed its image. */
+const SIDECAR_FLAG = /^--(secure-proxy|decoder-use-tls|(kv-)?connector=nixlv2)(=|$)/;
+
 const HINTS: [RegExp, Program | undefined][] = [
   [/router|exporter|proxy|frontend|operator/, undefined],
   [/dynamo.*sglang/, "dynamo.sglang"],
@@ -58,10 +61,24 @@ const HINTS: [RegExp, Program | undefined][] = [
   [/vllm|llm-d-(cuda|rocm|xpu|hpu|cpu|aws)$/, "vllm"],
 ];
 
+/** An engine's image is also used for cache servers, downloads, benchmarks and pods that only wait. */
+const OTHER_WORK =
+  /^(sleep|tail|lmcache(_server|_controller)?|hf|huggingface-cli|vllm (bench|run-batch))( |$)/;
+const HOUSEKEEPING = /^(set|cd|mkdir|true|ulimit)( |$)/;
+
 export function launchesOf(container: Container, configMaps: ConfigMaps): Launch[] {
   const commands = commandsOf(container, configMaps, (argv) => startOf(argv) >= 0);
   const launches = commands.map((command) => byCommand(command, container));
-  return launches.length > 0 ? launches : byImage(entryOf(container, configMaps), container);
+  if (launches.length > 0) return launches;
+  const guesses = byImage(entryOf(container, configMaps), container);
+  return guesses.some(({ isGuess }) => isGuess) && doesOtherWork(container, configMaps) ? [] : guesses;
+}
+
+function doesOtherWork(container: Container, configMaps: ConfigMaps): boolean {
+  const lines = commandsOf(container, configMaps, () => true)
+    .map(({ argv }) => pairAt(argv, 0))
+    .filter((line) => !HOUSEKEEPING.test(line));
+  return lines.length > 0 && lines.every((line) => OTHER_WORK.test(line));
 }
 
 function pairAt(argv: readonly string[], at: number): string {
@@ -94,7 +111,7 @@ function byImage({ argv, env }: Command, container: Container): Launch[] {
   const repository = String(container.image).replace(/(:[^/@]*)?(@.*)?$/, "");
   const matching = <T>(table: [RegExp, T][]): T | undefined =>
     table.find(([pattern]) => pattern.test(repository))?.[1];
-  const entrypoint = matching(ENTRYPOINTS);
+  const entrypoint = argv.some((word) => SIDECAR_FLAG.test(word)) ? "routing-sidecar" : matching(ENTRYPOINTS);
   const program = entrypoint ?? matching(HINTS);
   if (!program) return [];
 

@@ -1,7 +1,31 @@
 // One model of a workload, whatever its kind: the sets of like pods that applying it leads to.
-import { displayName, type Kind, type KubeObject, type PodTemplate } from "../../cluster/kube/objects.ts";
+import {
+  type Container,
+  displayName,
+  type Kind,
+  type KubeObject,
+  type PodTemplate,
+} from "../../cluster/kube/objects.ts";
 import type { Labels } from "../../core/labels.ts";
 import type { Path } from "../../core/schema/problem.ts";
+
+export const WORKER_INDEX_LABEL = "leaderworkerset.sigs.k8s.io/worker-index";
+export const POD_GROUP_INDEX_LABEL = "stormservice.orchestration.aibrix.ai/pod-group-index";
+export const RAY_NODE_LABEL = "ray.io/node-type";
+export const POD_INDEX_LABEL = "apps.kubernetes.io/pod-index";
+
+/** How each operator labels the pod that leads a group. The group's other pods have other values. */
+export const LEADER_LABELS: Readonly<Labels> = {
+  [WORKER_INDEX_LABEL]: "0",
+  [POD_GROUP_INDEX_LABEL]: "0",
+  [RAY_NODE_LABEL]: "head",
+};
+
+/** A container as its object has it. */
+export interface DeclaredContainer {
+  path: Path;
+  container: Partial<Container>;
+}
 
 /** A set of like pods. A LeaderWorkerSet has two, and a DynamoGraphDeployment one for each component. */
 export interface Workload {
@@ -21,12 +45,29 @@ export interface Workload {
   rank?: "leader" | "worker";
   /** An operator builds the pod spec, so the template is a prediction and its fields have no path. */
   isPredicted?: boolean;
+  /** For a predicted template: the parts of its containers that the object does give, by name. */
+  overrides?: Readonly<Record<string, DeclaredContainer>>;
 }
 
 export interface WorkloadKind extends Kind {
   /** What kubectl takes besides the kind's name. */
   shortName?: string;
   workloadsOf(object: KubeObject): Workload[];
+}
+
+/** The containers of the pod spec that is at `path`, by name. */
+export function containersAt(
+  spec: Partial<PodTemplate["spec"]>,
+  path: Path,
+): Record<string, DeclaredContainer> {
+  return Object.fromEntries(
+    (["containers", "initContainers"] as const).flatMap((list) =>
+      (spec?.[list] ?? []).map((container, index) => [
+        container.name,
+        { path: [...path, list, index], container },
+      ]),
+    ),
+  );
 }
 
 export function labelsOf({ template }: Workload): Labels {

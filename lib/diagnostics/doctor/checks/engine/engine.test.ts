@@ -93,7 +93,11 @@ cases(
     [
       "EPP404",
       "vLLM with its statistics off",
-      { given: FILES, broken: flags("--disable-log-stats"), says: "remove --disable-log-stats" },
+      {
+        given: FILES,
+        broken: flags("--disable-log-stats"),
+        says: /"value":"--disable-log-stats".*"op":"remove"/,
+      },
     ],
     [
       "EPP404",

@@ -1,10 +1,22 @@
 // Changes to a model server. Each one restarts its pods.
 
-import { type Container, controllerOf, type Deployment } from "../../../../cluster/kube/objects.ts";
+import { controllerOf, type Deployment, type KubeObject } from "../../../../cluster/kube/objects.ts";
 import type { Path } from "../../../../core/schema/problem.ts";
 import { isReady } from "../../../snapshot/servers.ts";
+import { containersAt, type DeclaredContainer } from "../../../workload/workload.ts";
 import type { Fault } from "../../check.ts";
-import { byHand, commentedOut, editByHand, on, patch, quote, type Shell, setField, sh } from "../../shell.ts";
+import {
+  byHand,
+  commentedOut,
+  editByHand,
+  on,
+  patch,
+  pointerTo,
+  quote,
+  type Shell,
+  setField,
+  sh,
+} from "../../shell.ts";
 import type { KnownServer, Server } from "./servers.ts";
 
 type Target = { container: string; takesArgs: boolean };
@@ -22,9 +34,30 @@ export function addFlags(server: KnownServer, flags: string[], target: Target = 
   const { path, container } = declared(server, target.container) ?? {};
   const advice = `add ${flags.map(quote).join(" ")} to the command of container ${target.container}`;
   if (!path || !target.takesArgs || !isEditable(server)) return edit(server, advice);
-  if (!container?.args) return restarting(server, setField(server.object, [...path, "args"], flags));
-  const additions = flags.map((value) => ({ op: "add", path: `/${path.join("/")}/args/-`, value }));
-  return restarting(server, patch(server.object, additions, "json"));
+  if (container?.args) {
+    const additions = flags.map((value) => ({ op: "add", path: pointerTo([...path, "args", "-"]), value }));
+    return restarting(server, patch(patched(server), additions, "json"));
+  }
+  // New arguments would replace those that an operator gives by default.
+  if (server.workload?.isPredicted) return edit(server, advice);
+  return restarting(server, setField(server.object, [...path, "args"], flags));
+}
+
+/** For a flag that takes no value, and has no opposite. */
+export function removeFlag(server: KnownServer, flag: string): Shell[] {
+  const { path = [], container } = declared(server, server.settings.container) ?? {};
+  const [only, ...more] = (["command", "args"] as const).flatMap((list) =>
+    (container?.[list] ?? []).flatMap((word, index) =>
+      word === flag ? pointerTo([...path, list, index]) : [],
+    ),
+  );
+  if (!only || more.length > 0 || !isEditable(server)) return edit(server, `remove ${flag}`);
+  // The test keeps a second run from removing the next argument.
+  const operations = [
+    { op: "test", path: only, value: flag },
+    { op: "remove", path: only },
+  ];
+  return restarting(server, patch(patched(server), operations, "json"));
 }
 
 /** `value` is text, or the pod's field that holds it. */
@@ -51,7 +84,7 @@ export function setVariable(
   const step = env ? [index < 0 ? "-" : index] : [];
   return restarting(
     server,
-    setField(server.object, [...place.path, "env", ...step], env ? variable : [variable]),
+    setField(patched(server), [...place.path, "env", ...step], env ? variable : [variable]),
   );
 }
 
@@ -88,17 +121,17 @@ function isEditable({ object }: Server): boolean {
   return object.kind !== "Pod" && !controllerOf(object);
 }
 
-/** Undefined where an operator builds the container, so that the object has no such field. */
-function declared(
-  { path, template, workload }: Server,
-  name: string,
-): { path: Path; container: Container } | undefined {
-  for (const list of workload?.isPredicted ? [] : (["containers", "initContainers"] as const)) {
-    const index = template[list]?.findIndex((each) => each.name === name) ?? -1;
-    const container = template[list]?.[index];
-    if (container) return { path: [...path, "spec", list, index], container };
-  }
-  return undefined;
+/** Undefined where an operator builds the whole container, so that the object has no such field. */
+function declared({ path, template, workload }: Server, name: string): DeclaredContainer | undefined {
+  const containers = workload?.isPredicted ? workload.overrides : containersAt(template, [...path, "spec"]);
+  return containers?.[name];
+}
+
+/** An operator's fields move between versions, so kubectl is given KIND.VERSION.GROUP. */
+function patched({ object, workload }: Server): KubeObject {
+  return workload?.isPredicted
+    ? { ...object, kind: `${object.kind}.${object.apiVersion.split("/")[1]}` }
+    : object;
 }
 
 /** Sets a field of a container. `advice` says the same, for where no patch can. */
@@ -111,7 +144,7 @@ export function setInContainer(
 ): Shell[] {
   const place = isEditable(server) && declared(server, name);
   return place
-    ? restarting(server, setField(server.object, [...place.path, field], value))
+    ? restarting(server, setField(patched(server), [...place.path, field], value))
     : edit(server, `in container ${name}, ${advice}`);
 }
 
@@ -121,4 +154,13 @@ export function setInTemplate(server: Server, field: Path, value: unknown, advic
   return canPatch
     ? restarting(server, setField(server.object, [...server.path, ...field], value))
     : edit(server, advice);
+}
+
+/** A workload's own selector cannot be changed, and so nor can a label that it names. */
+export function setLabel(server: Server, key: string, value: string): Shell[] {
+  const advice = `give its pods the label ${key}=${value}`;
+  const { matchLabels = {} } = (server.object as Partial<Deployment>).spec?.selector ?? {};
+  return key in matchLabels && key in server.labels
+    ? [byHand(`Create ${server.name} anew, with ${key}=${value} in its selector and its pods' labels.`)]
+    : setInTemplate(server, ["metadata", "labels", key], value, advice);
 }

@@ -2,7 +2,7 @@ import { ENGINES } from "../../../../picker/engines/engines.ts";
 import { scrapePort } from "../../../snapshot/servers.ts";
 import { PASS, type ServingCheck } from "../../check.ts";
 import type { Shell } from "../../shell.ts";
-import { addFlags, edit, inContainer, setVariable } from "./fixes.ts";
+import { addFlags, inContainer, removeFlag, setVariable } from "./fixes.ts";
 import { eachKnownServer, isScraped, type KnownServer, unsure } from "./servers.ts";
 
 export const metricsSwitch: ServingCheck = {
@@ -35,5 +35,5 @@ function turnOn(server: KnownServer, port: number): Shell[] {
     return setVariable(server, "DYN_SYSTEM_PORT", String(port));
   return program.endsWith("sglang")
     ? addFlags(server, ["--enable-metrics"])
-    : edit(server, "remove --disable-log-stats");
+    : removeFlag(server, "--disable-log-stats");
 }

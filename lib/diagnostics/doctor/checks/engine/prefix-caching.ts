@@ -1,5 +1,5 @@
 import { type Check, PASS, SKIP } from "../../check.ts";
-import { addFlags, edit, inContainer } from "./fixes.ts";
+import { addFlags, inContainer, removeFlag } from "./fixes.ts";
 import { parametersOf } from "./plugins.ts";
 import { eachKnownServer, unsure } from "./servers.ts";
 
@@ -22,7 +22,7 @@ export const prefixCaching: Check = {
         evidence: [`${server.name} has ${caching.from}`],
         fix: program.endsWith("vllm")
           ? addFlags(server, ["--enable-prefix-caching"])
-          : edit(server, `remove ${caching.from}`),
+          : removeFlag(server, caching.from),
       };
     });
   },

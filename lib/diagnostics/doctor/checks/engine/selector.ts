@@ -1,6 +1,6 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { ServingSnapshot } from "../../../snapshot/snapshot.ts";
-import { POD_INDEX_LABEL, WORKER_INDEX_LABEL } from "../../../workload/kinds.ts";
+import { LEADER_LABELS, POD_INDEX_LABEL } from "../../../workload/workload.ts";
 import { editByHand, patch, type Shell } from "../../shell.ts";
 import type { Server } from "./servers.ts";
 
@@ -13,7 +13,7 @@ export function narrowSelector({ pool }: ServingSnapshot, kept: readonly Server[
   if (!object) return [];
   const label = Object.entries(kept[0]?.labels ?? {}).find(
     ([key, value]) =>
-      (key === WORKER_INDEX_LABEL || !CHANGES.test(key)) &&
+      (key in LEADER_LABELS || !CHANGES.test(key)) &&
       dropped.labels[key] !== value &&
       kept.every(({ labels }) => labels[key] === value),
   );

@@ -1,7 +1,7 @@
 // Pods that a pool selects, and that cannot answer a request.
 import { objectOf } from "../../../snapshot/inventory.ts";
-import { POD_INDEX_LABEL, WORKER_INDEX_LABEL } from "../../../workload/kinds.ts";
 import { runningContainers } from "../../../workload/model-server.ts";
+import { POD_INDEX_LABEL, WORKER_INDEX_LABEL } from "../../../workload/workload.ts";
 import { PASS, type ServingCheck, SKIP, specPath } from "../../check.ts";
 import { narrowSelector } from "../engine/selector.ts";
 import { combine, hasFigures, membersOf, serversOf, unrecognised } from "../engine/servers.ts";

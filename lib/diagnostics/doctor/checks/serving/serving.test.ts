@@ -8,7 +8,9 @@ import {
   dynamoGraph,
   inferenceService,
   leaderWorkerSet,
+  rayCluster,
   sglang,
+  stormService,
   vllm,
 } from "../../../../../test/harness/workloads.ts";
 import { SERVING_CHECKS } from "./checks.ts";
@@ -120,6 +122,31 @@ cases(SERVING_CHECKS, [
       says: "(worker) runs with --headless",
     },
   ],
+  ...[
+    ["a StormService", stormService, "stormservice.orchestration.aibrix.ai/pod-group-index", "0"],
+    ["a RayCluster", rayCluster, "ray.io/node-type", "head"],
+  ].map(([name, make, key, value]) => [
+    "EPP223",
+    `the workers of ${name}`,
+    {
+      given: FILES,
+      healthy: all(instead(make), otherPicker, select({ app: "llama", [key]: value })),
+      broken: select({ app: "llama" }),
+      says: `"${key}":"${value}"`,
+    },
+  ]),
+  [
+    "EPP224",
+    "a cache server in the engine's image",
+    {
+      given: FILES,
+      broken(scene) {
+        const container = { name: "cache", image: vllm().image, command: ["/opt/bin/lmcache_server", "::"] };
+        scene.add(deployment("cache", container, "llm", { app: "llama" }));
+      },
+      says: "deployment.apps/cache",
+    },
+  ],
   [
     "EPP224",
     "a web front end",
@@ -154,6 +181,17 @@ cases(SERVING_CHECKS, [
     "EPP225",
     "no probe",
     { broken: ({ server }) => delete server.startupProbe, says: '"path":"/health","port":8000' },
+  ],
+  [
+    "EPP225",
+    "only the probe of a mesh's proxy",
+    {
+      healthy({ workload }) {
+        const readinessProbe = { httpGet: { path: "/healthz/ready", port: 15021 } };
+        workload.spec.template.spec.containers.push({ name: "mesh", image: "proxyv2", readinessProbe });
+      },
+      broken: ({ server }) => delete server.startupProbe,
+    },
   ],
   [
     "EPP225",
@@ -210,6 +248,15 @@ cases(SERVING_CHECKS, [
   ],
   [
     "EPP441",
+    "a sidecar whose image was renamed",
+    {
+      ...split(),
+      healthy: all(split().healthy, ({ parts }) => Object.assign(parts.sidecar, { image: "mirror/pd:1" })),
+      broken: give("sidecar", "--vllm-port=8001"),
+    },
+  ],
+  [
+    "EPP441",
     "the flag's newer name",
     { ...split(), broken: give("sidecar", "--model-server-port=1"), says: "--model-server-port=8200" },
   ],
@@ -247,6 +294,19 @@ cases(SERVING_CHECKS, [
       ...split(),
       broken: ({ parts }) => setEnv(parts.prefill, "VLLM_NIXL_SIDE_CHANNEL_HOST", "0.0.0.0"),
       says: "containers/0/env/0",
+    },
+  ],
+  [
+    "EPP442",
+    "0.0.0.0 is right only behind AIBrix's gateway",
+    {
+      given: FILES,
+      healthy: all(split("vllm", noPool).healthy, ({ parts }) => {
+        setEnv(parts.prefill, "VLLM_NIXL_SIDE_CHANNEL_HOST", "0.0.0.0");
+        parts.labels = parts.set.spec.roles[0].spec.leaderWorkerTemplate.workerTemplate.metadata.labels;
+        parts.labels["model.aibrix.ai/name"] = "llama";
+      }),
+      broken: ({ parts }) => delete parts.labels["model.aibrix.ai/name"],
     },
   ],
   [
@@ -297,6 +357,43 @@ cases(SERVING_CHECKS, [
   ],
   [
     "EPP443",
+    "tensor parallelism may differ, if one size divides the other",
+    {
+      ...split(),
+      healthy: all(split().healthy, give("prefill", "-tp=2"), give("decode", "--tensor-parallel-size=8")),
+      broken: give("prefill", "-tp=6"),
+      says: "divides 6",
+    },
+  ],
+  [
+    "EPP443",
+    "a draft head on one side, where n-grams would be fine",
+    {
+      ...split(),
+      healthy: all(split().healthy, give("decode", '--speculative-config={"method":"ngram"}')),
+      broken: give("decode", '--speculative-config={"method":"eagle3"}'),
+      severity: "warning",
+    },
+  ],
+  [
+    "EPP443",
+    "Mooncake's bootstrap port",
+    {
+      ...split(),
+      healthy: all(
+        split().healthy,
+        ...["prefill", "decode"].map((part) =>
+          give(part, '--kv-transfer-config={"kv_connector":"MooncakeConnector","kv_role":"kv_both"}'),
+        ),
+        give("sidecar", "--connector=mooncake"),
+      ),
+      broken: ({ parts }) => setEnv(parts.prefill, "VLLM_MOONCAKE_BOOTSTRAP_PORT", "9000"),
+      says: '"name":"MOONCAKE_BOOTSTRAP_PORT","value":"9000"',
+      severity: "warning",
+    },
+  ],
+  [
+    "EPP443",
     "releases",
     {
       ...split(),
@@ -326,7 +423,11 @@ cases(SERVING_CHECKS, [
     {
       ...graph(version),
       broken: ({ parts }) => setEnv(parts.frontend, "DYN_EVENT_PLANE", "zmq"),
-      says: ["(Frontend) has zmq", "DYN_EVENT_PLANE=nats"],
+      says: [
+        "(Frontend) has zmq",
+        `patch dynamographdeployment.${version}.nvidia.com/llama`,
+        '"value":"nats"',
+      ],
     },
   ]),
   [

@@ -93,7 +93,7 @@ export const sidecarFitsEngine: ServingCheck = {
           ),
         };
       }
-      const names = [`the engine of ${server.name}`, "its sidecar"] as const;
+      const names = [`the engine of ${server.name}`, `the sidecar of ${server.name}`] as const;
       return combine(
         SIDECAR_AGREEMENTS.map((row) =>
           judgeAgreement(

@@ -25,23 +25,33 @@ function healthProbe({ settings: { metricsPort, tls } }: KnownServer): { httpGet
   };
 }
 
+/** The probe of a mesh's proxy or a log shipper says nothing of the engine. AIBrix's runtime asks the engine. */
+function probesEngine(
+  { name, image = "", readinessProbe, startupProbe }: Container,
+  { settings: { container, front, metricsPort } }: KnownServer,
+): boolean {
+  return [readinessProbe, startupProbe].some((probe) => {
+    if (!probe) return false;
+    if (name === container || /aibrix\/runtime/.test(image)) return true;
+    const { path = "/health", port } = probe.httpGet ?? {};
+    return (
+      (port !== undefined && port === metricsPort.value) || (name === front?.container && path !== "/health")
+    );
+  });
+}
+
 export const waitsForModel: ServingCheck = {
   code: "EPP225",
   severity: "warning",
   claim: "A model server is Ready only once its model has loaded",
   explanation:
-    "Without a readinessProbe or a startupProbe a pod is Ready as soon as its process starts, minutes before its model has loaded. It gets requests in that time, and a rollout stops the old pods too early. A routing sidecar answers /health by itself, so a probe of that path does not count.",
+    "Without a readinessProbe or a startupProbe a pod is Ready as soon as its process starts, minutes before its model has loaded. It gets requests in that time, and a rollout stops the old pods too early. A routing sidecar answers /health by itself, so a probe of that path does not count, and nor does the probe of an unrelated container.",
   run: (snapshot) =>
     eachKnownServer(snapshot, (server) => {
-      const { program, engine, container, front, metricsPort } = server.settings;
+      const { program, engine, container, metricsPort } = server.settings;
       // Dynamo's own frontend finds its workers by discovery, whether or not they are Ready.
       if (program === "simulator" || (engine === "dynamo" && !snapshot.poolName)) return SKIP;
-      const probes = runningContainers(server.pod).flatMap(({ name, readinessProbe, startupProbe }) =>
-        [readinessProbe, startupProbe].filter(
-          (probe) => probe && (name !== front?.container || (probe.httpGet?.path ?? "/health") !== "/health"),
-        ),
-      );
-      if (probes.length > 0) return PASS;
+      if (runningContainers(server.pod).some((each) => probesEngine(each, server))) return PASS;
       const advice = "add a readinessProbe that gets /health from the engine";
       return {
         ...inContainer(server),
