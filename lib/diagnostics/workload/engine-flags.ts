@@ -36,8 +36,8 @@ export interface EngineSettings {
 const OFF: CacheEvents = { state: "off" };
 const EVENTS_FLAG = "kv-events-config";
 
-export function readEngine(program: Program, line: CommandLine): EngineSettings {
-  if (program === "sglang") return sglang(line);
+export function readEngine(program: Program, line: CommandLine, image = ""): EngineSettings {
+  if (program === "sglang") return sglang(line, /sglang[^:]*:v?0\./.test(image));
   if (program === "simulator") return simulator(line);
   return program === "vllm" ? vllm(line) : dynamo(program, line);
 }
@@ -71,7 +71,7 @@ const KV_ROLES = new Map<unknown, EngineRole>([
   ["kv_consumer", "decode"],
 ]);
 
-function sglang(line: CommandLine): EngineSettings {
+function sglang(line: CommandLine, isBeforeRelease1 = false): EngineSettings {
   const port = asInteger(line.text("port") ?? line.otherwise("30000", "SGLang's default"));
   const [first] = line.positional;
   const model = line.text("model-path", "model") ?? (first ? known(first, "the model argument") : undefined);
@@ -85,7 +85,14 @@ function sglang(line: CommandLine): EngineSettings {
     blockSize: asInteger(line.text("page-size") ?? line.otherwise("1", "SGLang's default")),
     ...names(line, model, line.text("tokenizer-path")),
     prefixCaching: uncached ? mapSetting(uncached, (on) => !on) : line.otherwise(true, "SGLang's default"),
-    events: zmqEvents(line, (config) => config.publisher === "zmq"),
+    events: zmqEvents(
+      line,
+      (config) => config.publisher === "zmq",
+      (host, { bind }) => {
+        if (typeof bind === "boolean") return bind && !/^(127\.|localhost$)/.test(host);
+        return isWildcard(host) || (host === "0.0.0.0" && !isBeforeRelease1);
+      },
+    ),
     role: disaggregationMode(line),
   };
 }
@@ -101,6 +108,11 @@ function simulator(line: CommandLine): EngineSettings {
   };
 }
 
+const MODE_VARIABLES: Partial<Record<Program, string[]>> = {
+  "dynamo.vllm": ["DYN_VLLM_DISAGGREGATION_MODE"],
+  "dynamo.trtllm": ["DYN_TRTLLM_DISAGGREGATION_MODE"],
+};
+
 /** A worker serves no HTTP but its system port. It passes most flags on to the engine inside it. */
 function dynamo(program: Program, line: CommandLine): EngineSettings {
   const inner = program === "dynamo.sglang" ? sglang(line) : vllm(line);
@@ -112,18 +124,21 @@ function dynamo(program: Program, line: CommandLine): EngineSettings {
     port: { from: "a Dynamo worker takes requests only through a frontend" },
     metrics: mapSetting(systemPort, (port) => port >= 0),
     metricsPort: (systemPort.value ?? 0) > 0 ? systemPort : { from: systemPort.from },
-    role: flagged ? { value: flagged, from: `--is-${flagged}-worker` } : disaggregationMode(line),
+    role: flagged
+      ? { value: flagged, from: `--is-${flagged}-worker` }
+      : disaggregationMode(line, ...(MODE_VARIABLES[program] ?? [])),
   };
   if (program === "dynamo.sglang" && settings.metrics.value) settings.metrics = inner.metrics;
   if (program === "dynamo.vllm" || program === "dynamo.sglang") return settings;
 
   const isMocker = program === "dynamo.mocker";
+  const own = (name: string): string[] => (program === "dynamo.trtllm" ? [`DYN_TRTLLM_${name}`] : []);
   const blockSize =
-    line.text("block-size", "kv-block-size") ??
+    line.text("block-size", "kv-block-size", ...own("KV_BLOCK_SIZE")) ??
     (isMocker ? line.otherwise("64", "the mocker's default") : { from: "no flag sets it" });
   return {
     ...settings,
-    ...names(line, line.text("model-path", "model"), undefined),
+    ...names(line, line.text("model-path", "model", ...own("MODEL")), undefined),
     blockSize: asInteger(blockSize),
     events: { from: `${program} publishes without --${EVENTS_FLAG}` },
   };
@@ -145,25 +160,33 @@ function names(
   return { model, tokenizer: tokenizer ?? model, servedNames: line.list("served-model-name") ?? unaliased };
 }
 
-function disaggregationMode(line: CommandLine): EngineSetting<EngineRole> {
+function disaggregationMode(line: CommandLine, ...variables: string[]): EngineSetting<EngineRole> {
   const mode =
-    line.text("disaggregation-mode", "DYN_DISAGGREGATION_MODE") ??
-    line.otherwise("", "no --disaggregation-mode");
+    line.text("disaggregation-mode", ...variables) ?? line.otherwise("", "no --disaggregation-mode");
   return mapSetting(mode, (value) => (value === "prefill" || value === "decode" ? value : "none"));
 }
 
-function zmqEvents(line: CommandLine, isOn: (config: JsonObject) => boolean): EngineSetting<CacheEvents> {
+function isWildcard(host: string): boolean {
+  return host === "*";
+}
+
+/** A publisher dials any address that it does not bind. vLLM binds only a wildcard, which 0.0.0.0 is not. */
+function zmqEvents(
+  line: CommandLine,
+  isOn: (config: JsonObject) => boolean,
+  listensOn: (host: string, config: JsonObject) => boolean = isWildcard,
+): EngineSetting<CacheEvents> {
   const { value: config, from } = line.object(EVENTS_FLAG) ?? { from: "" };
   if (!from) return line.otherwise(OFF, `no --${EVENTS_FLAG}`);
   if (!config) return { from };
   if (!isOn(config)) return { value: OFF, from: `${from}, which leaves publishing off` };
 
-  // The publisher binds only a wildcard. Given any other address, even 0.0.0.0, it dials.
   const endpoint = String(config.endpoint ?? "tcp://*:5557");
-  const port = /^tcp:\/\/(?:\*|\[?::\]?):(\d+)$/.exec(endpoint)?.[1];
+  const [, host = "", port] = /^tcp:\/\/(.+):(\d+)$/.exec(endpoint) ?? [];
   const { enable_kv_cache_events: _on, publisher: _publisher, endpoint: _endpoint, ...others } = config;
   const rest = Object.keys(others).length > 0 ? others : undefined;
-  if (port) return { value: { state: "listening", port: Number(port), rest }, from };
+  if (port && listensOn(host, config))
+    return { value: { state: "listening", port: Number(port), rest }, from };
   if (endpoint.includes(UNKNOWN_TEXT) && !/^tcp:\/\/[a-z]/.test(endpoint))
     return atRunTime(`${from}'s endpoint`);
   return { value: { state: "elsewhere", endpoint: endpoint.replaceAll(UNKNOWN_TEXT, "…") }, from };

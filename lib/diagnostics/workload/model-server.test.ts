@@ -4,6 +4,7 @@ import * as fc from "fast-check";
 import { forAll } from "../../../test/harness/property.ts";
 import { commandsOf } from "./commands.ts";
 import { readModelServer } from "./model-server.ts";
+import { localRanksOf } from "./ranks.ts";
 
 const variables = (env) =>
   Object.entries(env).map(([name, value]) =>
@@ -122,7 +123,45 @@ describe("the block size", () => {
   });
 });
 
+test.each([
+  ["vllm serve m", 1],
+  ["vllm serve m -dp 4", 4],
+  ["vllm serve m --data-parallel-size 16 --data-parallel-size-local 8", 8],
+  ["vllm serve m --data-parallel-size 16 --data-parallel-rank $(INDEX)", 1],
+  ["python3 -m sglang.launch_server --dp-size 16 --nnodes 2", 8],
+  ["python3 -m sglang.launch_server --attn-dp-size 4", 4],
+])("%s starts %d ranks in its pod", (command, ranks) => {
+  const { program, line } = script(command);
+  expect(localRanksOf(program, line).value).toBe(ranks);
+});
+
+test.each([
+  ["vllm", { DYN_VLLM_DISAGGREGATION_MODE: "prefill" }, { role: { value: "prefill" } }],
+  ["vllm", { DYN_TRTLLM_DISAGGREGATION_MODE: "prefill" }, { role: { value: "none" } }],
+  ["trtllm", { DYN_TRTLLM_DISAGGREGATION_MODE: "decode" }, { role: { value: "decode" } }],
+  ["trtllm", { DYN_TRTLLM_KV_BLOCK_SIZE: "64" }, { blockSize: { value: 64 } }],
+])("dynamo.%s reads %j", (engine, env, settings) => {
+  expect(script(`python3 -m dynamo.${engine}`, env)).toMatchObject(settings);
+});
+
 describe("cache events", () => {
+  test.each([
+    ["v1.0.1", '"endpoint":"tcp://0.0.0.0:5557"', "listening"],
+    ["v0.4.9", '"endpoint":"tcp://0.0.0.0:5557"', "elsewhere"],
+    ["latest", '"endpoint":"tcp://10.0.0.7:5557","bind":true', "listening"],
+    ["latest", '"endpoint":"tcp://127.0.0.1:5557","bind":true', "elsewhere"],
+    ["latest", '"bind":false', "elsewhere"],
+  ])("SGLang %s with %s is %s", (tag, config, state) => {
+    const command = [
+      "python3",
+      "-m",
+      "sglang.launch_server",
+      `--kv-events-config={"publisher":"zmq",${config}}`,
+    ];
+    const containers = [{ name: "engine", image: `lmsysorg/sglang:${tag}`, command }];
+    expect(readModelServer({ containers }).events.value.state).toBe(state);
+  });
+
   const ON = '"enable_kv_cache_events":true';
   test.each([
     ["", { state: "off" }],

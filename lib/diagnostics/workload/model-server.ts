@@ -52,8 +52,8 @@ export function readModelServer(
   const { program, line, container, from, isGuess, takesArgs } = main;
   const alike = engines.filter((other) => other.program === program && other.isGuess === isGuess);
   const settings = alike
-    .map((other) => readEngine(program, other.line))
-    .reduce(agreed, readEngine(program, line));
+    .map((other) => readEngine(program, other.line, other.container.image))
+    .reduce(agreed, readEngine(program, line, container.image));
   const inFront = front && readFront(front);
   return {
     ...settings,

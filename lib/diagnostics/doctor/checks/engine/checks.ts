@@ -5,6 +5,7 @@ import { bothRoles } from "./both-roles.ts";
 import { discovery } from "./discovery.ts";
 import { engineName } from "./engine-name.ts";
 import { eventPlane } from "./event-plane.ts";
+import { eventPortsApart } from "./event-ports-apart.ts";
 import { eventsPort } from "./events-port.ts";
 import { eventsPublished } from "./events-published.ts";
 import { frontendSelected } from "./frontend-selected.ts";
@@ -22,7 +23,12 @@ import { series } from "./series.ts";
 import { targetPort } from "./target-port.ts";
 
 /** These hold for model servers with or without a pool. */
-export const SERVER_ENGINE_CHECKS: readonly ServingCheck[] = [loopback, roleLabel, kvTransfer];
+export const SERVER_ENGINE_CHECKS: readonly ServingCheck[] = [
+  loopback,
+  roleLabel,
+  kvTransfer,
+  eventPortsApart,
+];
 
 /** These hold for any pool, whoever's picker it has. */
 export const POOL_ENGINE_CHECKS: readonly ServingCheck[] = [

@@ -152,6 +152,20 @@ cases(
     ],
     [
       "EPP406",
+      "a size that the picker adopted, where the metrics name a hybrid model's smallest group",
+      {
+        healthy: ({ report }) => {
+          for (const endpoint of report.endpoints) endpoint.blockSize = 4;
+        },
+        broken: ({ report }) => {
+          for (const { events } of report.endpoints) events.blockSize = 256;
+        },
+        severity: "warning",
+        says: ["the picker has adopted", '{"spec":{"blockSize":256}}'],
+      },
+    ],
+    [
+      "EPP406",
       "one workload of two differs",
       {
         given: FILES,
@@ -179,6 +193,11 @@ cases(
         broken: all(events({ endpoint: "tcp://0.0.0.0:5557" }), silenceEvents),
         says: "publishes to tcp://0.0.0.0:5557",
       },
+    ],
+    [
+      "EPP407",
+      "the IPv6 wildcard",
+      { broken: all(events({ endpoint: "tcp://[::]:5557" }), silenceEvents), says: "cannot bind an IPv6" },
     ],
     [
       "EPP408",

@@ -9,7 +9,7 @@ export const eventsPublished: Check = {
   severity: "warning",
   claim: "The model servers publish cache events",
   explanation:
-    'With cache events the picker knows which blocks each pod holds; without them it estimates from its own picks. They are off by default, which is only noted. It is a warning when --kv-events-config is given and has no effect: vLLM needs "enable_kv_cache_events": true, SGLang needs "publisher": "zmq", and an endpoint without "*", even 0.0.0.0, makes the engine dial out instead of listening.',
+    'With cache events the picker knows which blocks each pod holds; without them it estimates from its own picks. They are off by default, which is only noted. It is a warning when --kv-events-config is given and has no effect: vLLM needs "enable_kv_cache_events": true, SGLang needs "publisher": "zmq", and an endpoint without "*" makes the engine dial out instead of listening. So does 0.0.0.0, except in SGLang 1.0.1 and later, which also obey the key "bind".',
   run(snapshot) {
     const wire = parametersOf(eventPlugin(snapshot), snapshot);
     if (!wire) return SKIP;
@@ -30,6 +30,13 @@ export const eventsPublished: Check = {
           message:
             "The model server publishes no cache events, so the picker can only estimate what each pod holds",
           evidence: [`${server.name} has ${events.from}`],
+        };
+      }
+      if (/^tcp:\/\/\[?::\]?:/.test(events.value.endpoint)) {
+        return {
+          ...fault,
+          message: "The engine cannot bind an IPv6 address for its cache events, so it crashes as it starts",
+          evidence: [`${server.name} publishes on ${events.value.endpoint} (${events.from})`],
         };
       }
       // A Dynamo worker reads the engine's socket from inside the pod, and a picker can be set to listen.

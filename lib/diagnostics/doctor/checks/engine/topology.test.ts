@@ -3,6 +3,7 @@ import { dropFlag, silenceEvents } from "../../../../../test/harness/scene-engin
 import {
   addWorkload,
   all,
+  events,
   flags,
   SPLIT,
   TRANSFER,
@@ -17,6 +18,15 @@ const F5 = { vendor: "f5" };
 cases(
   ENGINE_CHECKS.filter(({ code }) => code >= "EPP420"),
   [
+    [
+      "EPP465",
+      "the engines' own example, with a second rank",
+      {
+        healthy: events({ endpoint: "tcp://*:20080", replay_endpoint: "tcp://*:20081" }),
+        broken: flags("--data-parallel-size=8", "--data-parallel-size-local=2"),
+        says: ["each takes 2 in a row", /replay_endpoint\W+tcp\W+20180/],
+      },
+    ],
     [
       "EPP420",
       "the selector catches the frontend",

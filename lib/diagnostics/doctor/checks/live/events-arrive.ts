@@ -79,7 +79,23 @@ function fromReport({ events, endpoints }: PickerReport, snapshot: PickerSnapsho
   if (unheard.length === 0) return PASS;
   const others = endpoints.some((endpoint) => endpoint.events.state === "receiving");
   const message = `No cache events come from ${unheard.length} of ${endpoints.length} pods, so the picker can only estimate what they hold`;
-  return { ...fault(snapshot, others), message, evidence: firstFew(unheard) };
+  const isIPv6 =
+    events.transport === "zmq" && !others && endpoints.every(({ address }) => address.startsWith("["));
+  return {
+    ...fault(snapshot, others),
+    ...(isIPv6 && needsRelay(snapshot)),
+    message,
+    evidence: firstFew(unheard),
+  };
+}
+
+function needsRelay(snapshot: PickerSnapshot): Pick<Fault, "cause" | "fix"> {
+  const [port] = dialledPorts(snapshot);
+  const relay = `socat TCP6-LISTEN:${port},ipv6only=1,fork,reuseaddr TCP4:127.0.0.1:${port}`;
+  return {
+    cause: "The pods have IPv6 addresses, and vLLM and SGLang publish on IPv4 only",
+    fix: [byHand(`publish on tcp://*:${port}, and add a container to the engine's pods that runs: ${relay}`)],
+  };
 }
 
 function silenceOf({

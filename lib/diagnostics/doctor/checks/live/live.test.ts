@@ -45,6 +45,18 @@ cases(LIVE_CHECKS, [
     "F5's picker, seen from outside",
     { given: F5, broken: failScrapes, severity: "error", says: "refused the connection" },
   ],
+  [
+    "EPP802",
+    "pods with IPv6 addresses",
+    {
+      broken(scene) {
+        silenceEvents(scene);
+        for (const [index, endpoint] of scene.report.endpoints.entries())
+          endpoint.address = `[fd00::${index}]:8000`;
+      },
+      says: ["publish on IPv4 only", "socat TCP6-LISTEN:20080"],
+    },
+  ],
   ["EPP802", "the port is closed", { broken: silenceEvents, says: "nothing listens on port 20080" }],
   [
     "EPP802",
