@@ -9,11 +9,8 @@ const NEEDED_NAME = new RegExp(
     "^(model|model-path|served-model-name|tokenizer|tokenizer-path|nnodes|zmq-endpoint|ssl-certfile|tp|dp|pp|dpl|dpn)$",
     "^(nats-server|hf-endpoint|hf-hub-offline|secure-proxy|decoder-use-tls|(fastapi-)?root-path|pythonhashseed)$",
     "^(controllers|cert-path|gatewayclass|gateway-ctlr-name|gateway-api-inference-extension|endpoint-picker-.*)$",
-<<<<<<< Updated upstream
     "^(pool-name|speculative-config)$",
-=======
-    "^(pool-name|data-parallel-size-local|dyn-trtllm-model)$",
->>>>>>> Stashed changes
+    "^(data-parallel-size-local|dyn-trtllm-model)$",
   ].join("|"),
 );
 
