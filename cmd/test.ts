@@ -89,7 +89,8 @@ async function runTrial(
     proxy: url && !isLoopback(new URL(url).hostname) ? undefined : false,
     timeoutMs: flags.timeout,
   };
-  const model = flags.model ?? (snapshot && servedModel(snapshot)) ?? (await firstModel(target));
+  const model =
+    flags.model ?? entry.object.model ?? (snapshot && servedModel(snapshot)) ?? (await firstModel(target));
   const witnesses = cluster ? inCluster(cluster.client, cluster.snapshot) : atUrl(target);
   const attempts = await runAttempts(target, model, newPrompt(snapshot?.spec?.blockSize), witnesses);
   return { namespace, entry: found({ url: entry.object.shown, via: entry.object.via }), model, attempts };

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { CHECK_FAILED } from "../../lib/diagnostics/doctor/judge.ts";
+import { paste } from "./paste.ts";
 import { Scene } from "./scene.ts";
 
 export const alarms = ({ findings }) => findings.filter(({ severity }) => severity !== "info");
@@ -15,10 +16,11 @@ const verdictsOf = ({ findings, notChecked, passed }) => ({
 /**
  * Tests each case twice, with every check running, and fails if one of `checks` has no case.
  *
- *   [code, name, { given?, healthy?, broken, says?, severity? }]
+ *   [code, name, { given?, healthy?, broken, says?, severity?, leaves? }]
  *
  * `given` is the Scene's options. After `healthy(scene)` the code must pass or not apply, and nothing may be
  * amiss. After `broken(scene)` too, it must be the only alarm, and its finding must match `says`.
+ * In files, a fix that is all commands must leave no alarm but the codes of `leaves`.
  * A bundle of the broken cluster must be judged alike; if not, see lib/diagnostics/snapshot/needed-words.ts.
  */
 export function cases(checks, list, judge = diagnose) {
@@ -27,7 +29,7 @@ export function cases(checks, list, judge = diagnose) {
     expect(checks.map(({ code }) => code).filter((code) => !covered.has(code))).toEqual([]);
   });
 
-  for (const [code, name, { given, healthy, broken, says = [], severity }] of list) {
+  for (const [code, name, { given, healthy, broken, says = [], severity, leaves = [] }] of list) {
     test(`${code} ${name}`, async () => {
       const scene = new Scene(structuredClone(given));
       await healthy?.(scene);
@@ -54,6 +56,12 @@ export function cases(checks, list, judge = diagnose) {
       expect(fix).not.toBeEmpty();
       if (judge === diagnose && scene.source === "cluster")
         expect(verdictsOf(scene.diagnoseBundle()), "from a bundle").toEqual(verdictsOf(diagnosis));
+      // What was observed of a cluster would not follow the fix, so only files are judged again.
+      if (scene.source === "files" && paste(scene, fix))
+        expect(
+          alarms(judge(scene)).map(({ code }) => code),
+          "after the fix",
+        ).toEqual(leaves);
     });
   }
 }

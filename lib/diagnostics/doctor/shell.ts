@@ -33,7 +33,7 @@ export function byHand(advice: string): Shell {
 
 /** A command that could stop traffic. Pasting the fix must not run it. */
 export function commentedOut(command: Shell): Shell {
-  return (connection) => byHand(command(connection))(connection);
+  return (connection) => byHand(command(connection).replace(/^# /, ""))(connection);
 }
 
 /** `kubectl`, aimed at the cluster that was examined. */

@@ -5,11 +5,11 @@ import type { KubeClient } from "../../cluster/kube/client.ts";
 import { keyOf, SERVICE, type Service } from "../../cluster/kube/objects.ts";
 import { messageOf } from "../../core/failure.ts";
 import type { Read } from "../../core/read.ts";
-import { poolRoutesOf } from "../doctor/checks/wiring/gateways.ts";
 import { destinationOf } from "../probe/service.ts";
-import { found, objectOf, unreadable } from "../snapshot/inventory.ts";
+import { found, unreadable } from "../snapshot/inventory.ts";
 import type { Gateway } from "../snapshot/kinds.ts";
 import type { ServingSnapshot } from "../snapshot/snapshot.ts";
+import { ingressesOf } from "./ingress.ts";
 
 export interface Entry {
   url: string;
@@ -19,74 +19,11 @@ export interface Entry {
   shown: string;
   headers: Record<string, string>;
   serverName?: string;
-}
-
-interface Door {
-  gateway: Gateway;
-  scheme: string;
-  port: number;
-  host: string | undefined;
-  prefix: string;
-  headers: Record<string, string>;
+  model?: string;
 }
 
 /** Longer reaches a more distant gateway, and delays the port-forward. */
 const CONNECT_TIMEOUT_MS = 2000;
-
-/** What a request must look like for a route to take it to the pool. Plain HTTP comes first, as it needs no trust. */
-function doorsOf(snapshot: ServingSnapshot): Door[] {
-  const doors = poolRoutesOf(snapshot).flatMap(({ route: { spec }, parents, backends }) => {
-    const matches = backends.flatMap(({ rule, weight }) =>
-      weight > 0 ? (spec?.rules?.[rule]?.matches ?? [{}]) : [],
-    );
-    const match = matches.find(
-      ({ path, method = "POST", queryParams, headers = [] }) =>
-        method === "POST" &&
-        !queryParams &&
-        [path, ...headers].every((each) => each?.type !== "RegularExpression") &&
-        (!path?.value?.includes("/v1/") ||
-          "/v1/chat/completions".startsWith(path.value.replace(/^.*(?=\/v1\/)/, ""))),
-    );
-    if (!match) return [];
-    const prefix = (match.path?.value ?? "").replace(/(\/v1(\/.*)?|\/)$/, "");
-    const headers = Object.fromEntries(
-      (match.headers ?? []).map(({ name, value }) => [name.toLowerCase(), value]),
-    );
-    return parents.flatMap(({ ref, gateway: read }) => {
-      const gateway = objectOf(read);
-      return (gateway?.spec?.listeners ?? []).flatMap(
-        ({ name, port = 80, protocol = "", hostname }): Door[] => {
-          if (
-            !gateway ||
-            !protocol.startsWith("HTTP") ||
-            (ref.sectionName ?? name) !== name ||
-            (ref.port ?? port) !== port
-          )
-            return [];
-          const hosts = spec?.hostnames?.length ? spec.hostnames : [hostname];
-          const fits = (host: string | undefined): boolean =>
-            !hostname || Boolean(host?.endsWith(hostname.replace("*", "")));
-          const host = hosts.some(fits)
-            ? hosts.find(fits)
-            : hosts.some((each) => each?.startsWith("*") && hostname?.endsWith(each.slice(1))) && hostname;
-          return host === false
-            ? []
-            : [
-                {
-                  gateway,
-                  scheme: protocol.toLowerCase(),
-                  port,
-                  host: host?.replace("*", "test"),
-                  prefix,
-                  headers,
-                },
-              ];
-        },
-      );
-    });
-  });
-  return doors.sort((a, b) => a.scheme.localeCompare(b.scheme));
-}
 
 /** A tunnel that it opens is added to `cleanup`. */
 export async function findEntry(
@@ -94,20 +31,21 @@ export async function findEntry(
   snapshot: ServingSnapshot,
   cleanup: DisposableStack,
 ): Promise<Read<Entry, never>> {
-  const [door] = doorsOf(snapshot);
-  if (!door)
+  const [ingress] = ingressesOf(snapshot);
+  if (!ingress)
     return unreadable(
       `no route leads from a Gateway's HTTP listener to InferencePool ${snapshot.poolName}, as far as can be read`,
     );
-  const { gateway, scheme, port, host, prefix } = door;
+  const { gateway, scheme, port, host, prefix, model } = ingress;
   const address = gateway.status?.addresses?.[0]?.value;
   const service = await serviceOf(client, gateway);
   const urlAt = (name: string, at: number): string =>
     `${scheme}://${isIPv6(name) ? `[${name}]` : name}:${at}${prefix}`;
   const entry = {
     shown: urlAt(host ?? address ?? gateway.metadata.name, port),
-    headers: { ...door.headers, ...(host && { host }) },
+    headers: { ...ingress.headers, ...(host && { host }) },
     serverName: host,
+    model,
   };
 
   async function direct(): Promise<Entry> {

@@ -8,7 +8,7 @@ import { DEFAULT_PICKER_IMAGE } from "../../../../core/version.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, on } from "../../shell.ts";
+import { byHand, kubectlEpp, on, sh } from "../../shell.ts";
 
 export function conditionOf({ status }: StoredF5EPP, type: ConditionType): F5EPPCondition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
@@ -73,8 +73,9 @@ export const poolExists: Check = {
           ]
         : [
             byHand(
-              `Create InferencePool ${name} in namespace ${namespace}. "kubectl epp create --from deployment/NAME" makes one from the model servers.`,
+              "Set WORKLOAD to the model servers, as deployment/NAME, and apply the InferencePool that this prints:",
             ),
+            sh`${kubectlEpp(namespace)} create --from "\${WORKLOAD:?}" --pool ${name} --dry-run -o yaml`,
           ],
     };
   },

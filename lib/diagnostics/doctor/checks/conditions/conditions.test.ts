@@ -89,7 +89,7 @@ cases(CONDITION_CHECKS, [
         scene.remove(scene.pool);
         fails(scene, "ResolvedRefs", "PoolNotFound");
       },
-      says: "Create InferencePool llama",
+      says: "--pool llama --dry-run",
     },
   ],
   [

@@ -48,8 +48,13 @@ export const imagePulled: Check = {
     const absent = pod.spec.imagePullSecrets?.find(({ name = "" }) => secret(name).state === "missing")?.name;
     const isOurs = vendor !== "f5" && stuck.name === pickerContainer(pod.spec)?.name;
     const advice = isOurs
-      ? "Build the image from deploy/Dockerfile, put it where the nodes can pull it, and give the controller its name with --picker-image."
-      : `Check the image's name, and that namespace ${namespace} has the registry's pull Secret.`;
+      ? [
+          byHand(
+            "Build it in kubectl-epp's source, and push or load it for the nodes. --picker-image names another.",
+          ),
+          sh`docker build -f deploy/Dockerfile -t ${stuck.image ?? ""} .`,
+        ]
+      : [byHand(`Check the image's name, and that namespace ${namespace} has the registry's pull Secret.`)];
     return {
       message: `The image ${stuck.image} cannot be pulled`,
       evidence: [
@@ -62,7 +67,7 @@ export const imagePulled: Check = {
             byHand("DOCKER_CONFIG_JSON names a file with the registry's credentials."),
             sh`${kubectl(namespace)} create secret generic ${absent} --type=kubernetes.io/dockerconfigjson --from-file=.dockerconfigjson="$DOCKER_CONFIG_JSON"`,
           ]
-        : [byHand(advice)],
+        : advice,
     };
   }),
 };

@@ -5,7 +5,7 @@ import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { isReady } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, PASS, unknown } from "../../check.ts";
-import { byHand, on } from "../../shell.ts";
+import { byHand, on, setField } from "../../shell.ts";
 import { type ConfigProblem, parseWrittenConfig, valueAt, whenCustomized } from "./source.ts";
 import { editedAt } from "./supplied.ts";
 
@@ -51,6 +51,8 @@ function reportsProblems(kinds: ConfigProblem["kind"][], message: (word: string)
           kind === "syntax" ||
           (kind === "dangling" && !isOverride) ||
           (kind !== "other" && text.includes("did you mean"));
+        const isName = isOverride && (path.at(-1) === "type" || path.at(-1) === "pluginRef");
+        const meant = isName && /did you mean "([^"]+)"/.exec(text)?.[1];
         return {
           object: custom.object,
           path,
@@ -62,10 +64,12 @@ function reportsProblems(kinds: ConfigProblem["kind"][], message: (word: string)
           evidence: [text],
           cause: isSure ? undefined : "this is by the rules of kubectl-epp's picker; F5's may accept it",
           inferred: !isSure,
-          fix: [
-            byHand(`Correct ${formatPath(isOverride ? path : path.slice(1))}.`),
-            ...(source === "cluster" ? [on(custom.object, "edit")] : []),
-          ],
+          fix: meant
+            ? [setField(custom.object, path, meant)]
+            : [
+                byHand(`Correct ${formatPath(isOverride ? path : path.slice(1))}.`),
+                ...(source === "cluster" ? [on(custom.object, "edit")] : []),
+              ],
         };
       });
     if (faults.length > 0 || custom.problems.length === 0) return faults;

@@ -1,6 +1,7 @@
-import { roleOf } from "../../../../picker/engines/roles.ts";
+import { ROLE_LABELS, roleOf } from "../../../../picker/engines/roles.ts";
 import { type Check, PASS, SKIP, specPath } from "../../check.ts";
 import { patch } from "../../shell.ts";
+import { setLabel } from "./fixes.ts";
 import { eachServer } from "./servers.ts";
 
 export const aggregated: Check = {
@@ -11,7 +12,8 @@ export const aggregated: Check = {
     "In aggregated mode the picker sends whole requests to any pod. An SGLang or Dynamo server that was started for prefill or for decode alone cannot answer one. A vLLM pod can, so its role is only a warning.",
   run(snapshot) {
     if (snapshot.spec.mode !== "aggregated") return SKIP;
-    return eachServer(snapshot, ({ name, labels, settings }) => {
+    return eachServer(snapshot, (server) => {
+      const { name, labels, settings } = server;
       const { label, prefill, decode } = roleOf(labels);
       const role = settings?.role;
       const isHalf = role?.value === "prefill" || (role?.value === "decode" && settings?.engine === "sglang");
@@ -24,7 +26,11 @@ export const aggregated: Check = {
         evidence: [
           isHalf ? `${name} is started to ${role.value} (${role.from})` : `${name} is labelled ${label}`,
         ],
-        fix: [patch(snapshot.epp, { spec: { mode: "disaggregated" } })],
+        fix: [
+          // In that mode a pod with no label is taken to decode.
+          ...(role?.value === "prefill" && !prefill ? setLabel(server, ROLE_LABELS[0], "prefill") : []),
+          patch(snapshot.epp, { spec: { mode: "disaggregated" } }),
+        ],
       };
     });
   },

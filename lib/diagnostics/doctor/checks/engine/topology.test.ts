@@ -76,6 +76,8 @@ cases(
         healthy: variable("NATS_SERVER", "nats://nats.dynamo-system.svc.cluster.local"),
         broken: variable("NATS_SERVER", "nats://nats:4222"),
         says: "nats.llm:4222",
+        // The frontend beside the worker still names the first server.
+        leaves: ["EPP444"],
       },
     ],
     [

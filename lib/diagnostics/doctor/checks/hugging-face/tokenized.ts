@@ -4,20 +4,24 @@ import type { SkipReason } from "../../../../picker/tokenizer/skip.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, type Verdict } from "../../check.ts";
-import { byHand, kubectlEpp, sh } from "../../shell.ts";
+import { byHand, editByHand, kubectlEpp, type Shell, sh } from "../../shell.ts";
 import { counter, lookupsOf, MIN_REQUESTS, noEvidence } from "../signals.ts";
+import { pin } from "./source.ts";
 
 /** Lower warns sooner, but also about a picker that was only briefly short of CPU. */
 const MAX_SKIPPED_SHARE = 0.5;
-const OWN_TEMPLATE =
-  "pin a repository with the chat template that the engine uses, such as the instruct model's";
+
+type Remedy = (snapshot: PickerSnapshot) => Shell[];
+
+const pinTemplate: Remedy = (snapshot) =>
+  pin(snapshot, undefined, "one with the chat template that the engine uses, such as the instruct model's");
 
 /** The skips that someone can do something about. */
-const ADVICE: Partial<Record<SkipReason, string>> = {
-  no_chat_template: OWN_TEMPLATE,
-  template_error: OWN_TEMPLATE,
-  encode_failed: "pin another copy of the model's tokenizer",
-  busy: "give the picker more CPU, in spec.podTemplate",
+const ADVICE: Partial<Record<SkipReason, Remedy>> = {
+  no_chat_template: pinTemplate,
+  template_error: pinTemplate,
+  encode_failed: (snapshot) => pin(snapshot, undefined, "another copy of the model's tokenizer"),
+  busy: ({ epp }) => editByHand(epp, "give the picker more CPU, in spec.podTemplate:"),
 };
 
 export const tokenized: Check = {
@@ -29,15 +33,15 @@ export const tokenized: Check = {
   causedBy: ["EPP30", "EPP311"],
   run(snapshot) {
     const report = objectOf(snapshot.report);
-    return report ? fromReport(report) : fromF5(snapshot);
+    return report ? fromReport(report, snapshot) : fromF5(snapshot);
   },
 };
 
-function fromReport({ tokenizer, requests: { routed } }: PickerReport): Verdict {
+function fromReport({ tokenizer, requests: { routed } }: PickerReport, snapshot: PickerSnapshot): Verdict {
   if (tokenizer.state !== "ready") return SKIP;
   if (tokenizer.trouble) {
     const message = "The chat template cannot be used, so chats are routed by their bytes";
-    return { message, evidence: [tokenizer.trouble.message], fix: [byHand(OWN_TEMPLATE)] };
+    return { message, evidence: [tokenizer.trouble.message], fix: pinTemplate(snapshot) };
   }
   const skips = Object.entries(ADVICE).map(([reason, advice]) => ({
     reason,
@@ -51,7 +55,7 @@ function fromReport({ tokenizer, requests: { routed } }: PickerReport): Verdict 
     evidence: [
       `${worst.count} of ${routed} requests were passed over as ${worst.reason}, with ${tokenizer.name}`,
     ],
-    fix: [byHand(worst.advice)],
+    fix: worst.advice(snapshot),
   };
 }
 

@@ -1,3 +1,4 @@
+import { splitAddress } from "../../../../core/address.ts";
 import { percent, some } from "../../../../core/words.ts";
 import type { EndpointReport } from "../../../../picker/report/report.ts";
 import { type Check, type Fault, SKIP } from "../../check.ts";
@@ -46,7 +47,9 @@ export const failingPods: Check = {
       const isMild = ["asleep", "rejected", "missing-model"].includes(reason) && !isAll;
       const who = isAll ? "Every pod is" : `${some(names)} ${names.length > 1 ? "are" : "is"}`;
       const effect = isEjected && !isAll ? "the pool has less capacity" : "clients get errors";
-      const pod = podOf(snapshot, (alike[0] as Failing).endpoint);
+      const { endpoint } = alike[0] as Failing;
+      const pod = podOf(snapshot, endpoint);
+      const wakeUp = `/api/v1/namespaces/${snapshot.namespace}/pods/${pod}:${splitAddress(endpoint.address)?.port}/proxy/wake_up`;
       return {
         severity: isMild ? "warning" : "error",
         inferred: reason !== "asleep",
@@ -58,7 +61,10 @@ export const failingPods: Check = {
             : CAUSES[reason],
         fix:
           reason === "asleep"
-            ? [byHand("send POST /wake_up to the engine, or take the pod out of the pool")]
+            ? [
+                byHand("Unless it is meant to sleep, and should leave the pool:"),
+                sh`${kubectl()} create --raw ${wakeUp} -f /dev/null`,
+              ]
             : [sh`${kubectl(snapshot.namespace)} logs ${pod} --all-containers --tail=100`],
       };
     });

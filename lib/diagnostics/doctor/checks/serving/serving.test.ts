@@ -458,7 +458,7 @@ cases(SERVING_CHECKS, [
   [
     "EPP446",
     "an engine with a certificate",
-    { given: FILES, broken: flags("--ssl-certfile=/tls.crt"), says: '"scheme":"https"' },
+    { given: FILES, broken: flags("--ssl-certfile=/tls.crt"), says: '"scheme":"https"', leaves: ["EPP446"] },
   ],
   [
     "EPP446",

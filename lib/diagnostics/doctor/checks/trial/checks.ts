@@ -170,7 +170,7 @@ const HOP_CHECKS: readonly HopCheck[] = [
     explanation:
       "Raised by `kubectl epp test`. The request reached a model server, which answered with an error or with no token. A 404 means that it serves another model, or that the route left a prefix on the path.",
     message: "The model server did not return a token",
-    causes: ["EPP260", "EPP224", "EPP410", "EPP43", "EPP44"],
+    causes: ["EPP260", "EPP261", "EPP224", "EPP410", "EPP43", "EPP44"],
     advice: (attempt) =>
       attempt?.status === 401
         ? 'Send the engine\'s key with --header "Authorization: Bearer $KEY".'

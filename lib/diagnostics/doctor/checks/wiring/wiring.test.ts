@@ -104,7 +104,10 @@ cases(checks, [
     "the files have the Gateway in another namespace",
     {
       given: { source: "files" },
-      broken: ({ gateway }) => set(gateway.metadata, { namespace: "f5-bnk" }),
+      broken({ gateway }) {
+        set(gateway.metadata, { namespace: "f5-bnk" });
+        set(gateway.spec.listeners[0], { allowedRoutes: { namespaces: { from: "All" } } });
+      },
       severity: "warning",
     },
   ],
