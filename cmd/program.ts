@@ -7,6 +7,7 @@ import { addDoctor } from "./usage/doctor.ts";
 import { addInstall } from "./usage/install.ts";
 import { addMigrate } from "./usage/migrate.ts";
 import { addRender } from "./usage/render.ts";
+import { addReplay } from "./usage/replay.ts";
 import { createRoot } from "./usage/root.ts";
 import { addServe } from "./usage/serve.ts";
 import { addShell } from "./usage/shell.ts";
@@ -27,6 +28,7 @@ const COMMANDS = [
   addTest,
   addViews,
   addServe,
+  addReplay,
   addShell,
 ];
 

@@ -27,6 +27,8 @@ test.each(EXAMPLES.filter((example) => !UNENDING.test(example)))(
     const cwd = scratch();
     for (const copy of ["epp.yaml", "manifests/epp.yaml"])
       cpSync(join(ROOT, "testdata/manifests/minimal.yaml"), join(cwd, copy));
+    cpSync(join(ROOT, "testdata/replay/recording-v1.jsonl"), join(cwd, "traffic.jsonl"));
+    await Bun.write(join(cwd, "pool.yaml"), "plugins: [{ type: queue-scorer }]");
     const script = `kubectl() { shift; ${EPP.map(Bun.$.escape).join(" ")} "$@"; }; ${example}`;
     const { code, stderr } = await run(["sh", "-c", script], { cwd, env: NO_CLUSTER });
     if (code !== 0) expect(stderr).toMatch(/^error: no cluster is configured.*\n$/m);

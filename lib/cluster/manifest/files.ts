@@ -44,7 +44,7 @@ async function filesAt(path: string, recursive: boolean): Promise<string[]> {
     .sort();
 }
 
-function unreadable(name: string): (error: NodeJS.ErrnoException) => never {
+export function unreadable(name: string): (error: NodeJS.ErrnoException) => never {
   const causes: Record<string, string> = {
     ENOENT: "no such file or folder; check the path",
     EACCES: "permission denied; make it readable to this user",

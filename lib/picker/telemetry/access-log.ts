@@ -21,8 +21,9 @@ export function accessLine(
   outcome: Outcome,
 ): JsonObject {
   const { id, model, targetModel, priority, choices, refused, prefix } = entry;
-  const { result, ttftMs, servedBy } = entry.outcome ?? {};
+  const { result, ttftMs, durationMs = 0, servedBy } = entry.outcome ?? {};
   const waitMs = decidedAt - startedAt;
+  const totalMs = performance.now() - startedAt;
   return {
     version: 1,
     time: new Date(entry.time - waitMs).toISOString(),
@@ -41,8 +42,9 @@ export function accessLine(
     outputTokens: outcome.usage?.outputTokens,
     chunks: outcome.chunks,
     waitMs: rounded(waitMs),
-    ttftMs: ttftMs && rounded(waitMs + ttftMs),
-    durationMs: rounded(performance.now() - startedAt),
+    // The outcome counts from the start of the pick, which is within the wait.
+    ttftMs: ttftMs && rounded(totalMs - durationMs + ttftMs),
+    durationMs: rounded(totalMs),
   };
 }
 

@@ -32,19 +32,29 @@ export function capacityOf(
   load: Omit<Scenario, "speed">,
   policy: CreatePolicy,
   objectives: Objectives,
-  guess: number = 0.7 * fullSpeed(load),
-): { speed: number; served: Served[] } | undefined {
+  guess: number = firstGuess(load),
+): { speed: number; served: Served[]; isLowerBound?: true } | undefined {
   let best: { speed: number; served: Served[] } | undefined;
   let tooFast = Number.POSITIVE_INFINITY;
-  for (let speed = guess, stride = 1.08; speed >= guess / RANGE && speed <= guess * RANGE; stride **= 2) {
+  for (let speed = guess, stride = 1.08; ; stride = Math.min(2, stride ** 2)) {
     const served = sustained({ ...load, speed }, policy, objectives);
     if (served) best = { speed, served };
     else tooFast = speed;
-    if (best && tooFast <= PRECISION * best.speed) break;
+    if (best && tooFast <= PRECISION * best.speed) return best;
     if (best && Number.isFinite(tooFast)) speed = Math.sqrt(best.speed * tooFast);
-    else speed = served ? speed * Math.min(stride, 2) : speed / Math.min(stride, 2);
+    else if (best && speed >= guess * RANGE) return { ...best, isLowerBound: true };
+    else if (speed <= guess / RANGE) return undefined;
+    else speed = best ? speed * stride : Math.max(guess / RANGE, speed / stride);
   }
-  return best;
+}
+
+function firstGuess(load: Omit<Scenario, "speed">): number {
+  return 0.7 * fullSpeed(load);
+}
+
+/** The lowest speed that the search tries. */
+export function leastSpeed(load: Omit<Scenario, "speed">): number {
+  return firstGuess(load) / RANGE;
 }
 
 /** The speed that would keep every pod busy, if no block were ever computed twice. */

@@ -16,7 +16,10 @@ const tokensPerSecond: number = (FLOPS * COMPUTE_EFFICIENCY) / (2 * PARAMETERS);
 const msToRead = (bytes: number): number => (1000 * bytes) / (BYTES_PER_SECOND * MEMORY_EFFICIENCY);
 
 /** A replay's engines take their block size from the trace, since no finer sharing is known. */
-export type PodModel = Omit<EngineModel, "blockSize">;
+export type PodModel = Omit<EngineModel, "blockSize"> & {
+  /** A request's time outside the engine's steps, such as on the network and in the engine's tokenizer. */
+  overheadMs?: number;
+};
 
 export const DEFAULT_POD: PodModel = {
   cacheTokens: 1_000_000,

@@ -5,6 +5,7 @@ import { fewestFirst } from "../../picker/scheduler/ranking.ts";
 import { prefillMs } from "../simulator/engine.ts";
 import { seeded } from "../simulator/text.ts";
 import type { PodModel } from "./engine-model.ts";
+import type { PolicyName } from "./policy-names.ts";
 
 /** A request that has been picked for. `blocks` are its prompt's. */
 export interface SentRequest {
@@ -146,4 +147,4 @@ export const POLICIES = {
   lmetric,
   dynamo,
   "round-robin": () => ({ config: { plugins: [{ type: "max-score-picker" }] } }),
-} satisfies Record<string, CreatePolicy>;
+} satisfies Record<PolicyName, CreatePolicy>;

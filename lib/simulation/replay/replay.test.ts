@@ -43,6 +43,6 @@ test("a trace may have a BOM, CRLF and blank lines, and a bad line is named", as
   );
   writeFileSync(file, `\uFEFF${lines.join("\r\n\r\n")}\r\n`);
   expect((await readMooncake(file)).arrivals.map(({ at }) => at)).toEqual([2, 9]);
-  writeFileSync(file, `${lines[0]}\n{"timestamp": 1}`);
+  writeFileSync(file, `${lines[0]}\n{"timestamp": 1, "hash_ids": [1]}`);
   await expect(readMooncake(file)).rejects.toThrow("trace.jsonl:2: input_length");
 });

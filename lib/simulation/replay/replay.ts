@@ -1,6 +1,6 @@
+import { Invalid } from "../../core/failure.ts";
 import { Dispatcher } from "../../picker/pool/dispatcher.ts";
 import { TrackedEndpoint } from "../../picker/pool/endpoint.ts";
-import type { InFlightRequest } from "../../picker/pool/in-flight-request.ts";
 import { resolveOptions } from "../../picker/router/options.ts";
 import { BlockIndex } from "./block-index.ts";
 import type { PodModel } from "./engine-model.ts";
@@ -19,6 +19,8 @@ export interface Scenario {
   fleet: readonly PodModel[];
   /** 2 replays in half the recorded time. */
   speed: number;
+  /** Told the share of the requests that have been answered. */
+  onProgress?(scenario: Scenario, share: number): void;
 }
 
 /**
@@ -29,14 +31,20 @@ export function* replay(scenario: Scenario, createPolicy: CreatePolicy): Generat
   const { arrivals } = scenario.trace;
   const pool = new VirtualPool(scenario, createPolicy(scenario.fleet));
   const first = (arrivals[0] as Arrival).at;
+  let sent = 0;
+  const answered = (): Served[] => {
+    scenario.onProgress?.(scenario, (sent - pool.open) / arrivals.length);
+    return pool.served.splice(0);
+  };
   for (const arrival of arrivals) {
     pool.time.runUntil((arrival.at - first) / scenario.speed);
     pool.send(arrival);
-    yield* pool.served.splice(0);
+    sent++;
+    yield* answered();
   }
   while (pool.open > 0) {
     pool.time.runUntil(pool.time.now + 1000);
-    yield* pool.served.splice(0);
+    yield* answered();
   }
 }
 
@@ -84,15 +92,23 @@ class VirtualPool {
     const promptBlocks = blocks.subarray(0, Math.floor(promptTokens / this.#blockSize));
     const prefix = this.#index.lookup(promptBlocks, promptTokens, at);
     const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
-    const inFlight = this.#dispatcher.dispatch(request, this.#endpoints) as InFlightRequest;
+    const inFlight = this.#dispatcher.dispatch(request, this.#endpoints);
+    if (!inFlight)
+      throw new Invalid(
+        "its filters leave no pod, as simulated pods have no labels; replay a copy without them",
+      );
     const endpoint = inFlight.scheduled.destination.winner;
+    const pod = this.#pods.get(endpoint) as VirtualPod;
+    const { cacheTokens, overheadMs = 0 }: PodModel = pod.engine.model;
+    if (promptTokens + outputTokens > cacheTokens)
+      throw new Invalid(`a request is longer than a pod's cache of ${cacheTokens} tokens`);
     const uncachedTokens = promptTokens - inFlight.cachedTokens;
     const observer = this.#policy.sent?.({ blocks: promptBlocks, uncachedTokens }, endpoint);
     const onPrefill =
       observer && ((tokensLeft: number) => time.after(DELAYS.response, () => observer.prefilled(tokensLeft)));
     let firstTokenAt = at;
     this.open++;
-    this.#pods.get(endpoint)?.submit({
+    pod.submit({
       promptTokens,
       outputTokens,
       blocks: { hashes: blocks, tokens: blocks },
@@ -104,9 +120,9 @@ class VirtualPool {
         if (token < outputTokens - 1) return;
         const tpotMs = token && (time.now - firstTokenAt) / token;
         this.served.push({
-          ttftMs: firstTokenAt - at,
+          ttftMs: overheadMs + firstTokenAt - at,
           tpotMs,
-          totalMs: time.now - at,
+          totalMs: overheadMs + time.now - at,
           promptTokens,
           cachedTokens,
         });

@@ -1,3 +1,4 @@
+import { chain, foldTo53Bits } from "../../picker/cache/block-keys.ts";
 import { seeded } from "../simulator/text.ts";
 
 export interface Arrival {
@@ -26,21 +27,25 @@ export interface TracedRequest extends Pick<Arrival, "at" | "promptTokens" | "ou
 
 /** Numbers the blocks by their whole prefix, so that a name only has to tell a block from its siblings. */
 export function traceOf(requests: Iterable<TracedRequest>, blockSize: number): Trace {
-  const children = new Map<number, Map<number | string, number>>();
+  const ids = new Map<number, number>();
   const arrivals: Arrival[] = [];
   let lastId = 0;
   for (const { at, promptTokens, blockNames, isStreamed = true, ...request } of requests) {
     const outputTokens = Math.max(1, request.outputTokens);
     const blocks = new Uint32Array(Math.floor((promptTokens + outputTokens) / blockSize));
     const named = Math.min(blockNames.length, Math.floor(promptTokens / blockSize));
-    for (let i = 0; i < blocks.length; i++) {
-      const siblings =
-        i < named ? children.getOrInsertComputed(blocks[i - 1] ?? 0, () => new Map()) : undefined;
-      blocks[i] = siblings?.getOrInsertComputed(blockNames[i] as number | string, () => ++lastId) ?? ++lastId;
+    for (let i = 0, key = 1; i < named; i++) {
+      key = chain(key, numberOf(blockNames[i] as number | string));
+      blocks[i] = ids.getOrInsertComputed(key, () => ++lastId);
     }
+    for (let i = named; i < blocks.length; i++) blocks[i] = ++lastId;
     arrivals.push({ at, promptTokens, outputTokens, isStreamed, blocks });
   }
   return { blockSize, arrivals: arrivals.sort((a, b) => a.at - b.at) };
+}
+
+export function numberOf(name: number | string): number {
+  return Number.isSafeInteger(name) ? (name as number) : foldTo53Bits(Bun.hash.wyhash(String(name)));
 }
 
 export function durationMs({ arrivals }: Trace): number {

@@ -34,6 +34,8 @@ export interface Job {
   promptTokens: number;
   outputTokens: number;
   blocks: BlockChain;
+  /** How much of the prompt needs no computing, whatever this engine's cache holds. */
+  knownTokens?: number;
   /** `cachedTokens` is how much of the prompt did not have to be computed. */
   onToken(index: number, cachedTokens: number): void;
   /** After each step that leaves some of the prompt to compute. */
@@ -150,7 +152,8 @@ export class Engine {
     const blocks: Block[] = [];
     this.#cache.acquire(job.blocks, this.#reusable(job), blocks);
     const cachedTokens = blocks.length * this.model.blockSize;
-    const sequence = { job, cachedTokens, computedTokens: cachedTokens, emitted: 0, blocks };
+    const computedTokens = Math.max(cachedTokens, job.knownTokens ?? 0);
+    const sequence = { job, cachedTokens, computedTokens, emitted: 0, blocks };
     this.#waiting.delete(job);
     this.#running.push(sequence);
     this.#unstoredTokens += lengthOf(job) - cachedTokens;
