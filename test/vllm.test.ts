@@ -10,26 +10,12 @@ import { locate } from "./harness/components.ts";
 import { startEnvoy } from "./harness/envoy.ts";
 import { isIsolated } from "./harness/network.ts";
 import { eventually, scratch, start } from "./harness/process.ts";
+import { VLLM_ON_CPU } from "./harness/vllm.ts";
 
 /** The `vllm` command of a build that runs on the CPU. */
 const VLLM = process.env.EPP_TEST_VLLM;
 const START_MS = 400_000;
 const BLOCK_SIZE = "32";
-
-const ENV = {
-  VLLM_NO_USAGE_STATS: "1",
-  DO_NOT_TRACK: "1",
-  HF_HUB_OFFLINE: "1",
-  VLLM_TARGET_DEVICE: "cpu",
-  OMP_NUM_THREADS: "1",
-  VLLM_CPU_OMP_THREADS_BIND: "nobind",
-  VLLM_HOST_IP: "127.0.0.1",
-  GLOO_SOCKET_IFNAME: "lo",
-  TORCHDYNAMO_DISABLE: "1",
-  VLLM_ENABLE_V1_MULTIPROCESSING: "0",
-  VLLM_SERVER_DEV_MODE: "1",
-  PYTHONDONTWRITEBYTECODE: "",
-};
 
 const CONFIG = {
   architectures: ["LlamaForCausalLM"],
@@ -71,7 +57,7 @@ describe.skipIf(!VLLM || !isIsolated)("two real vLLM servers", () => {
       JSON.stringify(events),
     ];
     // In a session of its own, so that its engine process can be killed with it.
-    const server = start(["setsid", VLLM, "serve", model, ...flags.split(/\s+/), ...files], ENV);
+    const server = start(["setsid", VLLM, "serve", model, ...flags.split(/\s+/), ...files], VLLM_ON_CPU);
     const url = `http://127.0.0.1:${port}`;
     const kill = () => Bun.spawnSync(["kill", "-KILL", "--", `-${server.pid}`]) && server.exited;
     stack.defer(kill);

@@ -20,7 +20,7 @@ export async function readManifests(paths: readonly string[], recursive = false)
 
 export async function readDocuments(file: string): Promise<Located[]> {
   const name = file === STDIN ? "stdin" : file;
-  const text = await readText(file).catch(unreadable(name));
+  const text = await readText(file).catch(refuseFile(name));
   if (text.includes("\0")) throw new Invalid(`${name}: not text in a known encoding; save it as UTF-8`);
   return parseYaml(text, name);
 }
@@ -36,15 +36,15 @@ async function readText(file: string): Promise<string> {
 }
 
 async function filesAt(path: string, recursive: boolean): Promise<string[]> {
-  if (path === STDIN || !(await stat(path).catch(unreadable(path))).isDirectory()) return [path];
-  const entries = await readdir(path, { recursive, withFileTypes: true }).catch(unreadable(path));
+  if (path === STDIN || !(await stat(path).catch(refuseFile(path))).isDirectory()) return [path];
+  const entries = await readdir(path, { recursive, withFileTypes: true }).catch(refuseFile(path));
   return entries
     .filter((entry) => !entry.isDirectory() && /\.(ya?ml|json)$/i.test(entry.name))
     .map((entry) => join(entry.parentPath, entry.name))
     .sort();
 }
 
-export function unreadable(name: string): (error: NodeJS.ErrnoException) => never {
+export function refuseFile(name: string): (error: NodeJS.ErrnoException) => never {
   const causes: Record<string, string> = {
     ENOENT: "no such file or folder; check the path",
     EACCES: "permission denied; make it readable to this user",

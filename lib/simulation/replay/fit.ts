@@ -3,7 +3,7 @@ import { levenbergMarquardt } from "ml-levenberg-marquardt";
 import { percentile } from "../../core/percentile.ts";
 import { DEFAULT_POD, type PodModel, slower } from "./engine-model.ts";
 import type { SizedRequest } from "./input/blocks.ts";
-import type { Measured } from "./input/logged-request.ts";
+import type { MeasuredRequest } from "./input/logged-request.ts";
 import { Timeline } from "./timeline.ts";
 import { VirtualPod } from "./virtual-pod.ts";
 
@@ -18,7 +18,7 @@ const LIMIT_GAIN = 0.85;
 /** Holds a figure that the recording says nothing about to the default engine's proportions, as this many requests would. */
 const PRIOR_WEIGHT = 0.3;
 
-type Timed = SizedRequest & { measured: Measured };
+type Timed = SizedRequest & { measured: MeasuredRequest };
 /** One pod's requests, in order of time. */
 type Run = readonly Timed[];
 

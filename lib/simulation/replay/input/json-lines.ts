@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { unreadable } from "../../../cluster/manifest/files.ts";
+import { refuseFile } from "../../../cluster/manifest/files.ts";
 import { Invalid } from "../../../core/failure.ts";
 import { isObject, type JsonObject } from "../../../core/json.ts";
 
@@ -36,7 +36,7 @@ export async function* jsonLines(file: string): AsyncGenerator<JsonLine> {
     }
   } catch (error) {
     if (error instanceof Invalid) throw error;
-    unreadable(name)(error as NodeJS.ErrnoException);
+    refuseFile(name)(error as NodeJS.ErrnoException);
   }
   const [text, where] = [partial.trim(), `${name}:${number}`];
   const mayBeCut = hasObject && text.startsWith("{");

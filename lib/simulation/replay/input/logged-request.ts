@@ -38,7 +38,7 @@ export interface LineOptions {
 }
 
 /** What the picker saw of a request's way through its pod. Times are from its pick. */
-export interface Measured {
+export interface MeasuredRequest {
   pod: string;
   podCacheTokens: number | undefined;
   cachedTokens: number;
@@ -62,7 +62,7 @@ export interface LoggedRequest {
   keys: Float64Array;
   /** Undefined if the blocks are of text, and so share the prompt's tokens between them. */
   blockTokens: number | undefined;
-  measured: Measured | undefined;
+  measured: MeasuredRequest | undefined;
   assumed: Assumption[];
 }
 
@@ -214,7 +214,7 @@ function timeOf(line: JsonObject, { timeUnit }: LineOptions, assumed: Assumption
   return number * (unitMs ?? 1);
 }
 
-function measuredIn(line: JsonObject, isStreamed: boolean): Measured | undefined {
+function measuredIn(line: JsonObject, isStreamed: boolean): MeasuredRequest | undefined {
   const ms = (value: unknown): number => (typeof value === "number" && value >= 0 && value < 1e9 ? value : 0);
   if (typeof line.pod !== "string" || line.result === "unobserved") return undefined;
   const waitMs = ms(line.waitMs);
