@@ -105,7 +105,7 @@ export async function createFrom(
   const { choices, sources, warnings } = infer(source, others, flags);
   note(`From ${displayName(object)}:\n${table(sources).replace(/^/gm, "  ")}`);
 
-  const epp = checkedF5EPP({ name: name ?? pickerName(choices.pool), namespace }, choices);
+  const epp = await storable(client, { name: name ?? pickerName(choices.pool), namespace }, choices, flags);
   const poolRef = { name: choices.pool, namespace };
   const existing =
     client && flags.dryRun !== "client" ? await reusablePool(client, poolRef, source) : undefined;
@@ -177,6 +177,22 @@ async function finish(client: KubeClient | undefined, planned: Planned[], flags:
     flags,
     formatManifests,
   );
+}
+
+/** F5's own CRD has no fields for rendering, so those that were only inferred are left out there. */
+async function storable(
+  client: KubeClient | undefined,
+  metadata: Ref,
+  choices: Choices,
+  flags: CreateFlags,
+): Promise<StoredF5EPP> {
+  const epp = checkedF5EPP(metadata, choices);
+  if (!client || flags.dryRun === "client" || Bun.deepEquals(choices.rendering, flags.rendering)) return epp;
+  if (!(await refusalOf(client, [F5EPP_KIND, epp]))?.includes('unknown field "spec.tokenizer.')) return epp;
+  note(
+    "warning: this cluster's F5EPP cannot say how the engine renders chats, so those settings are left out",
+  );
+  return f5eppFor(metadata, { ...choices, rendering: flags.rendering });
 }
 
 function checkedF5EPP(metadata: Ref, choices: PickerChoices): StoredF5EPP {

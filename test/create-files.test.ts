@@ -30,6 +30,39 @@ async function errorsIn(objects) {
 }
 
 suite("create -f", [], () => {
+  const tokenizerOf = ({ items }) => items.find(({ kind }) => kind === "F5EPP").spec.tokenizer;
+
+  test("takes the engine's template from its ConfigMap, with its arguments and revision", async () => {
+    const args = [
+      "--chat-template=/etc/chat.jinja",
+      "--default-chat-template-kwargs.enable_thinking",
+      "false",
+    ];
+    const volumeMounts = [{ name: "chat", mountPath: "/etc/chat.jinja", subPath: "t" }];
+    const workload = deployment("llama", { ...vllm(8000, ...args, "--revision=v2"), volumeMounts });
+    workload.spec.template.spec.volumes = [{ name: "chat", configMap: { name: "templates" } }];
+    const objects = [workload, object("v1", "ConfigMap", "templates", { data: { t: "{{ messages }}" } })];
+    const created = await create(objects);
+    expect(tokenizerOf(created)).toMatchObject({
+      chatTemplate: "{{ messages }}",
+      chatTemplateKwargs: { enable_thinking: false },
+      revision: "v2",
+    });
+    const { stdout } = await epp(["doctor", "-f", "-", "-o", "json"], {
+      input: listOf([...objects, ...created.items]),
+    });
+    expect(JSON.parse(stdout).findings.filter(({ code }) => code.startsWith("EPP36"))).toEqual([]);
+  });
+
+  test("asks the pods to render what it cannot read, and warns if they will not", async () => {
+    const using = (...args) =>
+      create([deployment("llama", vllm(8000, "--chat-template=/app/t.jinja", ...args))]);
+    expect(tokenizerOf(await using("--enable-scale-out")).renderer).toBe("pods");
+    const closed = await using();
+    expect(tokenizerOf(closed).renderer).toBeUndefined();
+    expect(closed.stderr).toContain("--chat-template is /app/t.jinja, which cannot be read");
+  });
+
   test.each([
     ["LeaderWorkerSet", leaderWorkerSet(), { "leaderworkerset.sigs.k8s.io/worker-index": "0" }, undefined],
     [

@@ -2,13 +2,13 @@ import { InvalidArgumentError } from "@commander-js/extra-typings";
 import { ENGINE_NAMES, MODES } from "../../lib/cluster/api/choices.ts";
 import type { WorkloadName } from "../../lib/diagnostics/create/read.ts";
 import * as flags from "../flags.ts";
+import { withRenderingFlags } from "./rendering.ts";
 import { examples, OBJECT_FORMATS, type Root } from "./root.ts";
 
 const anyInteger = flags.integer(0, Number.MAX_SAFE_INTEGER);
 
 export function addCreate(program: Root): void {
-  program
-    .command("create")
+  withRenderingFlags(program.command("create"))
     .description("create an F5EPP, or with --from all that a model server needs")
     .argument("[name]", "the F5EPP's name (default: POOL-epp)")
     .option("--from <kind/name>", "read the settings from this workload, and create its pool too", workload)
@@ -55,7 +55,9 @@ export function addCreate(program: Root): void {
       ),
     )
     .action(async (name, _, command) => {
-      const given = command.optsWithGlobals();
+      const { renderingFrom } = await import("../tokenizer-flags.ts");
+      const options = command.optsWithGlobals();
+      const given = { ...options, rendering: await renderingFrom(options) };
       const { from, pool, engine } = given;
       const { create, createFrom, createRoute } = await import("../create.ts");
       const { adviceOnKinds, sourceKind } = await import("../../lib/diagnostics/create/read.ts");

@@ -10,6 +10,7 @@ import { type EngineSetting, mapSetting } from "../workload/setting.ts";
 import { nameOfWorkload } from "../workload/workload.ts";
 import type { PickerChoices, PoolChoices } from "./manifests.ts";
 import { type Member, membership, type Source } from "./members.ts";
+import { inferRendering } from "./rendering.ts";
 
 export type Choices = PickerChoices & PoolChoices;
 
@@ -63,6 +64,7 @@ export function infer(source: Source, others: readonly Member[], given: Partial<
   const metricsPort = choose("modelServerMetricsPort", metricsPortOf(server, engine, targetPort));
   const usualPort = Object.entries(ENGINES).find(([each]) => each === engine)?.[1].metricsPort;
 
+  const rendering = inferRendering(server, given.rendering);
   const choices = {
     pool: given.pool ?? source[0].object.metadata.name,
     engine,
@@ -75,11 +77,16 @@ export function infer(source: Source, others: readonly Member[], given: Partial<
     hfTokenSecret: choose("hfTokenSecret", server && tokenSecretOf(server)),
     natsUrl: engine === "dynamo" ? choose("natsUrl", server && natsOf(server)) : given.natsUrl,
     replicas: given.replicas,
+    rendering: rendering.settings,
     eventsPort: engine === "dynamo" || !server ? undefined : unusualEventsPort(server),
     // Only the default says that a sidecar speaks TLS, and older ones do not.
     scrapesOverTls: engine !== "dynamo" && !server?.front && server?.tls.value,
   };
-  return { choices, sources, warnings: server ? warningsFor(server) : [] };
+  return {
+    choices,
+    sources: [...sources, ...rendering.sources],
+    warnings: server ? [...warningsFor(server), ...rendering.warnings] : [],
+  };
 }
 
 function shown(key: keyof Choices, value: unknown): string {

@@ -1,6 +1,7 @@
 // The objects that `create` writes. Each holds only what was asked for: the defaults stay the server's to fill in.
 import { F5EPP_KIND, INFERENCE_POOL, type InferencePool, type StoredF5EPP } from "../../cluster/api/kinds.ts";
 import { PORTS, pickerName } from "../../cluster/api/names.ts";
+import type { RenderingSettings } from "../../cluster/api/tokenizer.ts";
 import type { Ref } from "../../cluster/kube/client.ts";
 import { typeMeta } from "../../cluster/kube/objects.ts";
 import type { Labels } from "../../core/labels.ts";
@@ -12,6 +13,7 @@ export interface PickerChoices {
   blockSize?: number;
   natsUrl?: string;
   tokenizer?: string;
+  rendering?: RenderingSettings;
   hfTokenSecret?: { name: string; key?: string };
   modelServerMetricsPort?: number;
   replicas?: number;
@@ -31,13 +33,14 @@ export function f5eppFor(metadata: Ref, choices: PickerChoices): StoredF5EPP {
     choices.eventsPort && { name: "zmq-wire", parameters: { port: choices.eventsPort } },
     choices.scrapesOverTls && { type: "metrics-data-source", parameters: { scheme: "https" } },
   ].filter(Boolean);
+  const tokenizerSpec = { name: tokenizer || undefined, hfTokenSecret, ...choices.rendering };
   const spec = {
     poolRef: { name: choices.pool },
     engine: choices.engine,
     mode: choices.mode,
     blockSize: choices.blockSize,
     natsURL: choices.natsUrl,
-    tokenizer: tokenizer || hfTokenSecret ? { name: tokenizer || undefined, hfTokenSecret } : undefined,
+    tokenizer: Object.values(tokenizerSpec).some(Boolean) ? tokenizerSpec : undefined,
     server: modelServerMetricsPort === undefined ? undefined : { modelServerMetricsPort },
     replicas: choices.replicas,
     eppConfig: plugins.length > 0 ? { config: { plugins } } : undefined,

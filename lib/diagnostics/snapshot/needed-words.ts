@@ -7,6 +7,7 @@ const NEEDED_NAME = new RegExp(
     "(^|-)(port|host|size|mode|len|length|rank|namespaces?|dtype|backend|plane|connector|level|image)$",
     "^(no-)?(enable|disable)-|^(kv|ec)-(events|transfer)-config|^epp-(pool|config|client-ca|trust|memory)",
     "^(model|model-path|served-model-name|tokenizer|tokenizer-path|nnodes|zmq-endpoint|ssl-certfile|tp|dp|pp|dpl|dpn)$",
+    "revision$|chat-template|^(custom-jinja-template|reasoning-effort-map|vllm-use-rust-frontend)",
     "^(nats-server|hf-endpoint|hf-hub-offline|secure-proxy|decoder-use-tls|(fastapi-)?root-path|pythonhashseed)$",
     "^(controllers|cert-path|gatewayclass|gateway-ctlr-name|gateway-api-inference-extension|endpoint-picker-.*)$",
     "^(pool-name|speculative-config)$",

@@ -1,6 +1,7 @@
 import type { KubeObject } from "../../cluster/kube/objects.ts";
 import type { ProxyReport } from "../../picker/report/proxy-report.ts";
 import { type Check, type Fault, PASS, SKIP } from "../doctor/check.ts";
+import { rendererAnswers, rendererNeeded } from "../doctor/checks/hugging-face/renderer.ts";
 import { LIVE_CHECKS } from "../doctor/checks/live/checks.ts";
 import { endpointsIdentified, tokenizerLoaded } from "../doctor/checks/live/standalone.ts";
 import { mergeDiagnoses } from "../doctor/diagnose.ts";
@@ -14,6 +15,7 @@ const TOKENIZER =
 
 /** The live checks' own fixes are for a cluster. These replace them, by code; the other checks' hold as they are. */
 const ADVICE: Record<string, string> = {
+  EPP361: "start vLLM with --enable-scale-out, and the proxy with --renderer pods",
   EPP801:
     "check that the server is up; SGLang needs --enable-metrics, and metrics on another port need HOST:PORT?metrics-port=PORT",
   EPP802: "start the engine with --kv-events-config, and name its port as HOST:PORT?events-port=PORT",
@@ -35,7 +37,7 @@ export function diagnosePools(url: string, report: ProxyReport, pools: readonly 
     ...pools.map((pool) => {
       const checks = [
         { ...tokenizerLoaded, run: () => tokenizerLoaded.run(pool) },
-        ...LIVE_CHECKS.map((check) => withoutCluster(check, url)),
+        ...[rendererNeeded, rendererAnswers, ...LIVE_CHECKS].map((check) => withoutCluster(check, url)),
       ];
       return judge(checks, snapshotOfPool(pool), {
         object: about("Pool", pool.pool),

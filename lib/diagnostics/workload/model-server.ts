@@ -2,7 +2,9 @@ import type { EngineName } from "../../cluster/api/choices.ts";
 import type { Container, Pod } from "../../cluster/kube/objects.ts";
 import { type EngineSettings, readEngine } from "./engine-flags.ts";
 import type { ConfigMaps } from "./environment.ts";
+import { mountedFile } from "./mounted-file.ts";
 import { type Launch, launchesOf, type Program } from "./programs.ts";
+import { type EngineRendering, readRendering } from "./rendering-flags.ts";
 import { asInteger, type EngineSetting } from "./setting.ts";
 
 /** What a pod's spec says about the model server in it. Its `port` is the front's, where there is one. */
@@ -13,6 +15,7 @@ export interface ModelServer
   container: string;
   image: string;
   front?: Front;
+  rendering: EngineRendering;
   tokenSecret: EngineSetting<{ name: string; key?: string }>;
   /** Dynamo's own. They are unknown for the other engines. */
   eventPlane: EngineSetting<string>;
@@ -66,6 +69,9 @@ export function readModelServer(
     container: container.name,
     image: container.image ?? "",
     front: inFront,
+    rendering: readRendering(program, line, settings.tokenizer.value, (path) =>
+      mountedFile(path, container, pod, configMaps),
+    ),
     port: inFront?.port ?? settings.port,
     tokenSecret: tokenSecretOf([container, ...(pod.initContainers ?? [])]),
     eventPlane: line.text("event-plane", "DYN_EVENT_PLANE") ?? line.otherwise("zmq", "no DYN_EVENT_PLANE"),

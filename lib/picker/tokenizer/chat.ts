@@ -3,6 +3,7 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 import type { ChatApi } from "./apis.ts";
 import type { ChatTemplates } from "./chat-templates.ts";
 import type { Frontend, PromptText } from "./frontend.ts";
+import { strip } from "./jinja/members.ts";
 import type { TemplateSettings } from "./settings.ts";
 import { SglangFrontend } from "./sglang/frontend.ts";
 import { NotRendered, type Skipped } from "./skip.ts";
@@ -18,6 +19,11 @@ export function frontendFor(
   return engine === "sglang"
     ? new SglangFrontend(templates, settings)
     : new VllmFrontend(templates, settings);
+}
+
+/** The text of a `--chat-template` file, as the engine reads it. */
+export function templateAsGiven(engine: EngineName, text: string): string {
+  return engine === "sglang" ? strip(text, "\n").replaceAll("\\n", "\n") : text;
 }
 
 /** Why neither the picker nor an engine's render route should be given this chat, if so. */

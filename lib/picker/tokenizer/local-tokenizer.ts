@@ -5,7 +5,7 @@ import type { ErrorInfo } from "../report/report.ts";
 import type { ChatApi } from "./apis.ts";
 import { BytePairEncoder } from "./bpe/encoder.ts";
 import { CachingEncoder } from "./caching-encoder.ts";
-import { frontendFor, chatPrompt } from "./chat.ts";
+import { chatPrompt, frontendFor, templateAsGiven } from "./chat.ts";
 import { compileChatTemplates } from "./chat-templates.ts";
 import { Chunker } from "./chunker.ts";
 import { isHarmony, whyRenderedByCode } from "./code-rendering.ts";
@@ -53,7 +53,7 @@ export class LocalTokenizer {
     try {
       const { chatTemplate } = settings;
       const templates = compileChatTemplates(
-        chatTemplate ? { ...chat, templates: { default: chatTemplate } } : chat,
+        chatTemplate ? { ...chat, templates: { default: templateAsGiven(engine, chatTemplate) } } : chat,
       );
       this.#frontend = templates && frontendFor(engine, templates, settings);
     } catch (error) {

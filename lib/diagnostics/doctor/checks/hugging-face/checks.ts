@@ -2,8 +2,10 @@ import type { Check } from "../../check.ts";
 import { access } from "./access.ts";
 import { download } from "./download.ts";
 import { localPath } from "./local-path.ts";
+import { rendererAnswers, rendererNeeded } from "./renderer.ts";
 import { repository } from "./repository.ts";
 import { requestedName } from "./requested-name.ts";
+import { sameRendering } from "./same-rendering.ts";
 import { sameTokenizer } from "./same-tokenizer.ts";
 import { tokenAccepted } from "./token-accepted.ts";
 import { tokenCurrent } from "./token-current.ts";
@@ -27,4 +29,7 @@ export const HUGGING_FACE_CHECKS: readonly Check[] = [
   requestedName,
   tokenized,
   tokenNeeded,
+  sameRendering,
+  rendererNeeded,
+  rendererAnswers,
 ];

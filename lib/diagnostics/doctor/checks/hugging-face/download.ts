@@ -13,6 +13,7 @@ const OBSTACLES = {
     "The Hub's rate limit is spent",
     "set spec.tokenizer.hfTokenSecret for a higher limit, and spec.tokenizer.cacheClaim to download only once",
   ],
+  unknown_revision: ["The repository has no such revision", "correct spec.tokenizer.revision, or remove it"],
   hub_error: ["The Hub answers with an error", "check the Hub's status, and the pod's HF_ENDPOINT"],
   offline: [
     "The picker is set to stay offline and has no copy",

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { cases } from "../../../../../test/harness/cases.ts";
-import { minutesAgo, Scene } from "../../../../../test/harness/scene.ts";
+import { minutesAgo, object, Scene } from "../../../../../test/harness/scene.ts";
 import { f5Metrics, MODEL, setEnv } from "../../../../../test/harness/scene-engines.ts";
 import { all, flags as serving } from "../../../../../test/harness/scene-steps.ts";
 import { diagnose } from "../../diagnose.ts";
@@ -47,6 +47,19 @@ const untokenized = counting({ noQuery: 1 });
 const pinning = (name) => (scene) => scene.respec({ tokenizer: { name } });
 const enginesToken = ({ server }) =>
   setEnv(server, "HF_TOKEN", { secretKeyRef: { name: "theirs", key: "t" } });
+const KWARGS = "--default-chat-template-kwargs";
+const tokenizing = (tokenizer) => (scene) => scene.respec({ tokenizer });
+const troubled =
+  (reason) =>
+  ({ report }) =>
+    Object.assign(report.tokenizer, { trouble: { reason, message: `${reason}; do something` } });
+function mountedTemplate(scene) {
+  scene.add(object("v1", "ConfigMap", "templates", { data: { chat: "{{ messages }}\n" } }));
+  const configMap = { name: "templates", items: [{ key: "chat", path: "t.jinja" }] };
+  scene.workload.spec.template.spec.volumes = [{ name: "templates", configMap }];
+  scene.server.volumeMounts = [{ name: "templates", mountPath: "/etc/templates/" }];
+  scene.server.args.push("--chat-template=/etc/templates/t.jinja");
+}
 const TOKEN_STORED = { given: WITH_TOKEN, healthy: stored };
 
 cases(HUGGING_FACE_CHECKS, [
@@ -284,6 +297,71 @@ cases(HUGGING_FACE_CHECKS, [
     },
   ],
   ["EPP313", "only the engine has a token", { given: FILES, broken: enginesToken }],
+  [
+    "EPP360",
+    "default arguments that the picker lacks",
+    {
+      healthy: all(
+        serving(KWARGS, '{"enable_thinking": false}'),
+        tokenizing({ chatTemplateKwargs: { enable_thinking: false } }),
+      ),
+      broken: tokenizing({ chatTemplateKwargs: { enable_thinking: false, other: 1 } }),
+      says: '{"chatTemplateKwargs":{"enable_thinking":false,"other":null}}',
+    },
+  ],
+  [
+    "EPP360",
+    "a template in a ConfigMap",
+    {
+      given: FILES,
+      healthy: all(mountedTemplate, tokenizing({ chatTemplate: "{{ messages }}" })),
+      broken: tokenizing({ chatTemplate: "{{ tools }}" }),
+      says: '{"chatTemplate":"{{ messages }}\\n"}',
+    },
+  ],
+  [
+    "EPP360",
+    "a template in the image",
+    { broken: serving("--chat-template", "/app/t.jinja"), says: "-- cat /app/t.jinja" },
+  ],
+  [
+    "EPP360",
+    "a template that only the picker has",
+    { broken: tokenizing({ chatTemplate: "{{ 1 }}" }), says: '{"chatTemplate":null}' },
+  ],
+  [
+    "EPP360",
+    "a revision",
+    { broken: serving("--revision", "v2"), severity: "info", says: '{"revision":"v2"}' },
+  ],
+  [
+    "EPP360",
+    "a flag that cannot be followed",
+    {
+      broken: serving("--exclude-tools-when-tool-choice-none"),
+      severity: "info",
+      says: ["--enable-scale-out", '{"renderer":"pods"}'],
+    },
+  ],
+  ["EPP361", "the picker's report", { broken: troubled("rendered_by_code"), says: '{"renderer":"pods"}' }],
+  [
+    "EPP361",
+    "the flags alone",
+    {
+      given: FILES,
+      broken: all(serving("--tokenizer-mode", "mistral"), tokenizing({ mode: "mistral" })),
+      severity: "info",
+    },
+  ],
+  [
+    "EPP362",
+    "no render route",
+    {
+      healthy: all(serving("--chat-template", "/app/t.jinja"), tokenizing({ renderer: "pods" })),
+      broken: troubled("renderer_missing"),
+      says: "do something",
+    },
+  ],
 ]);
 
 test("Secrets that cannot be read are not checked, and the 401 is still named", () => {

@@ -1,4 +1,5 @@
 // Which tokenizer the picker wants, and with which token.
+import { RENDER_ON_PODS, type RenderingSettings } from "../../../../cluster/api/tokenizer.ts";
 import type { Container, Deployment } from "../../../../cluster/kube/objects.ts";
 import { renderF5EPP } from "../../../../controller/render/children.ts";
 import { validate } from "../../../../core/schema/validate.ts";
@@ -6,6 +7,7 @@ import { DEFAULT_PICKER_IMAGE } from "../../../../core/version.ts";
 import { loadRouting } from "../../../../picker/config/load.ts";
 import { POOL_CONFIG_FILE } from "../../../../picker/config/pool-config.ts";
 import { PROCESS_CONFIG_FILE, processConfig } from "../../../../picker/config/process-config.ts";
+import { snapshotAt } from "../../../../picker/tokenizer/hub-cache.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import { pickerContainer } from "../../../snapshot/picker-pods.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
@@ -13,7 +15,8 @@ import { repositoryOf } from "../../../workload/repository.ts";
 import type { Fault } from "../../check.ts";
 import { byHand, kubectl, on, patch, type Shell, sh } from "../../shell.ts";
 import { parseWrittenConfig } from "../configuration/source.ts";
-import { loadOf, serversOf } from "../engine/servers.ts";
+import { addFlags } from "../engine/fixes.ts";
+import { knownServersOf, loadOf, serversOf } from "../engine/servers.ts";
 import { secretObject, writeSecret } from "../secrets.ts";
 
 export interface TokenRef {
@@ -30,7 +33,10 @@ export function picker({ deployment, epp }: PickerSnapshot): Container | undefin
 }
 
 /** With a ConfigMap of the user's own, its files decide whether a tokenizer loads, and which. Undefined without one. */
-function suppliedTokenizer({ spec, config }: PickerSnapshot): { isUsed: boolean; name?: string } | undefined {
+function suppliedTokenizer({
+  spec,
+  config,
+}: PickerSnapshot): { isUsed: boolean; name?: string; rendering: RenderingSettings } | undefined {
   const configMap = spec.eppConfig?.configMapRef && objectOf(config);
   if (!configMap) return undefined;
   const pool = parseWrittenConfig(configMap, POOL_CONFIG_FILE);
@@ -40,11 +46,48 @@ function suppliedTokenizer({ spec, config }: PickerSnapshot): { isUsed: boolean;
   if (!routing.ok || !settings.ok) return undefined;
   const { tokenizer, zmq, nats } = routing.value.settings;
   const name = settings.value.tokenizer.name || tokenizer?.name;
-  return { isUsed: Boolean(name ?? tokenizer ?? zmq ?? nats), name };
+  return { isUsed: Boolean(name ?? tokenizer ?? zmq ?? nats), name, rendering: settings.value.tokenizer };
 }
 
 export function usesHub(snapshot: PickerSnapshot): boolean {
-  return snapshot.spec.tokenizer.source !== "local" && suppliedTokenizer(snapshot)?.isUsed !== false;
+  const settings = renderingOf(snapshot);
+  return snapshot.spec.tokenizer.source !== "local" && settings !== undefined && !settings.renderer;
+}
+
+/** Undefined for a picker that tokenizes nothing. */
+export function renderingOf(snapshot: PickerSnapshot): RenderingSettings | undefined {
+  const supplied = suppliedTokenizer(snapshot);
+  if (!supplied) return snapshot.spec.tokenizer;
+  return supplied.isUsed || supplied.rendering.renderer ? supplied.rendering : undefined;
+}
+
+export function setRendering({ epp, spec, vendor }: PickerSnapshot, tokenizer: object): Shell[] {
+  if (vendor === "f5")
+    return [
+      byHand(
+        "F5's picker has no such setting; remove the engine's flag, or mount a local tokenizer that renders the same",
+      ),
+    ];
+  if (!spec.eppConfig?.configMapRef) return [patch(epp, { spec: { tokenizer } })];
+  const fields = Object.keys(tokenizer).map((field) => `tokenizer.${field}`);
+  return [
+    byHand(
+      `set ${fields.join(", ")} to match the engine, in ${PROCESS_CONFIG_FILE} of ConfigMap ${spec.eppConfig.configMapRef.name}`,
+    ),
+  ];
+}
+
+export function askThePods(snapshot: PickerSnapshot): Shell[] {
+  const servers = knownServersOf(snapshot);
+  if (snapshot.spec.engine === "dynamo")
+    return [byHand("run vllm launch render for the model, and put its URL in spec.tokenizer.renderer")];
+  const enable = servers.flatMap((server) =>
+    server.settings.rendering.servesRendering ? [] : addFlags(server, ["--enable-scale-out"]),
+  );
+  return [
+    ...(snapshot.vendor === "f5" ? [] : enable),
+    ...setRendering(snapshot, { renderer: RENDER_ON_PODS }),
+  ];
 }
 
 /** The token may also be handed over by the pod template. */
@@ -61,7 +104,8 @@ export function servedName(snapshot: PickerSnapshot): string | undefined {
   const names = serversOf(snapshot).map(
     (server) => loadOf(server, snapshot)?.model ?? server.settings?.servedNames.value?.[0],
   );
-  return objectOf(snapshot.report)?.endpoints.find(({ model }) => model)?.model ?? names.find(Boolean);
+  const name = objectOf(snapshot.report)?.endpoints.find(({ model }) => model)?.model ?? names.find(Boolean);
+  return (snapshot.vendor !== "f5" && snapshotAt(name ?? "")?.repository) || name;
 }
 
 export function wantedName(snapshot: PickerSnapshot): string | undefined {

@@ -10,6 +10,7 @@ import { pin } from "./source.ts";
 
 /** Lower warns sooner, but also about a picker that was only briefly short of CPU. */
 const MAX_SKIPPED_SHARE = 0.5;
+<<<<<<< HEAD
 
 type Remedy = (snapshot: PickerSnapshot) => Shell[];
 
@@ -22,6 +23,19 @@ const ADVICE: Partial<Record<SkipReason, Remedy>> = {
   template_error: pinTemplate,
   encode_failed: (snapshot) => pin(snapshot, undefined, "another copy of the model's tokenizer"),
   busy: ({ epp }) => editByHand(epp, "give the picker more CPU, in spec.podTemplate:"),
+=======
+const OWN_TEMPLATE =
+  "pin a repository with the chat template that the engine uses, such as the instruct model's, or give its text in spec.tokenizer.chatTemplate";
+
+/** The skips that someone can do something about. */
+const ADVICE: Partial<Record<SkipReason, string>> = {
+  no_chat_template: OWN_TEMPLATE,
+  template_error: OWN_TEMPLATE,
+  rendered_by_code: "set spec.tokenizer.renderer, to ask the engine for the tokens",
+  renderer_failed: "raise spec.tokenizer.renderTimeout, or name a renderer with more CPU",
+  encode_failed: "pin another copy of the model's tokenizer",
+  busy: "give the picker more CPU, in spec.podTemplate",
+>>>>>>> 62370d4 (Read how the engine renders chats in create, and compare it in doctor)
 };
 
 export const tokenized: Check = {
@@ -30,7 +44,7 @@ export const tokenized: Check = {
   claim: "Prompts are tokenized",
   explanation:
     "A tokenizer can load and still be of no use: it has no chat template, or the picker has too little CPU to keep up. It is a warning when over half of the prompts were not tokenized. For F5's picker, rising no_query and encode_failed counters are often the only sign that its tokenizer did not load at all; --probe then finds the cause.",
-  causedBy: ["EPP30", "EPP311"],
+  causedBy: ["EPP30", "EPP311", "EPP361", "EPP362"],
   run(snapshot) {
     const report = objectOf(snapshot.report);
     return report ? fromReport(report, snapshot) : fromF5(snapshot);
@@ -39,7 +53,7 @@ export const tokenized: Check = {
 
 function fromReport({ tokenizer, requests: { routed } }: PickerReport, snapshot: PickerSnapshot): Verdict {
   if (tokenizer.state !== "ready") return SKIP;
-  if (tokenizer.trouble) {
+  if (tokenizer.trouble?.reason === "bad_chat_template") {
     const message = "The chat template cannot be used, so chats are routed by their bytes";
     return { message, evidence: [tokenizer.trouble.message], fix: pinTemplate(snapshot) };
   }
