@@ -77,6 +77,10 @@ export class EndpointCache {
     return this.#pending.missRate;
   }
 
+  get strayRate(): number {
+    return this.#pending.strayRate;
+  }
+
   /** Whether the endpoint has published no event despite several new prompts. */
   isSilent(at: number): boolean {
     return this.#unanswered.length === SILENT_PICKS && at - (this.#unanswered.at(-1) as number) > SILENT_MS;
@@ -112,8 +116,9 @@ export class EndpointCache {
     return this.#announced.entries().find(([, { tree }]) => tree.matched(keys) === most)?.[0];
   }
 
-  /** By any rank, since a gateway may not pass the choice of one on. */
-  mostAnnounced(keys: Float64Array): number {
+  /** By this rank, or without one by any. */
+  mostAnnounced(keys: Float64Array, rank?: number): number {
+    if (rank !== undefined) return this.#announced.get(rank)?.tree.matched(keys) ?? 0;
     let most = 0;
     for (const { tree } of this.#announced.values()) most = Math.max(most, tree.matched(keys));
     return most;
@@ -124,7 +129,7 @@ export class EndpointCache {
     const pending = this.#pending;
     const known = this.mostAnnounced(blocks.keys);
     const isNew = tokens.matched(blocks.keys, known) < blocks.keys.length;
-    const pick = { ...blocks, known, excused: !isNew };
+    const pick = { ...blocks, known, rank, excused: !isNew };
     const prompt = tokens.add(blocks.keys, sentAt, capacity);
     pending.add(pick);
     return {
@@ -202,7 +207,7 @@ export class EndpointCache {
 
   #review(announced: AnnouncedBlocks, at: number, reportedSize: number | undefined): void {
     this.#reviewedAt = at;
-    this.#pending.review((keys) => this.mostAnnounced(keys), at);
+    this.#pending.review((keys, rank) => this.mostAnnounced(keys, rank), at);
     const limit = MAX_MISS_RATE[announced.isWhole ? "whole" : "joinedLate"];
     // Hysteresis: the flag clears at half the rate that sets it, so that it does not flap.
     this.#isUnconfirmed = this.missRate >= (this.#isUnconfirmed ? limit / 2 : limit);

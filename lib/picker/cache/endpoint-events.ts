@@ -53,8 +53,12 @@ const DROP_ADVICE: Partial<Record<DropReason, string>> = {
   malformed: "its events cannot be read; check that the publisher is the engine that the picker expects",
 };
 
-const SILENT_ADVICE =
-  "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic";
+const DOUBT_ADVICE = {
+  silent:
+    "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic",
+  "rank-ignored":
+    "other ranks than the chosen ones compute its prompts; check that the gateway passes X-data-parallel-rank on, and for the Responses API use vLLM 0.36 or later",
+};
 
 /** One endpoint's events: passes them to the index, counts them, and says what is wrong. */
 export class EndpointEvents {
@@ -155,7 +159,7 @@ export class EndpointEvents {
     const reason = this.#isLinked ? this.#index.doubtOf(this.endpoint, performance.now()) : undefined;
     // Dynamo's decode workers publish nothing, and leave that to its prefill workers.
     if (isDynamo && this.#counts.received === 0 && this.#total.received > 0) return undefined;
-    if (reason !== "unconfirmed") return reason && { reason, message: SILENT_ADVICE };
+    if (reason !== "unconfirmed") return reason && { reason, message: DOUBT_ADVICE[reason] };
     const percent = Math.round(100 * this.#index.missRateOf(this.endpoint));
     const message = `its events do not name ${percent}% of the new prompts sent to it; check that the picker's tokenizer${isDynamo ? ", chat template and blockSize" : " and chat template"} are the engine's`;
     return { reason, message };

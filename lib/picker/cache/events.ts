@@ -61,6 +61,7 @@ export interface EventsError {
     | "unauthorized"
     | "silent"
     | "unconfirmed"
+    | "rank-ignored"
     | DropReason;
   message: string;
 }

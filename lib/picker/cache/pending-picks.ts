@@ -7,11 +7,16 @@ export interface TokenBlocks {
 interface PendingPick extends TokenBlocks {
   /** How many of its blocks were announced before it was sent. */
   known: number;
+  /** The data-parallel rank that was chosen for it. */
+  rank: number | undefined;
   /** When its response ended well. Only from then on is an event overdue. */
   answeredAt?: number;
   /** A missing event is not counted: it may have been lost, or the prompt had no new blocks. */
   excused: boolean;
 }
+
+/** A `strayed` prompt was announced by another rank than the one that it was sent to. */
+type Verdict = "confirmed" | "strayed" | "missed";
 
 /** Bounds the answered picks that are kept, and the search for an event's parent. */
 const MAX_PICKS = 64;
@@ -24,14 +29,18 @@ const MIN_MISSES = 6;
 /** The prompts sent to one endpoint whose blocks its events have yet to announce. */
 export class PendingPicks {
   readonly #picks = new Set<PendingPick>();
-  /** For each of the latest picks that were judged, whether events failed to name it. */
-  readonly #missed: boolean[] = [];
+  /** Of the latest picks that were judged. */
+  readonly #verdicts: Verdict[] = [];
   #answered = 0;
 
   /** The share of answered prompts that events did not name. 0 until there are enough to tell. */
   get missRate(): number {
-    const misses = this.#missed.filter(Boolean).length;
-    return misses < MIN_MISSES ? 0 : misses / this.#missed.length;
+    return this.#rateOf("missed");
+  }
+
+  /** The same for those that another rank computed than the chosen one. */
+  get strayRate(): number {
+    return this.#rateOf("strayed");
   }
 
   add(pick: PendingPick): void {
@@ -54,12 +63,15 @@ export class PendingPicks {
   }
 
   /** Judges the picks that are now mostly announced, and those whose events are overdue. */
-  review(announced: (keys: Float64Array) => number, at: number): void {
+  review(announced: (keys: Float64Array, rank: number | undefined) => number, at: number): void {
     for (const pick of this.#picks) {
-      const confirmed = announced(pick.keys) > (pick.known + pick.keys.length - 1) / 2;
+      const half = (pick.known + pick.keys.length - 1) / 2;
+      const confirmed = announced(pick.keys, pick.rank) > half;
       if (!confirmed && at - (pick.answeredAt ?? at) < EVENT_DELAY_MS) continue;
       this.remove(pick);
-      if ((confirmed || !pick.excused) && this.#missed.push(!confirmed) > WINDOW) this.#missed.shift();
+      if (!confirmed && pick.excused) continue;
+      const verdict = confirmed ? "confirmed" : announced(pick.keys, undefined) > half ? "strayed" : "missed";
+      if (this.#verdicts.push(verdict) > WINDOW) this.#verdicts.shift();
     }
   }
 
@@ -77,5 +89,10 @@ export class PendingPicks {
       }
     }
     return before;
+  }
+
+  #rateOf(verdict: Verdict): number {
+    const { length } = this.#verdicts.filter((each) => each === verdict);
+    return length < MIN_MISSES ? 0 : length / this.#verdicts.length;
   }
 }

@@ -376,6 +376,20 @@ describe("ranks behind one port", () => {
     expect(place("abc")).toMatchObject({ rank: 0, held: 2 });
   });
 
+  test.each([
+    [0, undefined],
+    [1, "rank-ignored"],
+  ])("an engine that computes %d rank off the chosen one is doubted as %s", (offset, doubt) => {
+    const { index, pod, clock, place } = ranked();
+    for (const letter of "abcdefghij") {
+      const { rank, sent } = place(`${letter}1`);
+      sent.keep(clock.now);
+      index.apply(pod, [stored(`${letter}1`)], clock.now, (rank + offset) % 2);
+      clock.now += 2000;
+    }
+    expect([index.doubtOf(pod, clock.now), index.followsEvents(clock.now)]).toEqual([doubt, true]);
+  });
+
   test("a long conversation stays on a busy rank, and a short one leaves it", () => {
     const { pod, place } = ranked();
     pod.load = { requestsByRank: { 1: 50 } };

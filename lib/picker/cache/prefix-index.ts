@@ -138,10 +138,11 @@ export class PrefixIndex {
   }
 
   /** How the endpoint's events fail to follow the prompts sent there, if they do. */
-  doubtOf(endpoint: IndexedEndpoint, at: number): "silent" | "unconfirmed" | undefined {
+  doubtOf(endpoint: IndexedEndpoint, at: number): "silent" | "unconfirmed" | "rank-ignored" | undefined {
     const cache = this.#caches.get(endpoint);
     if (cache?.isSilent(at)) return "silent";
-    return cache?.isUnconfirmed ? "unconfirmed" : undefined;
+    if (cache?.isUnconfirmed) return "unconfirmed";
+    return cache?.strayRate ? "rank-ignored" : undefined;
   }
 
   /** The share of the endpoint's recent new prompts that its events did not name. */

@@ -73,7 +73,7 @@ export class Router {
   /** `prompt` spares reading a body that the caller has read already. */
   async pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused> {
     const startedAt = performance.now();
-    const waking = isReadOnly(request.headers ?? {}) ? undefined : this.#options.pool.wake();
+    const waking = asksNoWork(request.headers ?? {}) ? undefined : this.#options.pool.wake();
     const reading = prompt ?? readPrompt(request.body, request.headers ?? {}, request.reserve);
     const job = this.#read(request, reading instanceof Promise ? await reading : reading, startedAt);
     if (waking) await waking;
@@ -145,7 +145,7 @@ export class Router {
     const { headers = {} } = request;
     const { pool, metrics } = this.#options;
     const { isLlmD } = this.#options.routing;
-    if (!isReadOnly(headers)) this.#requestedAt = startedAt;
+    if (!asksNoWork(headers)) this.#requestedAt = startedAt;
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
       rewritten?.model ??
@@ -175,7 +175,7 @@ export class Router {
       const mayWait = pool.endpoints.length === 0 && routing.flowPolicy?.emptyPoolTtlMs;
       return mayWait ? undefined : this.#nothingEligible();
     }
-    if (isReadOnly(headers)) return undefined;
+    if (asksNoWork(headers)) return undefined;
     const isShed =
       (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
       routing.admitters.some((admits) => !admits({ at: performance.now(), headers, priority }, candidates));
@@ -192,7 +192,7 @@ export class Router {
     meter,
   }: Job): Release | Promise<Release> {
     if (signal?.aborted) return "cancelled";
-    if (!this.queue || isReadOnly(headers)) return "dispatched";
+    if (!this.queue || asksNoWork(headers)) return "dispatched";
     const { pool, routing } = this.#options;
     const bytes = Buffer.byteLength(body ?? "");
     const hasRoom = (): boolean => {
@@ -247,7 +247,7 @@ export class Router {
       bodyHash: isStateful ? undefined : prompt.hash,
       route: model ? { model: lora || model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
       tried: job.retry?.tried,
-      isUninformative: isStateful || isReadOnly(headers),
+      isUninformative: isStateful || asksNoWork(headers),
     };
     const inFlight = pool.dispatcher.dispatch(request, this.#candidates(job));
     if (!inFlight) return this.#refuse(job, this.#nothingEligible());
@@ -346,9 +346,15 @@ export class Router {
   }
 }
 
-/** `GET /health` and `GET /v1/models` cost a saturated pool nothing, and must not fail because of it. */
-function isReadOnly({ ":method": method }: Job["headers"]): boolean {
-  return method === "GET" || method === "HEAD" || method === "OPTIONS";
+/** `GET /health`, `GET /v1/models` and a cancellation cost a saturated pool nothing, and must not fail because of it. */
+function asksNoWork(headers: Job["headers"]): boolean {
+  const { ":method": method } = headers;
+  return (
+    method === "GET" ||
+    method === "HEAD" ||
+    method === "OPTIONS" ||
+    responseIdIn(headers, undefined) !== undefined
+  );
 }
 
 function rememberingAt(stored: StoredResponses, holder: ResponseHolder): (outcome: Outcome) => void {

@@ -22,6 +22,7 @@ function factsOf({
   model,
   targetModel,
   priority,
+  rank,
   prefix,
   outcome,
 }: RequestExplanation): Cell[][] {
@@ -30,6 +31,7 @@ function factsOf({
     [dim("model"), `${model || "none"}${targetModel === model ? "" : `, rewritten to ${targetModel}`}`],
     [dim("priority"), String(priority)],
   ];
+  if (rank !== undefined) facts.push([dim("rank"), String(rank)]);
   if (prefix) {
     const { cachedTokens, promptTokens, level } = prefix;
     facts.push([dim("cached"), `${cachedTokens} of ${promptTokens} prompt tokens, by ${LEVELS[level]}`]);

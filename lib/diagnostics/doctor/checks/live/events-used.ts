@@ -27,6 +27,12 @@ const EFFECTS: Partial<Record<EventsError["reason"], Effect>> = {
       "pin the engine's own tokenizer in spec.tokenizer.name, and check that the engine does not override its chat template",
     causedBy: ["EPP3", "EPP406"],
   },
+  "rank-ignored": {
+    message: "Requests do not reach the data-parallel rank that holds their prompt, so they recompute it",
+    advice:
+      "have the gateway pass X-data-parallel-rank on, use vLLM 0.36 or later for the Responses API, or give each rank a port",
+    causedBy: [],
+  },
   "index-full": {
     message: "The prefix index is full, so it forgets blocks that the pods still hold",
     advice: "raise maxBlocks of the prefix-cache plugin, and the picker's memory with it",
