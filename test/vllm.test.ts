@@ -1,5 +1,4 @@
 // The compiled picker and Envoy before two real vLLM servers on the CPU. Their model is tiny, with random weights.
-// vLLM's events listen on every interface, so this runs only inside the tests' network namespace.
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
 import { cpSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -8,34 +7,17 @@ import { startServe } from "./harness/binary.ts";
 import { post, text, user } from "./harness/chat.ts";
 import { locate } from "./harness/components.ts";
 import { startEnvoy } from "./harness/envoy.ts";
-import { isIsolated } from "./harness/network.ts";
-import { eventually, scratch, start } from "./harness/process.ts";
-import { VLLM_ON_CPU } from "./harness/vllm.ts";
+import { eventually, scratch } from "./harness/process.ts";
+import { BLOCK_SIZE, canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
-/** The `vllm` command of a build that runs on the CPU. */
-const VLLM = process.env.EPP_TEST_VLLM;
-const START_MS = 400_000;
-const BLOCK_SIZE = "32";
-
-const CONFIG = {
-  architectures: ["LlamaForCausalLM"],
-  model_type: "llama",
-  num_hidden_layers: 2,
-  hidden_size: 64,
-  intermediate_size: 128,
-  num_attention_heads: 1,
-  num_key_value_heads: 1,
-  max_position_embeddings: 4096,
-  vocab_size: 128_256,
-  eos_token_id: 128_012,
-};
+const CONFIG = { ...TINY_LLAMA, vocab_size: 128_256, eos_token_id: 128_012 };
 
 const TEMPLATE =
   "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n";
 /** The engines get this one by a flag. It differs from the picker's only for a chat that has a system prompt. */
 const ENGINE_TEMPLATE = `{% if messages[0].role == "system" %}House rules apply.\n{% endif %}${TEMPLATE}`;
 
-describe.skipIf(!VLLM || !isIsolated)("two real vLLM servers", () => {
+describe.skipIf(!canRunVllm)("two real vLLM servers", () => {
   setDefaultTimeout(2 * START_MS);
   const stack = new AsyncDisposableStack();
   const engines = [];
@@ -45,31 +27,11 @@ describe.skipIf(!VLLM || !isIsolated)("two real vLLM servers", () => {
 
   /** Ranks of one address publish on neighbouring ports, so no replay port is asked for. */
   async function launch(rank) {
-    const port = 8000 + rank;
-    const events = { enable_kv_cache_events: true, publisher: "zmq", endpoint: `tcp://*:${20_080 + rank}` };
-    const flags = `--served-model-name tiny --host 127.0.0.1 --port ${port} --load-format dummy --dtype float32
-      --enforce-eager --max-model-len 4096 --max-num-seqs 8 --block-size ${BLOCK_SIZE} --kv-cache-memory-bytes 67108864
-      --distributed-executor-backend uni --enable-prefix-caching --enable-prompt-tokens-details --disable-uvicorn-access-log`;
-    const files = [
-      "--chat-template",
-      join(model, "engine.jinja"),
-      "--kv-events-config",
-      JSON.stringify(events),
-    ];
-    // In a session of its own, so that its engine process can be killed with it.
-    const server = start(["setsid", VLLM, "serve", model, ...flags.split(/\s+/), ...files], VLLM_ON_CPU);
-    const url = `http://127.0.0.1:${port}`;
-    const kill = () => Bun.spawnSync(["kill", "-KILL", "--", `-${server.pid}`]) && server.exited;
-    stack.defer(kill);
-    const died = server.exited.then(() => Promise.reject(new Error(server.log().slice(-4000))));
-    await Promise.race([
-      died,
-      eventually(async () => expect((await fetch(`${url}/health`)).ok).toBe(true), START_MS),
-    ]);
-    engines[rank] = {
-      kill,
-      tell: async (path) => expect((await fetch(url + path, { method: "POST" })).status).toBe(200),
-    };
+    engines[rank] = await startVllm(stack, model, {
+      port: 8000 + rank,
+      events: { endpoint: `tcp://*:${20_080 + rank}` },
+      flags: ["--chat-template", join(model, "engine.jinja")],
+    });
   }
 
   const read = async (path) => (await fetch(`http://${picker.http}${path}`)).json();
