@@ -114,7 +114,7 @@ async function record(file: string, seed: string, rate: number, durationMs: numb
   await using proxy = await startProxy(["--text-only", "--endpoints", ADDRESS, "--record", file]);
   const [random, bodies] = [seeded(`${seed} times`), chats(seed)];
   const sent: Promise<void>[] = [];
-  for (let at = 0; at < durationMs; at -= (1000 * Math.log(1 - random())) / rate) {
+  for (let at = 0; at < durationMs; at += (-1000 * Math.log(1 - random())) / rate) {
     const body = bodies.next().value;
     sent.push(Bun.sleep(at).then(() => post(`${proxy.url}/v1/chat/completions`, body)));
   }

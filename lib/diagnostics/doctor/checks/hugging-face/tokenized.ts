@@ -10,7 +10,6 @@ import { pin } from "./source.ts";
 
 /** Lower warns sooner, but also about a picker that was only briefly short of CPU. */
 const MAX_SKIPPED_SHARE = 0.5;
-<<<<<<< HEAD
 
 type Remedy = (snapshot: PickerSnapshot) => Shell[];
 
@@ -23,19 +22,10 @@ const ADVICE: Partial<Record<SkipReason, Remedy>> = {
   template_error: pinTemplate,
   encode_failed: (snapshot) => pin(snapshot, undefined, "another copy of the model's tokenizer"),
   busy: ({ epp }) => editByHand(epp, "give the picker more CPU, in spec.podTemplate:"),
-=======
-const OWN_TEMPLATE =
-  "pin a repository with the chat template that the engine uses, such as the instruct model's, or give its text in spec.tokenizer.chatTemplate";
-
-/** The skips that someone can do something about. */
-const ADVICE: Partial<Record<SkipReason, string>> = {
-  no_chat_template: OWN_TEMPLATE,
-  template_error: OWN_TEMPLATE,
-  rendered_by_code: "set spec.tokenizer.renderer, to ask the engine for the tokens",
-  renderer_failed: "raise spec.tokenizer.renderTimeout, or name a renderer with more CPU",
-  encode_failed: "pin another copy of the model's tokenizer",
-  busy: "give the picker more CPU, in spec.podTemplate",
->>>>>>> 62370d4 (Read how the engine renders chats in create, and compare it in doctor)
+  rendered_by_code: ({ epp }) =>
+    editByHand(epp, "set spec.tokenizer.renderer, to ask the engine for the tokens:"),
+  renderer_failed: ({ epp }) =>
+    editByHand(epp, "raise spec.tokenizer.renderTimeout, or name a renderer with more CPU:"),
 };
 
 export const tokenized: Check = {
