@@ -136,7 +136,13 @@ suite("validation by the API server", CONTROL_PLANE, () => {
       const name = `pool-${index}`;
       return [inferencePool(namespace, name), f5epp(namespace, name, { ...spec, poolRef: { name } })];
     });
-    await cluster.apply(...objects);
+    const supplied = {
+      apiVersion: "v1",
+      kind: "ConfigMap",
+      metadata: { namespace, name: "mine" },
+      data: { "pool.yaml": "plugins: [{ type: queue-scorer }]" },
+    };
+    await cluster.apply(supplied, ...objects);
     const reconcile = () => cluster.epp(["reconcile", "-n", namespace, ...EVERY_RENDER_FLAG]);
     const { code, stderr } = await reconcile();
     expect(code, stderr).toBe(0);

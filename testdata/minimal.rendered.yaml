@@ -81,7 +81,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 3242028b529c5673
+    kubectl-epp/digest: 874dd3445c7fe089
 data:
   pool.yaml: |
     apiVersion: inference.networking.x-k8s.io/v1alpha1
@@ -120,15 +120,15 @@ data:
         plugins:
           - pluginRef: utilization-detector
           - pluginRef: first-token-scorer
-            weight: 0.6
+            weight: 0.96
           - pluginRef: prefix-cache
-            weight: 0.1
+            weight: 0.01
           - pluginRef: queue-scorer
-            weight: 0.05
+            weight: 0.01
           - pluginRef: kv-cache-utilization-scorer
-            weight: 0.05
+            weight: 0.01
           - pluginRef: in-flight-scorer
-            weight: 0.2
+            weight: 0.01
           - pluginRef: max-score-picker
   epp.yaml: |
     version: 1
@@ -176,7 +176,7 @@ metadata:
     app.kubernetes.io/managed-by: kubectl-epp
     kubectl-epp/pool: llama
   annotations:
-    kubectl-epp/digest: 5298bd7179a2903d
+    kubectl-epp/digest: 1a209a782646216a
 spec:
   replicas: 1
   selector:
@@ -195,7 +195,7 @@ spec:
         app.kubernetes.io/component: endpoint-picker
       annotations:
         kubectl.kubernetes.io/default-container: epp
-        kubectl-epp/config-digest: 948a4eeb1c26f1f2
+        kubectl-epp/config-digest: 5f74760ddc2b80d7
     spec:
       serviceAccountName: llama-epp
       enableServiceLinks: false

@@ -14,13 +14,13 @@ export interface PoolShape extends Pick<F5EPPSpec, "engine" | "mode" | "blockSiz
   textOnly?: boolean;
 }
 
-/** Time to first token weighs cache against load. The rest guard against its errors, and break ties. */
+/** The first weighs cache against load. The rest break its ties, and decide when it abstains. */
 const WEIGHTS: Record<string, number> = {
-  "first-token-scorer": 0.6,
-  "prefix-cache": 0.1,
-  "queue-scorer": 0.05,
-  "kv-cache-utilization-scorer": 0.05,
-  "in-flight-scorer": 0.2,
+  "first-token-scorer": 0.96,
+  "prefix-cache": 0.01,
+  "queue-scorer": 0.01,
+  "kv-cache-utilization-scorer": 0.01,
+  "in-flight-scorer": 0.01,
 };
 
 /** The age at which a metrics sample is stale: a few missed scrapes, and never less than a GC pause. */

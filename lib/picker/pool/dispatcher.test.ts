@@ -138,7 +138,7 @@ describe.each(["vllm", "sglang"])("in a disaggregated pool of %s", (engine) => {
     const { pods, run, ejections } = virtualPool({ size: 5, roles, engine });
     run(300);
     pods[broken].fault = fault;
-    run(300);
+    expect(failures(run(450))).toBeLessThanOrEqual(18);
     expect(ejections.map(({ pod }) => pod)).toEqual([broken]);
     expect(failures(run(900))).toBeLessThanOrEqual(3);
   });

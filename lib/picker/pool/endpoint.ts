@@ -2,13 +2,17 @@ import { splitAddress } from "../../core/address.ts";
 import { Invalid } from "../../core/failure.ts";
 import type { EngineTotals, Load } from "../engines/load.ts";
 import type { ErrorInfo } from "../report/report.ts";
+import { DecayingSum } from "../scheduler/decaying-sum.ts";
+import { EngineSpeed } from "../scheduler/engine-speed.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
 import { PrefillQueue } from "../scheduler/prefill-queue.ts";
 import { preferring } from "../scheduler/ranking.ts";
+import { RecentTraffic } from "../scheduler/recent-traffic.ts";
 import { EndpointHealth } from "./health/endpoint-health.ts";
 import { PhantomRequests } from "./health/phantom-requests.ts";
 import { PredictionAudit } from "./health/prediction-audit.ts";
 import { ResponseStats } from "./health/response-stats.ts";
+import { WorkMeter } from "./work-meter.ts";
 
 /** About how long a request runs. Picks of this age say how busy an endpoint without metrics is. */
 const RECENT_PICKS_MS = 5000;
@@ -55,13 +59,16 @@ export class TrackedEndpoint implements Endpoint {
   readonly #phantoms = new PhantomRequests();
   uncachedTokensInFlight = 0;
   unaccounted = 0;
-  readonly prefill: PrefillQueue = new PrefillQueue();
+  readonly speed: EngineSpeed = new EngineSpeed();
+  readonly prefill: PrefillQueue = new PrefillQueue(this.speed);
+  readonly work: WorkMeter = new WorkMeter(this.prefill);
+  readonly recent: RecentTraffic = new RecentTraffic();
   picks = 0;
   readonly hits = { promptTokens: 0, cachedTokens: 0 };
   readonly health: EndpointHealth = new EndpointHealth();
   readonly responses: ResponseStats = new ResponseStats();
   readonly audit: PredictionAudit = new PredictionAudit();
-  #recentPicks = { count: 0, at: 0 };
+  readonly recentPicks: DecayingSum = new DecayingSum(RECENT_PICKS_MS);
   #totals: EngineTotals = {};
 
   /** Its `/v1/models`, by name. An adapter's parent is its base model. */
@@ -97,10 +104,6 @@ export class TrackedEndpoint implements Endpoint {
     this.labels = labels;
   }
 
-  get interTokenMs(): number | undefined {
-    return this.responses.report().interTokenMs;
-  }
-
   /** Without those that the engine keeps denying, so that idle calls cannot steer traffic. */
   get inFlight(): number {
     return Math.max(0, this.#open - this.#phantoms.count);
@@ -132,16 +135,16 @@ export class TrackedEndpoint implements Endpoint {
     this.picks++;
     this.#open++;
     this.#openTokens += tokens;
-    this.#recentPicks = { count: this.recentPicks(at) + 1, at };
+    this.recentPicks.add(1, at);
+    this.recent.requests.add(1, at);
+    this.recent.promptTokens.add(tokens, at);
+    this.#meterBatch(at);
   }
 
-  released(tokens: number): void {
+  released(tokens: number, at: number): void {
     this.#open--;
     this.#openTokens -= tokens;
-  }
-
-  recentPicks(at: number): number {
-    return this.#recentPicks.count * Math.exp((this.#recentPicks.at - at) / RECENT_PICKS_MS);
+    this.#meterBatch(at);
   }
 
   observe(load: Load, at: number): void {
@@ -152,6 +155,7 @@ export class TrackedEndpoint implements Endpoint {
     this.#phantoms.observe(excess, at);
     if (this.#phantoms.count > 0 && this.inFlight === 0) this.prefill.clear(at);
     this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
+    this.#meterBatch(at);
   }
 
   observeTotals(totals: EngineTotals): void {
@@ -173,6 +177,13 @@ export class TrackedEndpoint implements Endpoint {
     this.unaccounted = 0;
     this.prefill.observe(0, at);
   }
+
+  /** Requests that others sent are taken to be as long as ours. */
+  #meterBatch(at: number): void {
+    const { inFlight } = this;
+    const requests = inFlight + this.unaccounted;
+    this.work.setBatch(requests, inFlight && (this.inFlightTokens * requests) / inFlight, at);
+  }
 }
 
 /**
@@ -183,9 +194,10 @@ export function estimateUnaccounted(endpoints: readonly TrackedEndpoint[], at: n
   if (endpoints.every(({ load }) => load)) return;
   const peers = endpoints.filter(({ load, health }) => load && !health.probation);
   const requests = peers.reduce((sum, { unaccounted }) => sum + unaccounted, 0);
-  const picks = peers.reduce((sum, peer) => sum + peer.recentPicks(at) + 1, 0);
+  const picks = peers.reduce((sum, peer) => sum + peer.recentPicks.sumAt(at) + 1, 0);
   for (const endpoint of endpoints) {
-    if (!endpoint.load) endpoint.unaccounted = picks && (requests * (endpoint.recentPicks(at) + 1)) / picks;
+    if (!endpoint.load)
+      endpoint.unaccounted = picks && (requests * (endpoint.recentPicks.sumAt(at) + 1)) / picks;
   }
 }
 

@@ -1,6 +1,7 @@
 import type { SentPrompt } from "../cache/sent-blocks.ts";
 import type { Outcome } from "../pick.ts";
 import type { OutcomeReport } from "../report/report.ts";
+import { prefillWork } from "../scheduler/engine-speed.ts";
 import type { QueuedPrompt } from "../scheduler/prefill-queue.ts";
 import type { Scheduled } from "../scheduler/schedule.ts";
 import type { DispatchRequest } from "./dispatcher.ts";
@@ -11,6 +12,7 @@ import type { Attempt, OutlierDetector } from "./health/outlier-detector.ts";
 import type { Prediction } from "./health/prediction-audit.ts";
 import { type RequestResult, resultOf } from "./health/result.ts";
 import type { ModelRoute, ServedModels } from "./health/served-models.ts";
+import { RequestTimer } from "./request-timer.ts";
 
 /** The parts of the picker that learn from a request's end. */
 export interface Feedback {
@@ -50,6 +52,7 @@ export class InFlightRequest {
   readonly #computing: TrackedEndpoint;
   /** The stages that are still open, the destination first. */
   readonly #stages: StageRequest[];
+  readonly #timer: RequestTimer | undefined;
   #queued: QueuedPrompt | undefined;
   #firstByteAt: number | undefined;
 
@@ -70,7 +73,12 @@ export class InFlightRequest {
     this.#bodyHash = request.bodyHash;
     this.#route = request.route;
     this.#computing = computing;
-    this.#queued = computing.prefill.join(this.#tokens - this.cachedTokens, at, isStreamed);
+    const work = prefillWork(this.cachedTokens, this.#tokens);
+    this.#queued = computing.prefill.join(work, at, isStreamed);
+    computing.recent.prefillWork.add(work, at);
+    // The work of a prompt that was not understood, or that has media, is unknown.
+    this.#timer =
+      prefix && !request.hasMedia ? new RequestTimer(computing, destination, isStreamed, at) : undefined;
     computing.hits.promptTokens += this.#tokens;
     computing.hits.cachedTokens += this.cachedTokens;
 
@@ -107,6 +115,7 @@ export class InFlightRequest {
     this.#firstByteAt = at;
     if (this.#queued) this.#computing.prefill.finish(this.#queued, at);
     this.#queued = undefined;
+    this.#timer?.firstByte(at);
     for (const stage of this.#stages) {
       this.#answered(stage, at);
       this.#computed(stage);
@@ -192,6 +201,7 @@ export class InFlightRequest {
     const { models, failedBodies } = this.#feedback;
     const [{ endpoint, attempt }] = this.#stages as [StageRequest];
     if (this.#queued) this.#computing.prefill.leave(this.#queued, at);
+    if (result === "ok") this.#timer?.end(outcome, at);
     if (result === "ok" && this.#firstByteAt === undefined)
       for (const stage of this.#stages) this.#answered(stage, at);
 
@@ -221,7 +231,7 @@ export class InFlightRequest {
   #close(stage: StageRequest, result: RequestResult, outcome: Outcome, at: number, isRepeat = false): void {
     const { endpoint, attempt, watch, prompt, prediction } = stage;
     const { outliers, hangs } = this.#feedback;
-    endpoint.released(this.#tokens);
+    endpoint.released(this.#tokens, at);
     this.#computed(stage);
 
     const clientCancelled = result === "cancelled" && !endpoint.health.probation;

@@ -93,10 +93,10 @@ describe("latency", () => {
   async function busyPool() {
     const picker = await pickerOver({ [A]: page(0, 0.5), [B]: page(0, 0.5), [C]: page(0, 0.5) }, { config });
     picker.setPriorities({ batch: -1 });
-    // At the assumed 15 tokens a millisecond, the waits are 2, 6 and 20 seconds.
+    // At the assumed 15 tokens a millisecond, the waits are 3, 8 and 110 seconds.
     for (const [pod, letter, tokens] of [
       [A, "a", 30_000],
-      [B, "b", 90_000],
+      [B, "b", 60_000],
       [C, "c", 300_000],
     ])
       await picker.start(chat(letter, tokens), { stream: true }, at(pod));

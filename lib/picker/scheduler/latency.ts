@@ -1,12 +1,7 @@
 // The picker's own estimates, which stand in for llm-d's latency predictor.
 import { controlHeader } from "../control-headers.ts";
+import { forecast } from "./forecast.ts";
 import type { Endpoint, ScoredRequest } from "./plugin.ts";
-import { mean } from "./ranking.ts";
-
-/** The batch size taken to double the time between tokens. `first-token-scorer` assumes the same of prefill. */
-const HALF_SPEED_REQUESTS = 48;
-/** Assumed until a response has been timed. It is low, so that no request is shed on a guess. */
-const PRIOR_INTER_TOKEN_MS = 5;
 
 export const ESTIMATED = "uses this picker's own estimates of latency; the latency predictor is not asked";
 
@@ -22,29 +17,13 @@ export function uncachedTokens({ prefix }: Pick<Estimated, "prefix">, endpoint: 
   return prefix ? prefix.promptTokens - prefix.cachedTokens(endpoint) : 0;
 }
 
-export function estimatedTtftMs(request: Estimated, endpoint: Endpoint): number {
-  const { prefill } = endpoint;
-  return (prefill.tokensAt(request.at) + uncachedTokens(request, endpoint)) / prefill.tokensPerMs;
-}
-
-/** The pool's measured time, scaled by each batch. A pod's own figure would stay high for as long as it is avoided. */
-function estimatedTpotsMs(endpoints: readonly Endpoint[]): number[] {
-  const measured = mean(endpoints.flatMap(({ interTokenMs }) => interTokenMs ?? [])) || PRIOR_INTER_TOKEN_MS;
-  const slowdowns = endpoints.map(
-    ({ inFlight, unaccounted }) => HALF_SPEED_REQUESTS + inFlight + unaccounted,
-  );
-  const typical = mean(slowdowns);
-  return slowdowns.map((slowdown) => (measured * slowdown) / typical);
-}
-
 /** With no objective at all, both are 0 and so are missed everywhere. With only one, the other has no headroom to spare or to miss. */
 export function headrooms(request: Estimated, endpoints: readonly Endpoint[]): Headroom[] {
   const ttft = objective(request, "ttftObjective");
   const tpot = objective(request, "tpotObjective");
-  const tpots = estimatedTpotsMs(endpoints);
-  return endpoints.map((endpoint, index) => ({
-    ttftMs: tpot && !ttft ? 0 : ttft - estimatedTtftMs(request, endpoint),
-    tpotMs: ttft && !tpot ? 0 : tpot - (tpots[index] as number),
+  return forecast(request, endpoints).forecasts.map(({ ttftMs, tpotMs }) => ({
+    ttftMs: tpot && !ttft ? 0 : ttft - ttftMs,
+    tpotMs: ttft && !tpot ? 0 : tpot - tpotMs,
   }));
 }
 

@@ -4,7 +4,9 @@ import type { IndexSettings } from "../cache/prefix-index.ts";
 import type { ZmqSettings } from "../cache/zmq/transport.ts";
 import type { Load, LoadSeries } from "../engines/load.ts";
 import type { PrefixLevel } from "../report/report.ts";
+import type { EngineSpeed } from "./engine-speed.ts";
 import type { PrefillQueue } from "./prefill-queue.ts";
+import type { RecentTraffic } from "./recent-traffic.ts";
 
 /** One model server. The object lives as long as the server is in the pool, so it can key a WeakMap. */
 export interface Endpoint {
@@ -20,10 +22,10 @@ export interface Endpoint {
   readonly uncachedTokensInFlight: number;
   /** Requests that the engine reports beyond those: sent by others, or through a gateway that shows no responses. Without its metrics, an estimate from its peers. */
   readonly unaccounted: number;
-  /** The prompt tokens that it has yet to compute. */
-  readonly prefill: Pick<PrefillQueue, "tokensAt" | "tokensPerMs">;
-  /** The recent mean time between tokens, once it is known. */
-  readonly interTokenMs: number | undefined;
+  /** The prompt tokens that it has yet to compute. Those deep in a prompt count for more. */
+  readonly prefill: Pick<PrefillQueue, "tokensAt" | "tokensPerMs" | "prompts">;
+  readonly speed: EngineSpeed;
+  readonly recent: RecentTraffic;
   /** Undefined before the first scrape, and again once scrapes have failed for too long. */
   readonly load: Load | undefined;
   /** When `load` was read, on the clock of `ScoredRequest.at`. */

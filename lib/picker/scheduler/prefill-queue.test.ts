@@ -3,15 +3,17 @@ import * as fc from "fast-check";
 import { forAll } from "../../../test/harness/property.ts";
 import { PrefillQueue } from "./prefill-queue.ts";
 
+const SPEED = { prefillMs: (tokens) => tokens / 10 };
+
 test("unwatched prompts drain with time, and never below nothing", () => {
-  const queue = new PrefillQueue();
+  const queue = new PrefillQueue(SPEED);
   queue.join(3000, 1000, false);
   const drainMs = 3000 / queue.tokensPerMs;
   expect([0, 0.5, 1, 9].map((part) => queue.tokensAt(1000 + part * drainMs))).toEqual([3000, 1500, 0, 0]);
 });
 
 test("what is behind a streamed prompt stays until its first token comes", () => {
-  const queue = new PrefillQueue();
+  const queue = new PrefillQueue(SPEED);
   const first = queue.join(1000, 0, true);
   queue.join(500, 0, true);
   expect(queue.tokensAt(60_000)).toBe(500);
@@ -20,7 +22,7 @@ test("what is behind a streamed prompt stays until its first token comes", () =>
 });
 
 test("requests that the engine has not begun do not drain", () => {
-  const queue = new PrefillQueue();
+  const queue = new PrefillQueue(SPEED);
   for (const tokens of [100, 200, 400]) queue.join(tokens, 0, false);
   queue.observe(2, 0);
   expect(queue.tokensAt(60_000)).toBe(600);
@@ -29,23 +31,17 @@ test("requests that the engine has not begun do not drain", () => {
 });
 
 test("a request that is cancelled takes only its own tokens with it", () => {
-  const queue = new PrefillQueue();
+  const queue = new PrefillQueue(SPEED);
   queue.join(9000, 0, true);
   const cancelled = queue.join(500, 0, true);
   queue.leave(cancelled, 0);
   expect(queue.tokensAt(0)).toBe(9000);
 });
 
-test.each([2, 100])("learns a speed of %d tokens a millisecond", (speed) => {
-  const queue = new PrefillQueue();
-  for (let at = 0; at < 200_000; at += 1000) queue.finish(queue.join(900 * speed, at, true), at + 900);
-  expect(queue.tokensPerMs).toBeCloseTo(speed, 1);
-});
-
 test("whatever happens, it is never negative, and is empty once every request has ended", () => {
   const step = fc.record({ act: fc.nat(3), amount: fc.nat(50_000), gap: fc.nat(500) });
   forAll([fc.array(step, { maxLength: 60 })], (steps) => {
-    const queue = new PrefillQueue();
+    const queue = new PrefillQueue(SPEED);
     const open = [];
     let at = 0;
     for (const { act, amount, gap } of steps) {

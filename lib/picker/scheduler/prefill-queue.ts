@@ -1,7 +1,4 @@
-/** The prefill speed assumed until one is measured: two seconds of a mid-sized model on one GPU. */
-const PRIOR = { tokens: 30_000, ms: 2000 };
-/** Decay time of the measured speed. Longer is steadier, and slower to follow a change. */
-const MEMORY_MS = 20_000;
+import type { EngineSpeed } from "./engine-speed.ts";
 
 /** A prompt in the prefill queue. */
 export interface QueuedPrompt {
@@ -14,6 +11,7 @@ export interface QueuedPrompt {
  * How many prompt tokens an endpoint has yet to compute. An engine reports only how many requests
  * wait, and one of 100,000 tokens delays the next as much as a hundred short ones do. So this follows
  * the line itself: it drains at the speed seen so far, and is corrected by each first token.
+ * Tokens are counted as `prefillWork` weighs them.
  */
 export class PrefillQueue {
   /** The prompts that are not known or believed to be done, oldest first. */
@@ -23,10 +21,25 @@ export class PrefillQueue {
   #startedAt = 0;
   /** How many at the end of the line the engine says it has not begun. */
   #waiting = 0;
-  readonly #sample = { ...PRIOR };
+  #joined = 0;
+  readonly #speed: Pick<EngineSpeed, "prefillMs">;
+
+  constructor(speed: Pick<EngineSpeed, "prefillMs">) {
+    this.#speed = speed;
+  }
 
   get tokensPerMs(): number {
-    return this.#sample.tokens / this.#sample.ms;
+    return 1 / this.#speed.prefillMs(1);
+  }
+
+  /** As of the latest call that was given the time. */
+  get prompts(): number {
+    return this.#queue.length;
+  }
+
+  /** All that the endpoint is believed to have computed so far. */
+  doneAt(at: number): number {
+    return this.#joined - this.tokensAt(at);
   }
 
   tokensAt(at: number): number {
@@ -39,18 +52,18 @@ export class PrefillQueue {
   join(tokens: number, at: number, isWatched: boolean): QueuedPrompt {
     this.#advance(at);
     if (this.#queue.length === 0) this.#startedAt = at;
-    const prompt = { tokens, isWatched };
+    // Whole numbers add up exactly, so an empty queue holds nothing.
+    const prompt = { tokens: Math.round(tokens), isWatched };
     this.#queue.push(prompt);
-    this.#tokens += tokens;
+    this.#tokens += prompt.tokens;
+    this.#joined += prompt.tokens;
     return prompt;
   }
 
   /** The prompt's first token has come, so it and all before it are done. */
   finish(prompt: QueuedPrompt, at: number): void {
     const index = this.#queue.indexOf(prompt);
-    if (index < 0) return;
-    if (index === 0) this.#learn(prompt.tokens, at - this.#startedAt);
-    this.#remove(0, index + 1, at);
+    if (index >= 0) this.#remove(0, index + 1, at);
   }
 
   /** Removes a prompt whose request ended with no first token seen. */
@@ -83,11 +96,5 @@ export class PrefillQueue {
   #remove(index: number, count: number, at: number): void {
     for (const { tokens } of this.#queue.splice(index, count)) this.#tokens -= tokens;
     if (index === 0) this.#startedAt = at;
-  }
-
-  #learn(tokens: number, ms: number): void {
-    const kept = Math.exp(-ms / MEMORY_MS);
-    this.#sample.tokens = kept * this.#sample.tokens + tokens;
-    this.#sample.ms = kept * this.#sample.ms + ms;
   }
 }

@@ -4,10 +4,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { scratch } from "../../../test/harness/process.ts";
 import { prefillMs } from "../simulator/engine.ts";
-import { DEFAULT_POD } from "./engine-model.ts";
+import { between, seeded } from "../simulator/text.ts";
+import { DEFAULT_POD, slower } from "./engine-model.ts";
 import { readMooncake } from "./mooncake.ts";
 import { POLICIES } from "./policies.ts";
 import { replay } from "./replay.ts";
+import { replayResult } from "./results.ts";
 import { traceOf } from "./trace.ts";
 
 const request = (at, ...blockNames) => ({
@@ -45,4 +47,19 @@ test("a trace may have a BOM, CRLF and blank lines, and a bad line is named", as
   expect((await readMooncake(file)).arrivals.map(({ at }) => at)).toEqual([2, 9]);
   writeFileSync(file, `${lines[0]}\n{"timestamp": 1, "hash_ids": [1]}`);
   await expect(readMooncake(file)).rejects.toThrow("trace.jsonl:2: input_length");
+});
+
+test("on a mixed fleet near capacity, the default meets both objectives more often than any rival", () => {
+  const random = seeded("mixed");
+  const requests = Array.from({ length: 1000 }, (_, i) => ({
+    ...request(75 * i, ...Array.from({ length: between(random, 1, 16) }, (_, block) => 100 * i + block)),
+    outputTokens: between(random, 50, 450),
+  }));
+  const fleet = [1, 3, 1, 3, 1, 3].map((factor) => slower(DEFAULT_POD, factor));
+  const scenario = { trace: traceOf(requests, 512), fleet, speed: 1 };
+  const [ours, ...rivals] = ["default", "llm-d", "lmetric", "dynamo"].map(
+    (name) => replayResult([...replay(scenario, POLICIES[name])], { ttftMs: 5000, tpotMs: 50 }).attainment,
+  );
+  expect(ours).toBeGreaterThan(0.9);
+  expect(Math.max(...rivals)).toBeLessThan(0.9);
 });

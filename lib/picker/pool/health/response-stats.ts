@@ -7,7 +7,7 @@ const WINDOW = 50;
 /** A rate or a mean of fewer requests would mostly show their luck. */
 const MIN_REQUESTS = 4.5;
 
-/** What came back from one endpoint, for people to read. Of all plugins, only those that estimate latency use it. */
+/** What came back from one endpoint, for people to read. No plugin uses it. */
 export class ResponseStats {
   #total = 0;
   readonly #errors: Record<string, number> = {};

@@ -109,29 +109,3 @@ describe("pickers", () => {
     expect(winners(plugin("weighted-random-picker"), [0, 0])[1]).toBeWithin(1650, 2350);
   });
 });
-
-describe("the first-token scorer", () => {
-  const at = (ahead, cached, inFlight = 0) => ({
-    cached,
-    inFlight,
-    unaccounted: 0,
-    prefill: { tokensAt: () => ahead },
-  });
-  const winner = (endpoints, parameters = {}) => {
-    const scores = plugin("first-token-scorer", parameters).score({ prefix: holding(10_000) }, endpoints);
-    return scores.indexOf(1);
-  };
-
-  test.each([
-    ["many short prompts beat one long one", [at(90_000, 0, 1), at(5000, 0, 5)], 1],
-    ["a cache is worth a wait longer than it saves", [at(0, 0), at(20_000, 8000, 2)], 1],
-    ["but not any wait", [at(0, 0), at(200_000, 8000, 2)], 0],
-    ["a prefix that swamps its holder is copied", [at(0, 0), at(0, 8000, 4)], 0],
-    ["unless another holder has room", [at(0, 0), at(0, 8000, 9), at(0, 8000, 1)], 2],
-    ["or the rest of the pool is as busy", [at(0, 0), at(0, 8000, 4), at(0, 0, 4), at(0, 0, 4)], 1],
-  ])("%s", (_, endpoints, expected) => expect(winner(endpoints)).toBe(expected));
-
-  test("with a recomputeCost of 1, each request looks only to itself", () => {
-    expect(winner([at(0, 0), at(20_000, 8000, 2)], { recomputeCost: 1 })).toBe(0);
-  });
-});

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { ESTIMATED, estimatedTtftMs } from "../../latency.ts";
+import { forecast } from "../../forecast.ts";
+import { ESTIMATED } from "../../latency.ts";
 import { definePlugin, type Endpoint, type ScoredRequest } from "../../plugin.ts";
 import { cachedShareFrom, producerName, tokensInFlight } from "../../producers.ts";
 
@@ -41,8 +42,10 @@ export const prefixCacheAffinityFilter = definePlugin({
     const cachedShare = cachedShareFrom(context, given.prefixMatchInfoProducerName);
     const tokensAt = tokensInFlight(context);
     const isEstimated = ttftSource === "latencyPredictor";
-    const waitMs = (request: ScoredRequest, endpoint: Endpoint): number =>
-      isEstimated ? estimatedTtftMs(request, endpoint) : (1000 * tokensAt(endpoint)) / peakPrefillThroughput;
+    const waitsMs = (request: ScoredRequest, endpoints: readonly Endpoint[]): number[] =>
+      isEstimated
+        ? forecast(request, endpoints).forecasts.map(({ ttftMs }) => ttftMs)
+        : endpoints.map((endpoint) => (1000 * tokensAt(endpoint)) / peakPrefillThroughput);
 
     return {
       note: isEstimated ? ESTIMATED : undefined,
@@ -51,8 +54,7 @@ export const prefixCacheAffinityFilter = definePlugin({
         if (!prefix || Math.random() < explorationProbability) return endpoints;
         const holders = endpoints.filter((endpoint) => cachedShare(prefix, endpoint) >= affinityThreshold);
         if (holders.length === 0) return endpoints;
-        const shortestWait = (among: readonly Endpoint[]): number =>
-          Math.min(...among.map((endpoint) => waitMs(request, endpoint)));
+        const shortestWait = (among: readonly Endpoint[]): number => Math.min(...waitsMs(request, among));
         const isTooSlow =
           maxTTFTPenaltyMs > 0 && shortestWait(holders) - shortestWait(endpoints) > maxTTFTPenaltyMs;
         return isTooSlow ? endpoints : holders;

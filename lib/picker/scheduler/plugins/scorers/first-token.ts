@@ -1,10 +1,14 @@
 import { z } from "zod";
+import { parseDuration } from "../../../../core/duration.ts";
+import { duration } from "../../../../core/schema/fields.ts";
+import { CacheChurn } from "../../cache-churn.ts";
+import { prefillWork } from "../../engine-speed.ts";
+import { type Forecast, forecast } from "../../forecast.ts";
+import { latencyCost } from "../../latency-cost.ts";
 import { abstain, definePlugin } from "../../plugin.ts";
 
-/** A fixed cost per request. Higher keeps small differences from deciding; lower follows short cached prefixes. */
-const OVERHEAD_TOKENS = 1000;
-/** The in-flight count taken to halve prefill speed. Lower spreads load more; higher favours the cache. */
-const HALF_SPEED_REQUESTS = 48;
+/** How many times a new token's prefill counts where it evicts others. Higher suits long sessions, and lower mixed fleets. */
+const EVICTION_COST = 30;
 
 /**
  * A hot prefix is worth one more copy on a much idler endpoint. The smaller its holders' share of the
@@ -14,41 +18,55 @@ function isWorthCopying(holderRequests: number, otherRequests: number, holdersSh
   return (holderRequests - 2 * otherRequests) * holdersShare >= 3;
 }
 
-function requestsAt(states: readonly { requests: number }[]): number {
-  return states.reduce((sum, { requests }) => sum + requests, 0);
+function requestsAt(forecasts: readonly Forecast[]): number {
+  return forecasts.reduce((sum, { requests }) => sum + requests, 0);
 }
 
+const objective = duration.refine((text) => parseDuration(text) > 0, "must be above 0");
+
 /**
- * Estimates each endpoint's time to first token, from the prompt tokens ahead of the request there and
- * those of its own that are not cached. The best scores 1, and one that would take twice as long 0.5.
+ * One cost for each endpoint: the latency that the request would have and cause there, and what it would waste of the
+ * pool's caches. The best endpoint scores 1, and one that costs twice as much 0.5.
  */
 export const firstTokenScorer = definePlugin({
   type: "first-token-scorer",
   aliases: ["f5-prefill-load-scorer"],
   parameters: z.strictObject({
-    /** Computing what another endpoint holds also delays later requests, and evicts their blocks. */
+    /** How many times a millisecond counts if it computes what another endpoint holds. */
     recomputeCost: z.number().min(1).default(8),
+    ttft: objective.default("5s"),
+    tpot: objective.default("50ms"),
   }),
-  create: ({ recomputeCost }) => ({
-    score({ at, prefix }, endpoints) {
-      if (!prefix) return abstain("no-prompt");
-      const states = endpoints.map((endpoint) => ({
-        cached: prefix.cachedTokens(endpoint),
-        ahead: endpoint.prefill.tokensAt(at),
-        requests: endpoint.inFlight + endpoint.unaccounted,
-      }));
-      const holder = states.reduce((best, each) =>
-        (each.cached - best.cached || best.requests - each.requests) > 0 ? each : best,
-      );
-      const holders = states.filter(({ cached }) => cached === holder.cached);
-      const share = requestsAt(holders) / Math.max(1, requestsAt(states));
-      const unavoidable = OVERHEAD_TOKENS + prefix.promptTokens - holder.cached;
-      const costs = states.map(({ cached, ahead, requests }) => {
-        const recomputed = isWorthCopying(holder.requests, requests, share) ? 0 : holder.cached - cached;
-        return (ahead + unavoidable + recomputeCost * recomputed) * (1 + requests / HALF_SPEED_REQUESTS);
-      });
-      const best = Math.min(...costs);
-      return costs.map((cost) => best / cost);
-    },
-  }),
+  create({ recomputeCost, ttft, tpot }) {
+    const objectives = { ttftMs: parseDuration(ttft), tpotMs: parseDuration(tpot) };
+    const churn = new CacheChurn();
+    return {
+      score(request, endpoints) {
+        if (!request.prefix) return abstain("no-prompt");
+        const { forecasts, outputTokens } = forecast(request, endpoints);
+        const holder = forecasts.reduce((best, each) =>
+          (each.cachedTokens - best.cachedTokens || best.requests - each.requests) > 0 ? each : best,
+        );
+        const holders = forecasts.filter(({ cachedTokens }) => cachedTokens === holder.cachedTokens);
+        const share = requestsAt(holders) / Math.max(1, requestsAt(forecasts));
+        // Wasted work has one price everywhere, or the slowest pod's cache would seem the most precious.
+        const price = Math.min(...forecasts.map(({ speed }) => speed.prefillMs(1))) / objectives.ttftMs;
+        const evicting = EVICTION_COST * churn.hitRate * (request.prefix.promptTokens - holder.cachedTokens);
+        const excess = churn.excess(endpoints);
+
+        const costs = forecasts.map((each, index) => {
+          const isCopy = isWorthCopying(holder.requests, each.requests, share);
+          const recomputed = isCopy ? 0 : prefillWork(each.cachedTokens, holder.cachedTokens);
+          const wasted = (recomputeCost - 1) * recomputed + evicting * (excess[index] as number);
+          return latencyCost(each, outputTokens, objectives) + price * wasted;
+        });
+        const best = Math.min(...costs);
+        return costs.map((cost) => best / cost);
+      },
+      picked({ prefix }, endpoint) {
+        if (prefix) churn.sent(endpoint, prefix.promptTokens, prefix.cachedTokens(endpoint));
+        return undefined;
+      },
+    };
+  },
 });

@@ -1,0 +1,49 @@
+import type { Outcome } from "../pick.ts";
+import type { TrackedEndpoint } from "./endpoint.ts";
+import type { WorkReading } from "./work-meter.ts";
+
+/** A prompt waits out half of the step that is under way, and then takes one of its own. */
+const STEPS_TO_FIRST_TOKEN = 1.5;
+
+/** Teaches the endpoints' speeds from one request: its wait for the first token, and its reply. */
+export class RequestTimer {
+  readonly #computing: TrackedEndpoint;
+  readonly #destination: TrackedEndpoint;
+  readonly #isStreamed: boolean;
+  readonly #start: WorkReading;
+  /** The work of this prompt and those ahead of it. */
+  readonly #queuedWork: number;
+  /** Where the destination's part began, once that is known. */
+  #replyStart: WorkReading | undefined;
+
+  /** Call once the prompt has joined the prefill queue. */
+  constructor(computing: TrackedEndpoint, destination: TrackedEndpoint, isStreamed: boolean, at: number) {
+    this.#computing = computing;
+    this.#destination = destination;
+    this.#isStreamed = isStreamed;
+    this.#start = computing.work.read(at);
+    this.#queuedWork = computing.prefill.tokensAt(at);
+    this.#replyStart = computing === destination ? this.#start : undefined;
+  }
+
+  firstByte(at: number): void {
+    // A whole response's first byte comes with its last token.
+    if (!this.#isStreamed) return;
+    const { work, speed } = this.#computing;
+    const beside = work.since(this.#start, STEPS_TO_FIRST_TOKEN, at);
+    speed.learn({ ...beside, prefillWork: this.#queuedWork }, at - this.#start.at, at);
+    this.#replyStart ??= this.#destination.work.read(at);
+  }
+
+  /** Only for a request that succeeded. */
+  end({ usage, chunks }: Outcome, at: number): void {
+    // An embedding reports input alone, and takes one step.
+    const tokens = usage?.outputTokens || (this.#isStreamed ? chunks : usage?.inputTokens && 1);
+    if (!tokens) return;
+    const { work, speed, recent } = this.#destination;
+    recent.replies.add(1, at);
+    recent.outputTokens.add(tokens, at);
+    const start = this.#replyStart;
+    if (start) speed.learn(work.since(start, tokens, at), at - start.at, at);
+  }
+}

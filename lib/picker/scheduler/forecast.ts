@@ -1,0 +1,109 @@
+import type { Load } from "../engines/load.ts";
+import { EngineSpeed, prefillWork } from "./engine-speed.ts";
+import type { Endpoint, ScoredRequest } from "./plugin.ts";
+import { mean } from "./ranking.ts";
+
+/** An engine's first requests are often slow, so fewer samples than this would shun a pod for its warm-up. */
+const MIN_SAMPLES = 8;
+/** A pod that is thought slow gets no requests to prove otherwise, so the belief lapses. */
+const BELIEF_MS = 60_000;
+/** Speeds within this factor are taken to be equal. Otherwise noise would send a quiet pool's traffic to one pod. */
+const SAME_SPEED = 1.25;
+/** Assumed, with the weight of five replies, until some have ended. */
+const PRIOR_REPLY = { tokens: 250, weight: 5 };
+/** The most of an engine's time that prefill is expected to keep taking. Near 1, the forecast would have no bound. */
+const MAX_PREFILL_SHARE = 0.68;
+/** Routing steers prompts away from a pod that has had many, so only this much of its recent prefill is expected again. */
+const PREFILL_PERSISTENCE = 0.8;
+
+const UNMEASURED = new EngineSpeed();
+
+/** What would happen if a request went to an endpoint. Times are in milliseconds. */
+export interface Forecast {
+  speed: EngineSpeed;
+  cachedTokens: number;
+  /** Those that are there already. */
+  requests: number;
+  /** Of those, the ones that have had no token yet. */
+  queuedRequests: number;
+  arrivalsPerMs: number;
+  /** Until the engine begins the prompt. */
+  waitMs: number;
+  /** To compute the prompt. The requests that are running there stall for as long. */
+  prefillMs: number;
+  ttftMs: number;
+  /** The time between tokens, without this request and with it. */
+  tpotBeforeMs: number;
+  tpotMs: number;
+}
+
+export interface PoolForecast {
+  /** In the order of the endpoints. */
+  forecasts: Forecast[];
+  /** The expected length of a reply. */
+  outputTokens: number;
+}
+
+/** Predicts both of a request's times at each endpoint, from what the endpoint has been seen to do. */
+export function forecast(
+  { at, prefix }: Pick<ScoredRequest, "at"> & Partial<Pick<ScoredRequest, "prefix">>,
+  endpoints: readonly Endpoint[],
+): PoolForecast {
+  const recent = (figure: keyof Endpoint["recent"]): number =>
+    endpoints.reduce((sum, endpoint) => sum + endpoint.recent[figure].sumAt(at), 0);
+  const { tokens, weight } = PRIOR_REPLY;
+  const outputTokens = (recent("outputTokens") + weight * tokens) / (recent("replies") + weight);
+  const usualPromptTokens = recent("promptTokens") / (recent("requests") || 1);
+  const promptTokens = prefix?.promptTokens ?? 0;
+  const loads = endpoints.flatMap(({ load }) => load ?? []);
+  const usualLoad = {
+    waiting: mean(loads.map(({ waiting }) => waiting)),
+    running: mean(loads.map(({ running }) => running)),
+  };
+  const speedOf = speeds(endpoints, at);
+
+  const forecasts = endpoints.map((endpoint): Forecast => {
+    const speed = speedOf(endpoint);
+    const cachedTokens = prefix?.cachedTokens(endpoint) ?? 0;
+    const requests = endpoint.inFlight + endpoint.unaccounted;
+    const stepMs = speed.stepMs(requests, endpoint.inFlightTokens + endpoint.unaccounted * usualPromptTokens);
+    const prefillMs = speed.prefillMs(prefillWork(cachedTokens, promptTokens));
+    const forRoomMs = repliesUntilRoom(requests, endpoint.load ?? usualLoad) * outputTokens * stepMs;
+    const waitMs = Math.max(speed.prefillMs(endpoint.prefill.tokensAt(at)), forRoomMs);
+    const prefillShare = PREFILL_PERSISTENCE * speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));
+    const decodeShare = 1 - Math.min(MAX_PREFILL_SHARE, prefillShare);
+    return {
+      speed,
+      cachedTokens,
+      requests,
+      queuedRequests: endpoint.prefill.prompts,
+      arrivalsPerMs: endpoint.recent.requests.rateAt(at),
+      waitMs,
+      prefillMs,
+      ttftMs: speed.overheadMs + waitMs + prefillMs + stepMs,
+      tpotBeforeMs: stepMs / decodeShare,
+      tpotMs: (stepMs + speed.batchMs(1, promptTokens)) / decodeShare,
+    };
+  });
+  return { forecasts, outputTokens };
+}
+
+/**
+ * An engine whose memory or batch is full begins a waiting request only when a running one ends. Any engine may show one
+ * waiting, between two steps.
+ */
+function repliesUntilRoom(requests: number, { waiting, running }: Pick<Load, "waiting" | "running">): number {
+  return waiting > 1 ? Math.max(0, requests - running - 1) / Math.max(1, running) : 0;
+}
+
+/** Each endpoint's own speed where it has lately been seen to differ, and otherwise the pool's median. */
+function speeds(endpoints: readonly Endpoint[], at: number): (endpoint: Endpoint) => EngineSpeed {
+  const measured = endpoints.map(({ speed }) => speed).filter(({ samples }) => samples >= MIN_SAMPLES);
+  const usual =
+    measured.sort((a, b) => a.stepMs(1, 0) - b.stepMs(1, 0))[(measured.length - 1) >> 1] ?? UNMEASURED;
+  return ({ speed, inFlight }) => {
+    if (speed.samples < MIN_SAMPLES || (inFlight === 0 && at - speed.learnedAt > BELIEF_MS)) return usual;
+    const slowness = speed.slownessAgainst(usual);
+    return Math.max(slowness, 1 / slowness) > SAME_SPEED ? speed : usual;
+  };
+}

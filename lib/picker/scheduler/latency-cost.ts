@@ -1,0 +1,31 @@
+// The harm that a request does at an endpoint, to itself and to others. Each time counts as the square of its share
+// of an objective, so a request that is nearly late is spared before one that has time in hand.
+import type { Forecast } from "./forecast.ts";
+
+export interface LatencyObjectives {
+  ttftMs: number;
+  tpotMs: number;
+}
+
+/** A running request is, on average, half done. */
+const REMAINING_SHARE = 0.5;
+/**
+ * Some replies are very short, and one stall spoils their whole time between tokens. Only those that are about to
+ * begin can still be among them. Without this, Mooncake's p99 between tokens was up to 1.6 times as long.
+ */
+const SHORT_REPLIES = { share: 0.2, length: 0.05 };
+
+export function latencyCost(forecast: Forecast, outputTokens: number, objectives: LatencyObjectives): number {
+  const { requests, queuedRequests, arrivalsPerMs, waitMs, prefillMs, ttftMs, tpotBeforeMs, tpotMs } =
+    forecast;
+  const tpotCost = (ms: number): number => (ms / objectives.tpotMs) ** 2;
+  const slowedBy = (ms: number): number => tpotCost(tpotBeforeMs + ms) - tpotCost(tpotBeforeMs);
+
+  const own = (ttftMs / objectives.ttftMs) ** 2 + tpotCost(tpotMs);
+  const running = requests * slowedBy(prefillMs / outputTokens + REMAINING_SHARE * (tpotMs - tpotBeforeMs));
+  const starting =
+    SHORT_REPLIES.share * queuedRequests * slowedBy(prefillMs / (SHORT_REPLIES.length * outputTokens));
+  // Requests that follow their cache here wait for whatever is left of the queue when they come.
+  const arriving = (arrivalsPerMs * ((waitMs + prefillMs) ** 3 - waitMs ** 3)) / 3 / objectives.ttftMs ** 2;
+  return own + running + starting + arriving;
+}

@@ -1,0 +1,76 @@
+import { describe, expect, test } from "bun:test";
+import { PluginSet } from "../../../config/plugin-set.ts";
+import { EngineSpeed } from "../../engine-speed.ts";
+import { RecentTraffic } from "../../recent-traffic.ts";
+
+const scorer = (parameters = {}) =>
+  new PluginSet([{ type: "first-token-scorer", parameters }], { engine: "vllm" }).named(
+    "first-token-scorer",
+    [],
+    "plugin",
+  );
+
+const pod = (ahead, cached, inFlight = 0, more = {}) => ({
+  cached,
+  inFlight,
+  inFlightTokens: 0,
+  unaccounted: 0,
+  prefill: { tokensAt: () => ahead, prompts: 0 },
+  speed: new EngineSpeed(),
+  recent: new RecentTraffic(),
+  ...more,
+});
+const request = (at = 0) => ({ at, prefix: { promptTokens: 10_000, cachedTokens: ({ cached }) => cached } });
+const winner = (endpoints, { at, plugin = scorer() } = {}) => plugin.score(request(at), endpoints).indexOf(1);
+
+/** A pod that has been seen to take `factor` times as long as the prior says. */
+function measured(factor, samples = 20) {
+  const [speed, prior] = [new EngineSpeed(), new EngineSpeed()];
+  const work = { prefillWork: 3000, steps: 40, requests: 1, contextTokens: 0 };
+  const tookMs = factor * (prior.prefillMs(3000) + 40 * prior.stepMs(1, 0));
+  for (let i = 0; i < samples; i++) speed.learn(work, tookMs, 0);
+  return { speed };
+}
+
+test.each([
+  ["many short prompts beat one long one", [pod(90_000, 0, 1), pod(5000, 0, 5)], 1],
+  ["a cache is worth a wait longer than it saves", [pod(0, 0), pod(20_000, 8000, 2)], 1],
+  ["but not any wait", [pod(0, 0), pod(200_000, 8000, 2)], 0],
+  ["a prefix that swamps its holder is copied", [pod(0, 0), pod(0, 8000, 40)], 0],
+  ["unless another holder has room", [pod(0, 0), pod(0, 8000, 40), pod(0, 8000, 1)], 2],
+  ["or the rest of the pool is as busy", [pod(0, 0), pod(0, 8000, 4), pod(0, 0, 4), pod(0, 0, 4)], 1],
+  ["long contexts slow a batch", [pod(0, 0, 4, { inFlightTokens: 800_000 }), pod(0, 0, 6)], 1],
+  ["a short wait beats stalling many streams", [pod(0, 0, 100), pod(4000, 0, 2)], 1],
+])("%s", (_, endpoints, expected) => expect(winner(endpoints)).toBe(expected));
+
+test("with a recomputeCost of 1, a cache is worth only the time that it saves", () => {
+  const plugin = scorer({ recomputeCost: 1 });
+  expect(winner([pod(0, 0), pod(20_000, 8000, 2)], { plugin })).toBe(0);
+});
+
+test("a tighter objective for the first token turns a wait down", () => {
+  const plugin = scorer({ ttft: "200ms" });
+  expect(winner([pod(0, 0, 100), pod(4000, 0, 2)], { plugin })).toBe(0);
+});
+
+test("new prompts fill the pod whose cache has been written least", () => {
+  const [plugin, old, fresh] = [scorer(), pod(0, 0), pod(0, 0, 1)];
+  expect(winner([old, fresh], { plugin })).toBe(0);
+  const halfCached = { prefix: { promptTokens: 10_000, cachedTokens: () => 5000 } };
+  for (let i = 0; i < 100; i++) plugin.picked(halfCached, old);
+  expect(winner([old, fresh], { plugin })).toBe(1);
+});
+
+describe("a pod's own speed", () => {
+  const beside = (slow) => [pod(0, 0, 0, slow), pod(2000, 0, 2, measured(1))];
+
+  test("an idle slow pod loses to a fast one with a short queue", () => {
+    expect(winner(beside(measured(3)))).toBe(1);
+  });
+
+  test.each([
+    ["a slow start", measured(3, 5), 0],
+    ["a small difference", measured(1.15), 0],
+    ["a measurement of over a minute ago", measured(3), 61_000],
+  ])("%s is not held against it", (_, slow, at) => expect(winner(beside(slow), { at })).toBe(0));
+});
