@@ -57,8 +57,8 @@ export function forecast(
   const promptTokens = prefix?.promptTokens ?? 0;
   const loads = endpoints.flatMap(({ load }) => load ?? []);
   const usualLoad = {
-    waiting: mean(loads.map(({ waiting }) => waiting)),
-    running: mean(loads.map(({ running }) => running)),
+    waiting: mean(loads.map(({ waiting = 0 }) => waiting)),
+    running: mean(loads.map(({ running = 0 }) => running)),
   };
   const speedOf = speeds(endpoints, at);
 
@@ -92,7 +92,7 @@ export function forecast(
  * An engine whose memory or batch is full begins a waiting request only when a running one ends. Any engine may show one
  * waiting, between two steps.
  */
-function repliesUntilRoom(requests: number, { waiting, running }: Pick<Load, "waiting" | "running">): number {
+function repliesUntilRoom(requests: number, { waiting = 0, running = 0 }: Pick<Load, "waiting" | "running">): number {
   return waiting > 1 ? Math.max(0, requests - running - 1) / Math.max(1, running) : 0;
 }
 
