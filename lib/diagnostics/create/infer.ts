@@ -39,6 +39,10 @@ export function infer(source: Source, others: readonly Member[], given: Partial<
     return value as Choices[K] | undefined;
   }
 
+  if (server?.engine === "trtllm" && !given.engine)
+    throw new Invalid(
+      `${name} runs TensorRT-LLM, whose metrics are not built in; pass --engine vllm, then name its series in core-metrics-extractor's engineConfigs`,
+    );
   const engine = choose(
     "engine",
     server && { value: server.engine, from: `${server.from} in container ${server.container}` },

@@ -18,11 +18,11 @@ const NEEDED_NAME = new RegExp(
 /** Programs, their subcommands and the shell's own commands, by which a command is recognised. */
 const KNOWN_WORD = new RegExp(
   [
-    "^([\\w./-]*/)?((ba|da|a|k|z)?sh|python[\\d.]*|vllm|sglang|llm-d-inference-sim|kubectl-epp|activate)$",
+    "^([\\w./-]*/)?((ba|da|a|k|z)?sh|python[\\d.]*|vllm|sglang|trtllm-serve|llm-d-inference-sim|kubectl-epp|activate)$",
     "^(vllm|sglang|dynamo)\\.[\\w.]+$|^(serve|watch|shim|controller)$",
     "^([\\w./-]*/)?(ray|multi-node-serving\\.sh)$|^(start|leader|worker)$",
     "^(exec|env|export|declare|readonly|local|eval|source|echo|printf|pgrep|pkill|grep|pip3?|which|test)$",
-    "^([\\w./-]*/)?(sleep|tail|lmcache(_server|_controller)?|hf|huggingface-cli|bench|run-batch|set|cd|mkdir|ulimit)$",
+    "^([\\w./-]*/)?(sleep|tail|lmcache(_server|_controller)?|hf|huggingface-cli|bench|run-batch|disaggregated\\w*|mm_embedding_serve|set|cd|mkdir|ulimit)$",
     "^(true|false|[.[\\]]|--)$",
   ].join("|"),
 );
@@ -68,7 +68,7 @@ export function wordClassifier(): (word: string) => WordRole {
       return { is: before === "dropped" && /\s--?[a-z]/.test(word) ? "script" : before };
     }
     isWatch ||= word === "watch";
-    if (word === "serve") expected = "kept";
+    if (/(^|trtllm-)serve$/.test(word)) expected = "kept";
     if (word === "eval") expected = "script";
     return { is: "kept" };
   };

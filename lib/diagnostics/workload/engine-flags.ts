@@ -38,6 +38,7 @@ const EVENTS_FLAG = "kv-events-config";
 
 export function readEngine(program: Program, line: CommandLine, image = ""): EngineSettings {
   if (program === "sglang") return sglang(line, /sglang[^:]*:v?0\./.test(image));
+  if (program === "trtllm") return trtllm(line);
   if (program === "simulator") return simulator(line);
   return program === "vllm" ? vllm(line) : dynamo(program, line);
 }
@@ -94,6 +95,25 @@ function sglang(line: CommandLine, isBeforeRelease1 = false): EngineSettings {
       },
     ),
     role: disaggregationMode(line),
+  };
+}
+
+/** All but its address and its model are usually set in a file of options. */
+function trtllm(line: CommandLine): EngineSettings {
+  const port = asInteger(line.text("port") ?? line.otherwise("8000", "trtllm-serve's default"));
+  const [first] = line.positional;
+  const unread = { from: "TensorRT-LLM's options are not read" };
+  return {
+    host: line.text("host") ?? line.otherwise("localhost", "trtllm-serve's default"),
+    port,
+    tls: { value: false, from: "trtllm-serve" },
+    metrics: unread,
+    metricsPort: port,
+    blockSize: unread,
+    ...names(line, first ? known(first, "the model argument") : undefined, line.text("tokenizer")),
+    prefixCaching: unread,
+    events: { value: OFF, from: "trtllm-serve" },
+    role: unread,
   };
 }
 

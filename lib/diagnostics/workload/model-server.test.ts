@@ -28,10 +28,16 @@ describe("the engine", () => {
     ["vllm", ["python3", "-u", "-m", "vllm.entrypoints.openai.api_server", "--model", "m"]],
     ["sglang", ["python3", "-m", "sglang.launch_server", "--model-path=m"]],
     ["sglang", ["sglang", "serve", "--model", "m"]],
+    ["trtllm", ["trtllm-serve", "m"]],
+    ["trtllm", ["trtllm-llmapi-launch", "/usr/local/bin/trtllm-serve", "serve", "m"]],
     ["dynamo", ["python3", "-m", "dynamo.vllm", "--model", "m"]],
     ["dynamo", ["python3", "-m", "dynamo.mocker", "--model-path", "m"]],
   ])("is %s for %j", (engine, command) => {
     expect(read(command)).toMatchObject({ engine, isGuess: false, model: { value: "m" } });
+  });
+
+  test("is not TensorRT-LLM's router", () => {
+    expect(read(["trtllm-serve", "disaggregated", "--config_file", "pools.yaml"])).toBeUndefined();
   });
 
   test("comes from the command before the image", () => {

@@ -7,11 +7,14 @@ import { type Launch, launchesOf, type Program } from "./programs.ts";
 import { type EngineRendering, readRendering } from "./rendering-flags.ts";
 import { asInteger, type EngineSetting } from "./setting.ts";
 
+/** TensorRT-LLM is recognised, though the picker has none of its metrics built in. */
+export type ServerEngine = EngineName | "trtllm";
+
 /** What a pod's spec says about the model server in it. Its `port` is the front's, where there is one. */
 export interface ModelServer
   extends EngineSettings,
     Pick<Launch, "program" | "line" | "from" | "isGuess" | "takesArgs"> {
-  engine: EngineName;
+  engine: ServerEngine;
   container: string;
   image: string;
   front?: Front;
@@ -60,7 +63,7 @@ export function readModelServer(
   const inFront = front && readFront(front);
   return {
     ...settings,
-    engine: program.startsWith("dynamo") ? "dynamo" : program === "sglang" ? "sglang" : "vllm",
+    engine: engineRunBy(program),
     program,
     line,
     from,
@@ -80,6 +83,11 @@ export function readModelServer(
       from: "no DYN_DISCOVERY_BACKEND",
     },
   };
+}
+
+function engineRunBy(program: Program): ServerEngine {
+  if (program.startsWith("dynamo")) return "dynamo";
+  return program === "sglang" || program === "trtllm" ? program : "vllm";
 }
 
 /** Sidecars may be declared among the init containers. */

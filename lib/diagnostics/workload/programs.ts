@@ -8,6 +8,7 @@ import type { ConfigMaps } from "./environment.ts";
 export type Program =
   | "vllm"
   | "sglang"
+  | "trtllm"
   | "simulator"
   | "dynamo.vllm"
   | "dynamo.sglang"
@@ -28,13 +29,15 @@ export interface Launch {
   takesArgs: boolean;
 }
 
-/** The two words after which a program's own arguments start. */
+/** The word or two after which a program's own arguments start. */
 const COMMANDS: Record<string, Program> = {
   "vllm serve": "vllm",
   "vllm.entrypoints.cli.main serve": "vllm",
   "-m vllm.entrypoints.openai.api_server": "vllm",
   "sglang serve": "sglang",
   "-m sglang.launch_server": "sglang",
+  "trtllm-serve serve": "trtllm",
+  "trtllm-serve": "trtllm",
   "-m dynamo.vllm": "dynamo.vllm",
   "-m dynamo.sglang": "dynamo.sglang",
   "-m dynamo.trtllm": "dynamo.trtllm",
@@ -63,7 +66,7 @@ const HINTS: [RegExp, Program | undefined][] = [
 
 /** An engine's image is also used for cache servers, downloads, benchmarks and pods that only wait. */
 const OTHER_WORK =
-  /^(sleep|tail|lmcache(_server|_controller)?|hf|huggingface-cli|vllm (bench|run-batch))( |$)/;
+  /^(sleep|tail|lmcache(_server|_controller)?|hf|huggingface-cli|vllm (bench|run-batch)|trtllm-serve (disaggregated|mm_embedding)\w*)( |$)/;
 const HOUSEKEEPING = /^(set|cd|mkdir|true|ulimit)( |$)/;
 
 export function launchesOf(container: Container, configMaps: ConfigMaps): Launch[] {
@@ -85,9 +88,16 @@ function pairAt(argv: readonly string[], at: number): string {
   return `${basename(argv[at] ?? "")} ${argv[at + 1]}`;
 }
 
+/** The key of `COMMANDS` that starts at this word. */
+function commandAt(argv: readonly string[], at: number): string | undefined {
+  const pair = pairAt(argv, at);
+  if (OTHER_WORK.test(pair)) return undefined;
+  return [pair, basename(argv[at] ?? "")].find((words) => Object.hasOwn(COMMANDS, words));
+}
+
 /** Searching skips whatever wraps the program: `exec`, `env`, `tini --`, `uv run`, a profiler. */
 function startOf(argv: readonly string[]): number {
-  return argv.findIndex((_, at) => Object.hasOwn(COMMANDS, pairAt(argv, at)));
+  return argv.findIndex((_, at) => commandAt(argv, at));
 }
 
 function byCommand({ argv, env, inScript }: Command, container: Container): Launch {
@@ -96,12 +106,12 @@ function byCommand({ argv, env, inScript }: Command, container: Container): Laun
     const [, name, value = ""] = /^(\w+)=(.*)$/s.exec(word) ?? [];
     if (name) env.set(name, value);
   }
-  const pair = pairAt(argv, start);
+  const words = commandAt(argv, start) ?? "";
   return {
-    program: COMMANDS[pair] as Program,
-    line: new CommandLine(argv.slice(start + 2), env),
+    program: COMMANDS[words] as Program,
+    line: new CommandLine(argv.slice(start + words.split(" ").length), env),
     container,
-    from: `the command "${pair.replace(/^-m/, "python -m")}"`,
+    from: `the command "${words.replace(/^-m/, "python -m")}"`,
     isGuess: false,
     takesArgs: !inScript,
   };

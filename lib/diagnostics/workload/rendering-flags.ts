@@ -92,10 +92,11 @@ export function codeRenderingOf({
   model,
   rendering,
 }: {
-  engine: EngineName;
+  engine: EngineName | "trtllm";
   model: EngineSetting<string>;
   rendering: EngineRendering;
 }): string | undefined {
+  if (engine === "trtllm") return undefined;
   const name = model.value?.toLowerCase() ?? "";
   const kind = {
     architecture: CODE_RENDERED_NAMES.find(([pattern]) => pattern.test(name))?.[1],

@@ -1,25 +1,32 @@
 import { ENGINE_NAMES, type EngineName } from "../../../../cluster/api/choices.ts";
 import { ENGINES } from "../../../../picker/engines/engines.ts";
 import { readLoad } from "../../../../picker/engines/load.ts";
+import {
+  ENGINE_LABEL,
+  ENGINE_LABELS,
+} from "../../../../picker/scheduler/plugins/sources/core-metrics-extractor.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
-import { type Check, PASS, specPath } from "../../check.ts";
+import type { ServerEngine } from "../../../workload/model-server.ts";
+import { type Check, PASS, specPath, type Verdict } from "../../check.ts";
 import { byHand, patch, patchFromVariables, type Shell } from "../../shell.ts";
 import { setInTemplate } from "./fixes.ts";
+import { parametersOf } from "./plugins.ts";
 import { eachServer, hasFigures, isScraped, type Server, serversOf, unrecognised } from "./servers.ts";
 
-const ENGINE_LABEL = "inference.networking.k8s.io/engine-type";
+const EXTRACTOR = "core-metrics-extractor";
 
 export const engineName: Check = {
   code: "EPP401",
   severity: "error",
   claim: "The model servers run the F5EPP's engine",
-  explanation: `spec.engine decides which metrics the picker reads, on which port, and how it listens for cache events. With the wrong one it sees no load and routes blindly. The engine is told from each server's command, then from its metrics, then from its image. In a pool of several engines, the label ${ENGINE_LABEL} names a pod's own.`,
+  explanation: `spec.engine decides which metrics the picker reads, on which port, and how it listens for cache events. With the wrong one it sees no load and routes blindly. The engine is told from each server's command, then from its metrics, then from its image. In a pool of several engines, the label ${ENGINE_LABELS.join(" or ")} names a pod's own. TensorRT-LLM is not built in, so its series must be given in ${EXTRACTOR}'s engineConfigs.`,
   run: (snapshot) =>
     eachServer(snapshot, (server) => {
       const actual = engineOf(server, snapshot);
       if (!actual) return unrecognised(server);
-      if (actual.engine === snapshot.spec.engine || actual.engine === server.labels[ENGINE_LABEL])
-        return PASS;
+      if (actual.engine === "trtllm") return hasOwnSeries(server, actual.from, snapshot);
+      const labelled = ENGINE_LABELS.map((key) => server.labels[key]).find(Boolean);
+      if (actual.engine === snapshot.spec.engine || actual.engine === labelled) return PASS;
       return {
         severity: actual.inferred ? "warning" : "error",
         inferred: actual.inferred,
@@ -31,10 +38,24 @@ export const engineName: Check = {
     }),
 };
 
+function hasOwnSeries(server: Server, from: string, snapshot: PickerSnapshot): Verdict {
+  if (isScraped(server, snapshot) || parametersOf(EXTRACTOR, snapshot)?.engineConfigs) return PASS;
+  return {
+    path: specPath("eppConfig"),
+    message: "The model servers run TensorRT-LLM, whose metrics are not built in, so the picker sees no load",
+    evidence: [`${server.name}: ${from}`],
+    fix: [
+      byHand(
+        `name its series in ${EXTRACTOR}'s engineConfigs, and give metrics-data-source the path /prometheus/metrics`,
+      ),
+    ],
+  };
+}
+
 function engineOf(
   server: Server,
   snapshot: PickerSnapshot,
-): { engine: EngineName; from: string; inferred?: boolean } | undefined {
+): { engine: ServerEngine; from: string; inferred?: boolean } | undefined {
   const { settings, page } = server;
   if (settings && !settings.isGuess) return settings;
   if (isScraped(server, snapshot)) return { engine: snapshot.spec.engine, from: "its metrics" };

@@ -19,6 +19,11 @@ import { ENGINE_CHECKS } from "./checks.ts";
 const FILES = { source: "files" };
 const [SGLANG, DYNAMO] = [{ engine: "sglang" }, { engine: "dynamo" }];
 const F5 = { vendor: "f5" };
+const trtllm = ({ server }) =>
+  Object.assign(server, {
+    command: ["trtllm-serve"],
+    args: ["meta-llama/Llama-3.1-8B-Instruct", "--host=0.0.0.0"],
+  });
 
 cases(
   ENGINE_CHECKS.filter(({ code }) => code < "EPP420"),
@@ -30,6 +35,24 @@ cases(
         given: SGLANG,
         broken: all((scene) => scene.respec({ engine: "vllm" }), failScrapes, silenceEvents),
         says: ['"python -m sglang.launch_server"', '{"engine":"sglang","natsURL":null}'],
+      },
+    ],
+    [
+      "EPP401",
+      "TensorRT-LLM, whose series nobody named",
+      { given: FILES, broken: trtllm, says: ['"trtllm-serve"', "engineConfigs"] },
+    ],
+    [
+      "EPP401",
+      "SGLang in a pool for vLLM, without llm-d's label for that",
+      {
+        given: { ...FILES, ...SGLANG },
+        healthy(scene) {
+          scene.respec({ engine: "vllm" });
+          scene.workload.spec.template.metadata.labels["llm-d.ai/engine-type"] = "sglang";
+        },
+        broken: ({ workload }) => delete workload.spec.template.metadata.labels["llm-d.ai/engine-type"],
+        says: "run sglang, not vllm",
       },
     ],
     [
@@ -79,6 +102,15 @@ cases(
         given: SGLANG,
         broken: all(({ server }) => dropFlag(server, "--host"), failScrapes, silenceEvents),
         says: '"value":"--host=0.0.0.0"',
+      },
+    ],
+    [
+      "EPP403",
+      "trtllm-serve without --host, and with no pool",
+      {
+        healthy: all(trtllm, (scene) => scene.remove(scene.epp, scene.pool, scene.route)),
+        broken: ({ server }) => dropFlag(server, "--host"),
+        says: "localhost (trtllm-serve's default)",
       },
     ],
     [

@@ -17,7 +17,7 @@ export const eventsPublished: Check = {
       const { engine, program, events, role, prefixCaching } = server.settings;
       const publishesNothing =
         prefixCaching.value === false || (engine === "dynamo" && role.value === "decode");
-      if (publishesNothing || program === "dynamo.mocker" || program === "dynamo.trtllm") return SKIP;
+      if (publishesNothing || program === "dynamo.mocker" || program.endsWith("trtllm")) return SKIP;
       if (receivesEvents(server) || events.value?.state === "listening") return PASS;
       if (!events.value) return unsure(server, events);
       const fault = { ...inContainer(server), fix: publish(server, snapshot) };

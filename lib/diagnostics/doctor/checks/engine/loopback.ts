@@ -10,7 +10,7 @@ export const loopback: ServingCheck = {
   severity: "error",
   claim: "The model servers listen beyond their own pod",
   explanation:
-    "SGLang listens on 127.0.0.1 unless it is given --host. Such a server answers a port-forward, and neither the gateway nor the picker. It is no fault where a sidecar takes the requests.",
+    "SGLang and trtllm-serve listen on 127.0.0.1 unless they are given --host. Such a server answers a port-forward, and neither the gateway nor the picker. It is no fault where a sidecar takes the requests.",
   run: (snapshot) =>
     eachKnownServer(snapshot, (server) => {
       const { engine, host, front } = server.settings;

@@ -132,7 +132,8 @@ export function knownServersOf(snapshot: ServingSnapshot): KnownServer[] {
 export function runsThePoolsEngine(server: Server, { spec }: ServingSnapshot): server is KnownServer {
   return (
     server.settings !== undefined &&
-    (!spec || server.settings.engine === spec.engine) &&
+    // No spec.engine names TensorRT-LLM, so any may stand for it.
+    (!spec || [spec.engine, "trtllm"].includes(server.settings.engine)) &&
     server.settings.program !== "dynamo.frontend"
   );
 }

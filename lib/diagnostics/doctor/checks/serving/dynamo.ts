@@ -13,8 +13,7 @@ interface Component {
   container: string;
   takesArgs: boolean;
   line: CommandLine;
-  /** A frontend has none. */
-  blockSize?: EngineSetting<number>;
+  isWorker?: boolean;
 }
 
 /** Defaults differ between releases, so two components that both leave it out are taken to agree. */
@@ -38,6 +37,7 @@ type Row = Agreement<Component> & { variable?: string };
 
 const UNSEEN = "they do not find each other";
 
+/** The block size is not among them: a router takes it from each worker, whatever --kv-cache-block-size says. */
 function agreements(namespace: string): Row[] {
   const nats = shared("", "NATS_SERVER");
   // Only the host and port are kept, since the URL may hold a password.
@@ -71,22 +71,14 @@ function agreements(namespace: string): Row[] {
         return urls && [host(urls[0]), host(urls[1])];
       },
     },
-    {
-      what: "the block size",
-      so: "the router's cache index matches no prompt",
-      read({ blockSize }, { line }) {
-        const routers = line.text("kv-cache-block-size", "DYN_KV_CACHE_BLOCK_SIZE");
-        return blockSize && routers && [{ ...blockSize, value: blockSize.value?.toString() }, routers];
-      },
-    },
   ];
 }
 
 function componentsOf(server: KnownServer): Component[] {
-  const { program, front, blockSize, ...engine } = server.settings;
+  const { program, front, ...engine } = server.settings;
   const isWorker = program !== "dynamo.frontend";
   return [
-    ...(isWorker ? [{ ...engine, server, name: server.name, blockSize }] : []),
+    ...(isWorker ? [{ ...engine, server, name: server.name, isWorker }] : []),
     ...(front ? [{ ...front, server, name: isWorker ? `the frontend of ${server.name}` : server.name }] : []),
   ];
 }
@@ -105,7 +97,7 @@ export const componentsAgree: ServingCheck = {
     const components = serversOf(snapshot)
       .filter((server): server is KnownServer => server.settings?.engine === "dynamo")
       .flatMap(componentsOf);
-    const worker = components.find(({ blockSize }) => blockSize);
+    const worker = components.find(({ isWorker }) => isWorker);
     if (!worker) return SKIP;
     const rows = agreements(snapshot.namespace);
     return combine(

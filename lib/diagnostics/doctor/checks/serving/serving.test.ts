@@ -441,6 +441,17 @@ cases(SERVING_CHECKS, [
     },
   ],
   [
+    "EPP444",
+    "a frontend's block size, which its router ignores, is no fault",
+    {
+      ...graph("v1beta1"),
+      healthy: all(graph("v1beta1").healthy, ({ parts }) =>
+        setEnv(parts.frontend, "DYN_KV_CACHE_BLOCK_SIZE", "512"),
+      ),
+      broken: ({ parts }) => setEnv(parts.frontend, "DYN_EVENT_PLANE", "zmq"),
+    },
+  ],
+  [
     "EPP445",
     "a Service named vllm",
     { healthy: service("vllm-api"), broken: service("vllm"), says: "enableServiceLinks" },

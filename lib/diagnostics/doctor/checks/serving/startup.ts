@@ -102,7 +102,7 @@ export const probeAnswered: ServingCheck = {
         evidence: [
           isEngine
             ? `the probe of ${server.name} speaks ${scheme}, and the engine does not (${tls.from})`
-            : `the probe of ${server.name} asks port ${probe.port}, and the engine listens on ${metricsPort.value} (${metricsPort.from})`,
+            : `the probe of ${server.name} asks port ${probed || probe.port}, and the engine listens on ${metricsPort.value} (${metricsPort.from})`,
         ],
         fix: setInContainer(server, container, "readinessProbe", corrected, advice),
       };
