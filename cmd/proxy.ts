@@ -2,8 +2,8 @@ import { DRAIN_SECONDS } from "../lib/cluster/api/names.ts";
 import { isLoopback } from "../lib/core/address.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
 import type { PickerOptions } from "../lib/picker/router/picker.ts";
-import { Budget } from "../lib/picker/server/budget.ts";
-import { budgetFor, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { processBudget } from "../lib/picker/server/process-memory.ts";
+import { SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
 import { listenProxy } from "../lib/picker/server/proxy/listener.ts";
 import { ModelPools } from "../lib/picker/server/proxy/model-pools.ts";
 import { startTelemetry } from "../lib/picker/telemetry/start.ts";
@@ -46,7 +46,7 @@ export async function proxy(flags: ProxyFlags): Promise<void> {
     host: flags.bind,
     port: flags.port,
     metricsPort: flags.metricsPort,
-    budget: new Budget(budgetFor(flags.memory)),
+    budget: processBudget(flags.memory),
     isReady: () => source.isReady() && !draining,
     telemetry,
     logger,

@@ -6,9 +6,9 @@ import type { Election } from "../lib/cluster/kube/lease.ts";
 import { joinAddress } from "../lib/core/address.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
-import { Budget } from "../lib/picker/server/budget.ts";
+import { processBudget } from "../lib/picker/server/process-memory.ts";
 import type { BodyMode } from "../lib/picker/server/extproc/messages.ts";
-import { budgetFor, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
 import { mounted, readAuthority, selfSigned } from "../lib/picker/server/serve/certificate.ts";
 import { type Listeners, listen } from "../lib/picker/server/serve/listeners.ts";
 import { identityOf, withoutToken } from "../lib/picker/server/serve/replica.ts";
@@ -45,7 +45,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     clientCa,
     requireTls: flags.secureServing ?? false,
     assumedMode: flags.bodyMode,
-    budget: new Budget(budgetFor(flags.memory)),
+    budget: processBudget(flags.memory),
     isReady: () => running.isReady() && !draining,
     logger,
   });

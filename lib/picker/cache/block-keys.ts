@@ -137,8 +137,8 @@ export function textBlocks(
   const lengths = parts.map((part) => Buffer.byteLength(part));
   const needed = lengths.reduce((sum, length) => sum + Math.ceil(length / blockBytes), 0);
   const ends = new Uint32Array(Math.min(needed, limit, MAX_BLOCKS));
-  const tokens = new Uint32Array(ends.length * blockTokens);
-  const padded = Buffer.from(tokens.buffer);
+  const tokens = zeroed(ends.length * blockTokens);
+  const padded = Buffer.from(tokens.buffer, 0, tokens.byteLength);
   let block = 0;
   let bytes = 0;
   for (const [i, length] of lengths.entries()) {
@@ -159,6 +159,14 @@ export function promptTextKeys(
 ): { keys: Float64Array; tokens: number } {
   const { keys, bytes } = textBlocks(own.root({ lora: model, cacheSalt }), parts, blockTokens, MAX_BLOCKS);
   return { keys, tokens: Math.ceil(bytes / BYTES_PER_TOKEN) };
+}
+
+/** Grows to the longest prompt so far. New memory for each long prompt would cost more than hashing it. */
+let scratch = new Uint32Array();
+
+function zeroed(length: number): Uint32Array {
+  if (length > scratch.length) scratch = new Uint32Array(length);
+  return scratch.subarray(0, length).fill(0);
 }
 
 /** The first index from `start` up to `end` that is not held, given that none after it is held either. */

@@ -128,8 +128,13 @@ export class BlockCache {
 
   /** Last block first, so that a prompt is evicted from its end, as in vLLM. */
   add(blocks: ArrayLike<number>, stamp = 0): void {
-    for (let i = Math.min(blocks.length, this.capacity) - 1; i >= 0; i--)
-      this.#touch(blocks[i] as number, stamp);
+    for (let i = Math.min(blocks.length, this.capacity) - 1, next = 0; i >= 0; i--) {
+      const key = blocks[i] as number;
+      // A conversation's earlier turn left its blocks in this same order, which spares a search for each.
+      const slot = next !== 0 && this.#keys.hashAt(next) === key ? next : this.#keys.find(key);
+      next = slot && (this.#newer[slot] as number);
+      this.#touch(key, stamp, slot);
+    }
   }
 
   /** Removes a block, and makes its slot the next to be reused. */
@@ -150,8 +155,8 @@ export class BlockCache {
     return copy;
   }
 
-  #touch(key: number, stamp: number): void {
-    let slot = this.#keys.find(key);
+  #touch(key: number, stamp: number, found = this.#keys.find(key)): void {
+    let slot = found;
     if (slot !== 0) {
       this.#unlink(slot);
     } else {

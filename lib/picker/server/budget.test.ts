@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { Budget } from "./budget.ts";
-import { UPLOAD_DEADLINE_MS, UPLOAD_IDLE_MS } from "./limits.ts";
+import { MAX_MESSAGE_BYTES, UPLOAD_DEADLINE_MS, UPLOAD_IDLE_MS } from "./limits.ts";
 
 function start() {
   const clock = { now: 0 };
-  const budget = new Budget(100, () => clock.now);
+  const budget = new Budget(100, { now: () => clock.now });
   const ended = [];
   function hold(name, bytes, activity = "waiting", priority = 0) {
     const share = budget.share({ priority, overflowed: (limit) => ended.push(`${name}: ${limit}`) });
@@ -48,4 +48,13 @@ test("an upload ends when it stops or only drips, and a queued request does not"
   dripping.hold(2, "receiving");
   budget.expireUploads();
   expect(ended).toEqual(["stopped: deadline", "dripping: deadline"]);
+});
+
+test("while the process is short of memory the budget shrinks, but one body of the largest size still fits", () => {
+  let spare = -1;
+  const budget = new Budget(4 * MAX_MESSAGE_BYTES, { memory: { spareBytes: () => spare, released() {} } });
+  const hold = () => budget.share({ overflowed() {} }).hold(MAX_MESSAGE_BYTES, "waiting");
+  expect([hold(), hold()]).toEqual([true, false]);
+  spare = 3 * MAX_MESSAGE_BYTES;
+  expect([hold(), hold(), hold(), hold()]).toEqual([true, true, true, false]);
 });

@@ -1,8 +1,23 @@
-import { type Limit, UPLOAD_DEADLINE_MS, UPLOAD_IDLE_MS } from "./limits.ts";
+import { type Limit, MAX_MESSAGE_BYTES, UPLOAD_DEADLINE_MS, UPLOAD_IDLE_MS } from "./limits.ts";
 
 /** A transfer that has not moved for this long is the first to give way. A lost packet pauses one for less. */
 const STALLED_MS = 1000;
 const SWEEP_MS = 1000;
+/** How much shares may grow between two measurements of the process's memory. */
+const MEASURE_EVERY_BYTES = 8 * 2 ** 20;
+
+/** The process that the budget is part of. */
+export interface Memory {
+  /** How much more it may take. */
+  spareBytes(): number;
+  /** A body of this size is now garbage. */
+  released(bytes: number): void;
+}
+
+interface BudgetOptions {
+  now?(): number;
+  memory?: Memory;
+}
 
 export interface Holder {
   /** The request's priority. Defaults to 0. */
@@ -34,13 +49,21 @@ interface Account {
  */
 export class Budget {
   readonly limit: number;
+  readonly memory: Memory | undefined;
   readonly #now: () => number;
   readonly #accounts = new Set<Account>();
   #used = 0;
+  /** Below `limit` while the process is short of memory. */
+  #available: number;
+  #grownBytes = 0;
 
-  constructor(limit: number, now = (): number => performance.now()) {
-    this.limit = limit;
+  constructor(
+    limit: number,
+    { now = (): number => performance.now(), memory }: BudgetOptions = {},
+  ) {
+    this.limit = this.#available = limit;
     this.#now = now;
+    this.memory = memory;
     setInterval(() => this.expireUploads(), SWEEP_MS).unref();
   }
 
@@ -72,12 +95,22 @@ export class Budget {
     account.movedAt = this.#now();
     if (account.bytes === 0) account.startedAt = account.movedAt;
     this.#accounts.add(account);
+    if (bytes > account.bytes) this.#measure(bytes - account.bytes);
     this.#used += bytes - account.bytes;
     account.bytes = bytes;
     account.activity = activity;
     if (bytes > this.limit) this.#evict(account, "message");
-    while (this.#used > this.limit) this.#evict(this.#worst(account), "budget");
+    while (this.#used > this.#available) this.#evict(this.#worst(account), "budget");
     return account.bytes > 0;
+  }
+
+  /** One body of the largest size always fits, so a process that is large for other reasons still serves. */
+  #measure(growth: number): void {
+    this.#grownBytes += growth;
+    if (this.#grownBytes < MEASURE_EVERY_BYTES || !this.memory) return;
+    this.#grownBytes = 0;
+    const measured = Math.max(MAX_MESSAGE_BYTES, this.#used + this.memory.spareBytes());
+    this.#available = Math.min(this.limit, measured);
   }
 
   /** Of equals it is the one that asks, so that requests nearer their end can finish. */

@@ -3,6 +3,8 @@ import { MAX_BODY_BYTES } from "./limits.ts";
 
 /** A body past this size gets room for all of its declared length, so that it is copied once, as it comes. */
 const LARGE_BYTES = 256 * 1024;
+/** So does one that declares no more than this many times what it has sent. */
+const CREDIBLE_FACTOR = 8;
 const EMPTY = new Uint8Array();
 
 /** A request's body, held within the budget from its first byte until it has been passed on. */
@@ -11,7 +13,7 @@ export class RequestBody {
   declaredLength = 0;
   readonly #holder: Holder;
   readonly #share: Share;
-  readonly #budgetBytes: number;
+  readonly #budget: Budget;
   /** A body that comes in one piece stays in that piece. */
   #buffer: Uint8Array = EMPTY;
   #owned: ArrayBuffer | undefined;
@@ -24,7 +26,7 @@ export class RequestBody {
   constructor(budget: Budget, holder: Holder) {
     this.#holder = holder;
     this.#share = budget.share(holder);
-    this.#budgetBytes = budget.limit;
+    this.#budget = budget;
   }
 
   append(chunk: Uint8Array): boolean {
@@ -74,6 +76,7 @@ export class RequestBody {
   }
 
   release(): void {
+    if (!this.#isReleased) this.#budget.memory?.released(this.#length);
     this.#isReleased = true;
     this.#share.release();
     this.#replace(EMPTY);
@@ -84,10 +87,11 @@ export class RequestBody {
   }
 
   #grow(length: number): boolean {
-    const isDeclared = length > LARGE_BYTES && this.declaredLength >= length;
+    const isCredible = length > LARGE_BYTES || CREDIBLE_FACTOR * length >= this.declaredLength;
+    const isDeclared = isCredible && this.declaredLength >= length;
     const capacity = isDeclared
       ? Math.min(this.declaredLength, MAX_BODY_BYTES)
-      : Math.min(2 * length, MAX_BODY_BYTES, Math.ceil((length + this.#budgetBytes) / 2));
+      : Math.min(2 * length, MAX_BODY_BYTES, Math.ceil((length + this.#budget.limit) / 2));
     if (!this.#hold(capacity)) return false;
     const grown = Buffer.allocUnsafeSlow(capacity);
     grown.set(this.#buffer.subarray(0, this.#length));
