@@ -45,6 +45,7 @@ const LOADS: Record<string, Load> = {
   "the same, buffered": { clients: 8, body: () => imageBody(20 * MB), isBuffered: true },
   "eight stalled 66 MB images": { clients: 8, body: () => imageBody(66 * MB), stalls: true },
   "eight 7 MB texts": { clients: 8, body: () => textBody(7 * MB) },
+  "eight 4 MB texts": { clients: 8, body: () => textBody(4 * MB) },
   "a full queue of 1 MB texts": { clients: 300, body: () => textBody(MB), isQueued: true },
 };
 const CHAT = textBody(1000);

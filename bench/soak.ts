@@ -25,7 +25,11 @@ interface Process {
 }
 
 const { values } = parseArgs({
-  options: { minutes: { type: "string", default: "30" }, rate: { type: "string", default: "15" } },
+  options: {
+    minutes: { type: "string", default: "30" },
+    rate: { type: "string", default: "15" },
+    long: { type: "boolean", default: false },
+  },
 });
 const [minutes, rate] = [Number(values.minutes), Number(values.rate)];
 if (!(minutes >= 3 && rate > 0))
@@ -74,7 +78,7 @@ await eventually(async () => {
 
 const client = grpc.extProcClient(picker.extProc);
 const random = seeded("soak");
-const chats = conversations(random);
+const chats = conversations(random, values.long);
 const totals = { sent: 0, cancelled: 0, promptTokens: 0, cachedTokens: 0 };
 const wrong: Record<string, number> = {};
 const open = new Set<Promise<unknown>>();

@@ -2,8 +2,8 @@ import type { ConnectionOptions } from "node:tls";
 import { isLoopback } from "../lib/core/address.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { createLogger, type Logger } from "../lib/core/log.ts";
-import { processBudget } from "../lib/picker/server/process-memory.ts";
 import { MAX_MESSAGE_BYTES, SHUTDOWN_DELAY_MS } from "../lib/picker/server/limits.ts";
+import { processBudget } from "../lib/picker/server/process-memory.ts";
 import { readAuthority } from "../lib/picker/server/serve/certificate.ts";
 import { listenOrFail } from "../lib/picker/server/serve/listeners.ts";
 import {

@@ -40,11 +40,13 @@ export function uploader(address) {
     const closed = new Promise((resolve) => stream.on("error", () => {}).on("close", resolve));
     const { promise: status, resolve } = Promise.withResolvers();
     if (isBuffered) return { status: sendWhole(stream, body, closed) };
+    const deframer = new Deframer();
     let first;
     let received = 0;
     stream.on("data", (chunk) => {
-      first ??= decodeReply(chunk.subarray(5, 5 + chunk.readUInt32BE(1)));
+      first ??= deframer.push(chunk).map(decodeReply)[0];
       received += chunk.length;
+      if (!first) return;
       if (first.immediateResponse || received > body.length)
         resolve(first.immediateResponse?.status.code ?? 200);
     });

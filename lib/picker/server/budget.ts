@@ -57,10 +57,7 @@ export class Budget {
   #available: number;
   #grownBytes = 0;
 
-  constructor(
-    limit: number,
-    { now = (): number => performance.now(), memory }: BudgetOptions = {},
-  ) {
+  constructor(limit: number, { now = (): number => performance.now(), memory }: BudgetOptions = {}) {
     this.limit = this.#available = limit;
     this.#now = now;
     this.memory = memory;

@@ -11,8 +11,8 @@ const USABLE_SHARE = 0.75;
 const YOUNG_BYTES = 4 * 2 ** 20;
 /** A request that is open during one of those leaves its copies to a full collection, which takes far longer. */
 const YOUNG_PER_FULL = 8;
-/** Collections may take this share of the time. Past it, the budget shrinks instead. */
-const MAX_SHARE = 0.05;
+/** Collections may take this share of the time, and more while memory is short. Past it, the budget shrinks instead. */
+const MAX_SHARE = { usual: 0.05, short: 0.25 };
 
 /** The budget of a process that is to stay within `memoryBytes`. */
 export function processBudget(memoryBytes: number): Budget {
@@ -44,9 +44,10 @@ class ProcessMemory implements Memory {
 
   #collect(): void {
     const startedAt = performance.now();
-    if (++this.#collections % YOUNG_PER_FULL === 0 || this.spareBytes() < 0) gcAndSweep();
+    const isShort = this.spareBytes() < 0;
+    if (++this.#collections % YOUNG_PER_FULL === 0 || isShort) gcAndSweep();
     else edenGC();
     this.#passedBytes = 0;
-    this.#notBefore = startedAt + (performance.now() - startedAt) / MAX_SHARE;
+    this.#notBefore = startedAt + (performance.now() - startedAt) / MAX_SHARE[isShort ? "short" : "usual"];
   }
 }

@@ -5,7 +5,8 @@ import type { Skipped } from "./skip.ts";
 
 /** 64 MiB of token ids. More keeps more conversations from being tokenized again. */
 const CACHED_IDS: number = 2 ** 24;
-const MAX_PROMPT_CHARS: number = 2 ** 23;
+/** About a million tokens. Tokenizing takes several copies of a prompt, so a longer one is compared as text. */
+const MAX_PROMPT_CHARS: number = 2 ** 22;
 const MAX_CHUNK_CHARS: number = 2 ** 20;
 /** Up to here, tokenizing on the spot costs less than a trip to the worker. */
 const INLINE_CHARS = 8192;
@@ -31,7 +32,7 @@ export class CachingEncoder {
     texts: readonly string[],
     affixes?: Affixes,
   ): Uint32Array | Skipped | Promise<Uint32Array | Skipped> {
-    if (texts.some(({ length }) => length > MAX_PROMPT_CHARS)) return { skipped: "too_long" };
+    if (texts.reduce((sum, { length }) => sum + length, 0) > MAX_PROMPT_CHARS) return { skipped: "too_long" };
     const cache = this.#cache;
     const { encodeNow, encodeLater } = this.backend;
 

@@ -9,8 +9,8 @@ const WORKER: string =
   typeof TOKENIZER_WORKER === "string" ? TOKENIZER_WORKER : new URL("worker.ts", import.meta.url).href;
 
 const SHORT_JOB_CHARS = 32_768;
-/** About a second of work. A pick that waited longer would lose more than exact ids gain. */
-const BACKLOG_CHARS = { fast: 2 ** 24, library: 2 ** 21 };
+/** Up to a second of work. A pick that waited longer would lose more than exact ids gain, and hold memory. */
+const BACKLOG_CHARS = { fast: 6 * 2 ** 20, library: 2 ** 21 };
 
 type Answer = Uint32Array[] | Skipped;
 
@@ -68,7 +68,7 @@ export class TokenizerThread {
     const chars = chunks.reduce((sum, chunk) => sum + chunk.length, 0);
     const queue = chars <= SHORT_JOB_CHARS ? this.#short : this.#long;
     const backlog = queue.reduce((sum, job) => sum + job.chars, 0);
-    if (backlog > this.#backlogLimit) return Promise.resolve({ skipped: "busy" });
+    if (backlog > 0 && backlog + chars > this.#backlogLimit) return Promise.resolve({ skipped: "busy" });
     return new Promise((answer) => {
       if (queue.push({ id: this.#jobs++, chunks, chars, answer }) === 1) this.#startFirst(queue);
     });

@@ -28,9 +28,12 @@ export type FromWorker =
 
 /** Characters tokenized between yields. Fewer lets short jobs in sooner, at more overhead. */
 const SLICE_CHARS = 16_384;
+/** Characters tokenized between collections. This thread has its own heap, which the main thread's never reach. */
+const COLLECT_CHARS = 2 ** 21;
 
 declare const self: Worker;
 let encode: (chunk: string) => Uint32Array | Promise<Uint32Array>;
+let uncollectedChars = 0;
 
 function send(message: FromWorker, transfer: ArrayBuffer[] = []): void {
   self.postMessage(message, transfer);
@@ -59,6 +62,10 @@ async function run(job: number, chunks: string[]): Promise<void> {
   }
   const ids = new Uint32Array(Bun.concatArrayBuffers(parts));
   send({ job, encoded: { ids, ends } }, [ids.buffer]);
+  uncollectedChars += chunks.reduce((sum, { length }) => sum + length, 0);
+  if (uncollectedChars < COLLECT_CHARS) return;
+  uncollectedChars = 0;
+  setImmediate(() => Bun.gc(true));
 }
 
 /** Only the file system's errors are not classified where they happen. */
