@@ -12,8 +12,8 @@ import { inventoryOf } from "../../lib/diagnostics/snapshot/inventory.ts";
 import { ALL_KINDS } from "../../lib/diagnostics/snapshot/kinds.ts";
 import { logKey, noObservations, pageKey } from "../../lib/diagnostics/snapshot/observations.ts";
 import { secretsOf } from "../../lib/diagnostics/snapshot/observe.ts";
+import { scrapePortOf } from "../../lib/diagnostics/snapshot/scrape-port.ts";
 import { factsOfSecret } from "../../lib/diagnostics/snapshot/secret-facts.ts";
-import { scrapePort } from "../../lib/diagnostics/snapshot/servers.ts";
 import { clusterSnapshotOf } from "../../lib/diagnostics/snapshot/survey.ts";
 import { f5epp, inferencePool } from "./fixtures.ts";
 import { ENGINE_SETUPS, f5Metrics, healthyReport } from "./scene-engines.ts";
@@ -249,7 +249,7 @@ export class Scene {
         pages[pageKey(pod, 9090)] = read("proxy", this.pickerMetrics);
         reports[keyOf(pod.metadata)] = read("proxy", this.report);
       }
-      const port = scrapePort({
+      const port = scrapePortOf({
         server: {},
         ...this.epp.spec,
         engine: this.epp.status?.resolved?.engine ?? "vllm",

@@ -49,7 +49,8 @@ import { activeReport, notRead, pickerContainer, pickerPod } from "./picker-pods
 import { platformOf } from "./platform.ts";
 import { backendsOf, byPrecedence, matchesOf, overlap, type RouteMatch } from "./routes.ts";
 import { salvageSpec } from "./salvage.ts";
-import { nearMiss, podsMatching, scrapePort, workloadsMatching } from "./servers.ts";
+import { scrapePortOf } from "./scrape-port.ts";
+import { nearMiss, podsMatching, workloadsMatching } from "./servers.ts";
 import type { AttachedRoute, PickerSnapshot, Platform, PodRead, ServingSnapshot } from "./snapshot.ts";
 
 type PageOf = (pod: KubeObject) => PodRead<string> | undefined;
@@ -122,17 +123,26 @@ export class Assembler {
     const pickerPods = mapRead(podsMatching(catalog, namespace, pickerLabels), (pods) =>
       pods.map((pod) => pickerPod(pod, observations)),
     );
+    const vendor = vendorOf(epp, objectOf(deployment), platform);
+    const config = get(CONFIG_MAP, spec.eppConfig?.configMapRef?.name ?? configMapName(poolName));
+    const supplied = spec.eppConfig?.configMapRef ? objectOf(config) : undefined;
+    // Of F5's picker, only the spec's setting is documented.
+    const scrapePort =
+      vendor === "f5"
+        ? scrapePortOf(spec)
+        : scrapePortOf(spec, supplied, objectOf(get(INFERENCE_POOL, poolName)));
 
     return {
-      ...this.gatherPool(namespace, poolName, (pod) => observations.pages[pageKey(pod, scrapePort(spec))]),
+      ...this.gatherPool(namespace, poolName, (pod) => observations.pages[pageKey(pod, scrapePort)]),
       epp,
       spec,
       problems,
-      vendor: vendorOf(epp, objectOf(deployment), platform),
+      scrapePort,
+      vendor,
       ...owned,
       deployment,
       service: get(SERVICE, pickerName(poolName)),
-      config: get(CONFIG_MAP, spec.eppConfig?.configMapRef?.name ?? configMapName(poolName)),
+      config,
       pickerPods,
       report: activeReport(pickerPods),
       probes: observations.probes?.[keyOf(epp.metadata)] ?? {},

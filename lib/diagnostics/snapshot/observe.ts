@@ -10,7 +10,7 @@ import { logKey, noObservations, type Observations, pageKey } from "./observatio
 import { containersOf, notRead, pickerContainer, statusesOf } from "./picker-pods.ts";
 import { PodReader } from "./pod-reader.ts";
 import { factsOfSecret, type SecretFacts } from "./secret-facts.ts";
-import { isReady, scrapePort } from "./servers.ts";
+import { isReady } from "./servers.ts";
 import type { PickerSnapshot } from "./snapshot.ts";
 
 /** Higher values read faster and sample more workloads, for more load on the API server's proxy. */
@@ -66,7 +66,7 @@ export async function observe(client: KubeClient, pickers: readonly PickerSnapsh
         return want(secrets, keyOf(ref), () => readSecret(client, ref));
       }),
       ...itemsOf(picker.pickerPods).map(({ pod }) => observePicker(pod, picker.vendor)),
-      ...sampleOf(picker).map((pod) => wantPage(pod, scrapePort(picker.spec))),
+      ...sampleOf(picker).map((pod) => wantPage(pod, picker.scrapePort)),
     ]),
   );
   return observations;

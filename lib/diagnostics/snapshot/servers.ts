@@ -1,5 +1,4 @@
 import { distance } from "fastest-levenshtein";
-import type { F5EPPSpec } from "../../cluster/api/f5epp.ts";
 import {
   DEPLOYMENT,
   isTrue,
@@ -10,7 +9,6 @@ import {
 } from "../../cluster/kube/objects.ts";
 import { type Labels, selects } from "../../core/labels.ts";
 import type { Read } from "../../core/read.ts";
-import { ENGINES } from "../../picker/engines/engines.ts";
 import { topLevel, WORKLOAD_KINDS, workloadsOf } from "../workload/kinds.ts";
 import { labelsOf, selectsWorkload, type Workload } from "../workload/workload.ts";
 import type { Catalog, Index } from "./inventory.ts";
@@ -37,10 +35,6 @@ const WORKLOADS_BY_LABEL: readonly Index<KubeObject>[] = WORKLOAD_KINDS.map((kin
 
 export function isReady(pod: Pod): boolean {
   return isTrue(pod.status?.conditions, "Ready");
-}
-
-export function scrapePort({ server, engine }: F5EPPSpec): number {
-  return server.modelServerMetricsPort ?? ENGINES[engine].metricsPort;
 }
 
 /** Leaves out pods that are terminating or have ended. */

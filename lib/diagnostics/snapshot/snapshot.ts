@@ -91,9 +91,10 @@ export interface ServingSnapshot extends Platform {
   /** Empty for model servers that no pool selects. Their `pool` is missing. */
   poolName: string;
   pool: Read<InferencePool>;
-  /** These three are there only if an F5EPP names the pool. */
+  /** These four are there only if an F5EPP names the pool. */
   epp?: StoredF5EPP;
   spec?: F5EPPSpec;
+  scrapePort?: number;
   report?: PodRead<PickerReport>;
   /** Whose controller and picker these are. Files alone may not tell. */
   vendor: "kubectl-epp" | "f5" | "unknown";
@@ -125,6 +126,8 @@ export interface PickerSnapshot extends PoolSnapshot, ServingSnapshot {
   /** With its defaults. Fields that have `problems` are left out. */
   spec: F5EPPSpec;
   problems: readonly Problem[];
+  /** Where the picker reads each pod's metrics. */
+  scrapePort: number;
 
   deployment: Read<Deployment>;
   service: Read<Service>;

@@ -11,7 +11,7 @@ import { recentRequests } from "../explain/ask.ts";
 import { explainRequest, type RequestExplanation } from "../explain/request.ts";
 import { found, itemsOf, objectOf, unreadable } from "../snapshot/inventory.ts";
 import { PodReader } from "../snapshot/pod-reader.ts";
-import { isReady, scrapePort } from "../snapshot/servers.ts";
+import { isReady } from "../snapshot/servers.ts";
 import { hasF5EPP, type ServingSnapshot } from "../snapshot/snapshot.ts";
 import { tryParse } from "../try-parse.ts";
 import { request, type TrialTarget } from "./send.ts";
@@ -39,9 +39,7 @@ const CONCURRENCY = 16;
 export function inCluster(client: KubeClient, snapshot: ServingSnapshot): Witnesses {
   const reader = new PodReader(client);
   const pods = itemsOf(snapshot.serverPods).flatMap(({ pod }) => (isReady(pod) ? [pod] : []));
-  const port = snapshot.spec
-    ? scrapePort(snapshot.spec)
-    : (objectOf(snapshot.pool)?.spec.targetPorts[0]?.number ?? 0);
+  const port = snapshot.scrapePort ?? objectOf(snapshot.pool)?.spec.targetPorts[0]?.number ?? 0;
   return {
     async decisions() {
       if (!hasF5EPP(snapshot) || snapshot.vendor === "f5")

@@ -7,7 +7,6 @@ import { found, type Inventory, inventoryOf, itemsOf } from "../../diagnostics/s
 import { ALL_KINDS } from "../../diagnostics/snapshot/kinds.ts";
 import { noObservations, type Observations, pageKey } from "../../diagnostics/snapshot/observations.ts";
 import { factsOfSecret } from "../../diagnostics/snapshot/secret-facts.ts";
-import { scrapePort } from "../../diagnostics/snapshot/servers.ts";
 import type { PickerSnapshot } from "../../diagnostics/snapshot/snapshot.ts";
 import type { ContainerLog, DataSource, InjectableFault } from "../../ui/tui/view-state.ts";
 import type { Faults } from "../simulator/pod.ts";
@@ -53,7 +52,7 @@ export class DemoSource implements DataSource {
     return this.#built.inventory;
   }
 
-  async observe({ serverPods, spec }: PickerSnapshot): Promise<Observations> {
+  async observe({ serverPods, scrapePort }: PickerSnapshot): Promise<Observations> {
     const observations = { ...noObservations(), ...(await this.pulse()) };
     const metadata = { namespace: DEMO.namespace, name: DEMO.secret };
     const secret = { apiVersion: "v1", kind: "Secret", metadata, stringData: { token: "hf_demo" } };
@@ -63,7 +62,7 @@ export class DemoSource implements DataSource {
     const pod = itemsOf(serverPods).find(({ pod }) => pod.metadata.name === sampled?.name)?.pod;
     if (!pod || !sampled) return observations;
     const page = await (await fetch(`http://${sampled.address}/metrics`, { proxy: false })).text();
-    observations.pages[pageKey(pod, scrapePort(spec))] = { state: "found", object: page };
+    observations.pages[pageKey(pod, scrapePort)] = { state: "found", object: page };
     return observations;
   }
 

@@ -12,7 +12,7 @@ import { noObservations, type Observations, pageKey } from "../../diagnostics/sn
 import { observe } from "../../diagnostics/snapshot/observe.ts";
 import { containerStatusOf, containersOf, pickerContainer } from "../../diagnostics/snapshot/picker-pods.ts";
 import { PodReader } from "../../diagnostics/snapshot/pod-reader.ts";
-import { isReady, scrapePort } from "../../diagnostics/snapshot/servers.ts";
+import { isReady } from "../../diagnostics/snapshot/servers.ts";
 import type { PickerSnapshot } from "../../diagnostics/snapshot/snapshot.ts";
 import type { ContainerLog, DataSource } from "./view-state.ts";
 import { WatchCache } from "./watch-cache.ts";
@@ -88,7 +88,7 @@ export class ClusterSource implements DataSource {
     const servers = itemsOf(snapshot.serverPods).flatMap(({ pod }) => (isOpen && isReady(pod) ? pod : []));
     const targets = [
       ...pickers.map((pod) => ({ pod, port: PORTS.metrics })),
-      ...servers.slice(0, MAX_PODS_SCRAPED).map((pod) => ({ pod, port: scrapePort(snapshot.spec) })),
+      ...servers.slice(0, MAX_PODS_SCRAPED).map((pod) => ({ pod, port: snapshot.scrapePort })),
     ];
     await Promise.all(
       targets.map(async ({ pod, port }) => (pages[pageKey(pod, port)] = await reader.metrics(pod, port))),

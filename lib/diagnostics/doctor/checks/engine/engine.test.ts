@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { alarms, cases } from "../../../../../test/harness/cases.ts";
-import { Scene } from "../../../../../test/harness/scene.ts";
+import { object, Scene } from "../../../../../test/harness/scene.ts";
 import { dropFlag, failScrapes, setEnv, silenceEvents } from "../../../../../test/harness/scene-engines.ts";
 import {
   addWorkload,
@@ -147,6 +147,35 @@ cases(
         given: { ...SGLANG, ...FILES },
         broken: all(flags("--port=8000"), ({ pool }) => pool.spec.targetPorts.splice(0, 1, { number: 8000 })),
         says: '"modelServerMetricsPort":8000',
+      },
+    ],
+    [
+      "EPP405",
+      "a supplied epp.yaml, which follows the target port until it names another",
+      {
+        given: { ...SGLANG, ...FILES, spec: { eppConfig: { configMapRef: { name: "mine" } } } },
+        healthy(scene) {
+          flags("--port=8000")(scene);
+          scene.pool.spec.targetPorts = [{ number: 8000 }];
+          const pool =
+            "apiVersion: llm-d.ai/v1\nkind: EndpointPickerConfig\nplugins: [{type: queue-scorer}]\n";
+          scene.data = { "pool.yaml": pool, "epp.yaml": "engine: sglang\n" };
+          scene.add(object("v1", "ConfigMap", "mine", { data: scene.data }));
+        },
+        broken({ data }) {
+          data["epp.yaml"] += "server: {modelServerMetricsPort: 9400}\n";
+        },
+        says: ["scrapes port 9400", "to 8000 in epp.yaml of ConfigMap mine"],
+      },
+    ],
+    [
+      "EPP405",
+      "prefill and decode, where one port must suit both",
+      {
+        ...SPLIT,
+        given: { ...SPLIT.given, ...FILES },
+        broken: (scene) => scene.respec({ server: { modelServerMetricsPort: 9400 } }),
+        says: /^(?!.*"modelServerMetricsPort":(?!8000)).*"modelServerMetricsPort":8000/s,
       },
     ],
     [

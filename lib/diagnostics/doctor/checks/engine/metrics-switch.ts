@@ -1,5 +1,4 @@
 import { ENGINES } from "../../../../picker/engines/engines.ts";
-import { scrapePort } from "../../../snapshot/servers.ts";
 import { PASS, type ServingCheck } from "../../check.ts";
 import type { Shell } from "../../shell.ts";
 import { addFlags, inContainer, removeFlag, setVariable } from "./fixes.ts";
@@ -24,7 +23,7 @@ export const metricsSwitch: ServingCheck = {
         message:
           "The model server exports no load metrics, so the picker cannot tell a busy pod from an idle one",
         evidence: [`${server.name} has ${metrics.from}`],
-        fix: turnOn(server, snapshot.spec ? scrapePort(snapshot.spec) : ENGINES.dynamo.metricsPort),
+        fix: turnOn(server, snapshot.scrapePort ?? ENGINES.dynamo.metricsPort),
       };
     }),
 };

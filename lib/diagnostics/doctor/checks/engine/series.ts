@@ -1,6 +1,5 @@
 import { isObject } from "../../../../core/json.ts";
 import { findSamples, parseSeries } from "../../../../picker/engines/metrics-page.ts";
-import { scrapePort } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, type Fault, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
 import { byHand, kubectl, sh } from "../../shell.ts";
@@ -49,7 +48,7 @@ function judge(server: Server, snapshot: PickerSnapshot): Verdict {
   return {
     severity: hasFigures(load) || given.length > 0 ? "warning" : "error",
     message: "The model server's metrics lack series that the picker reads, so it scores pods without them",
-    evidence: [`port ${scrapePort(snapshot.spec)} of ${name} has no ${missing.join(" and no ")}`],
+    evidence: [`port ${snapshot.scrapePort} of ${name} has no ${missing.join(" and no ")}`],
     fix: [
       byHand(
         `name the server's own series in engineConfigs of the ${EXTRACTOR} plugin, under spec.eppConfig.config; these are the ones that it has:`,
@@ -58,7 +57,7 @@ function judge(server: Server, snapshot: PickerSnapshot): Verdict {
         .slice(0, 1)
         .map(
           ({ pod: { metadata } }) =>
-            sh`${kubectl()} get --raw ${`/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}:${scrapePort(snapshot.spec)}/proxy/metrics`}`,
+            sh`${kubectl()} get --raw ${`/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}:${snapshot.scrapePort}/proxy/metrics`}`,
         ),
     ],
   };

@@ -1,5 +1,4 @@
 import { objectOf } from "../../../snapshot/inventory.ts";
-import { scrapePort } from "../../../snapshot/servers.ts";
 import { PASS, type ServingCheck, SKIP, specPath } from "../../check.ts";
 import { patch } from "../../shell.ts";
 import { edit } from "./fixes.ts";
@@ -29,7 +28,7 @@ export const targetPort: ServingCheck = {
       const targets = pool.spec.targetPorts.map(({ number }) => number);
       if (targets.some((target) => target === port.value || otherContainerListens(server, target)))
         return PASS;
-      const scrapesTarget = engine !== "dynamo" && spec && targets.includes(scrapePort(spec));
+      const scrapesTarget = engine !== "dynamo" && targets.includes(snapshot.scrapePort ?? 0);
       const reachesEngine = front
         ? engine !== "dynamo" && targets.includes(metricsPort.value ?? 0)
         : scrapesTarget && isScraped(server, snapshot);
@@ -50,7 +49,9 @@ export const targetPort: ServingCheck = {
           ? edit(server, `make it listen on ${targets[0]}, as the pool's other pods do`)
           : [
               patch(pool, { spec: { targetPorts: [{ number: port.value }] } }),
-              ...(epp && scrapesTarget && !reachesEngine ? [patch(epp, followed)] : []),
+              ...(epp && scrapesTarget && !reachesEngine && !spec?.eppConfig?.configMapRef
+                ? [patch(epp, followed)]
+                : []),
             ],
       };
     }),

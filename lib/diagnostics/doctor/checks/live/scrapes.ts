@@ -1,7 +1,6 @@
 import { parseDuration } from "../../../../core/duration.ts";
 import { staleAfterMs } from "../../../../picker/config/generate.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
-import { scrapePort } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, type Verdict } from "../../check.ts";
 import { byHand, kubectl, sh } from "../../shell.ts";
@@ -41,7 +40,7 @@ function fromOutside(snapshot: PickerSnapshot): Verdict {
 }
 
 function verdict(
-  { namespace, spec }: PickerSnapshot,
+  { namespace, scrapePort }: PickerSnapshot,
   stale: { name: string; seen: string }[],
   total: number,
   inferred: boolean,
@@ -49,7 +48,7 @@ function verdict(
   const [first] = stale;
   if (!first) return PASS;
   const isAll = stale.length === total;
-  const path = `/api/v1/namespaces/${namespace}/pods/${first.name}:${scrapePort(spec)}/proxy/metrics`;
+  const path = `/api/v1/namespaces/${namespace}/pods/${first.name}:${scrapePort}/proxy/metrics`;
   return {
     severity: isAll ? "error" : "warning",
     inferred,

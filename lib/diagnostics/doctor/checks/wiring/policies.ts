@@ -5,7 +5,6 @@ import { some } from "../../../../core/words.ts";
 import { itemsOf, objectOf } from "../../../snapshot/inventory.ts";
 import { NETWORK_POLICY } from "../../../snapshot/kinds.ts";
 import { containersOf } from "../../../snapshot/picker-pods.ts";
-import { scrapePort } from "../../../snapshot/servers.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { readModelServer } from "../../../workload/model-server.ts";
 import { type Check, PASS, SKIP, unknown, type Verdict } from "../../check.ts";
@@ -158,7 +157,7 @@ export const pickerReachesServers: Check = {
           ? undefined
           : readModelServer(server.spec)?.events.value;
       const ports = [
-        ...(scrapes ? [] : [scrapePort(spec)]),
+        ...(scrapes ? [] : [snapshot.scrapePort]),
         ...(published?.state === "listening" ? [published.port] : []),
       ];
       return ports
