@@ -151,3 +151,16 @@ test.each([
   [{ refreshMs: 0 }, "refreshMs must be at least 1"],
   [{ config: { plugins: [{ type: "queue-scorrer" }] } }, 'did you mean "queue-scorer"?'],
 ])("refuses the options %j", (options, message) => expect(() => createPicker(options)).toThrow(message));
+
+test("a large request that is given up while it is read counts as cancelled, not as too large", async () => {
+  using picker = await pickerOver({ [A]: page() });
+  const leaving = new AbortController();
+  const { signal } = leaving;
+  const picking = picker.start(
+    [user("long ".repeat(100_000))],
+    {},
+    { signal, reserve: () => !signal.aborted },
+  );
+  leaving.abort();
+  expect((await picking).message).toContain("cancelled");
+});

@@ -47,6 +47,7 @@ export function readPrompt(
   body: string | Uint8Array | undefined,
   headers: Readonly<Record<string, string | undefined>>,
   reserve?: PickRequest["reserve"],
+  signal?: AbortSignal,
 ): Prompt | Promise<Prompt> {
   if (!body?.length) return NO_PROMPT;
   // curl labels JSON as a form, and engines ignore an encoding, so headers alone cannot excuse a body from being read.
@@ -58,6 +59,8 @@ export function readPrompt(
 
   if (body.length <= LIMITS.structures) return parsePrompt(body, claimsJson, reserve);
   return skim(bytesOf(body), LIMITS).then((skimmed) => {
+    // Its memory is gone, which is no sign that the picker is short of any.
+    if (signal?.aborted) return NO_PROMPT;
     if ("passed" in skimmed) {
       const { passed } = skimmed;
       const what = passed === "values" ? passed : "objects, lists and strings";

@@ -74,7 +74,8 @@ export class Router {
   async pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused> {
     const startedAt = performance.now();
     const waking = asksNoWork(request.headers ?? {}) ? undefined : this.#options.pool.wake();
-    const reading = prompt ?? readPrompt(request.body, request.headers ?? {}, request.reserve);
+    const reading =
+      prompt ?? readPrompt(request.body, request.headers ?? {}, request.reserve, request.signal);
     const job = this.#read(request, reading instanceof Promise ? await reading : reading, startedAt);
     if (waking) await waking;
     const refusal = this.#admit(job);
