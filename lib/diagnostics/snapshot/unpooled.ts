@@ -34,15 +34,20 @@ export function unpooledServers(catalog: Catalog, namespace: string | undefined)
   ];
 
   const groups = new Map<string, Workload[]>();
+  const withEngine = new Set<string>();
   for (const [where = "", workloads] of Map.groupBy(all, ({ object }) => object.metadata.namespace)) {
     if ((namespace ?? where) !== where) continue;
     for (const workload of topLevel(workloads)) {
       const pod = !pooled.has(idOf(workload)) && workload.template.spec;
       const server = pod && readModelServer(pod, configMapsIn(catalog, where));
-      if (server) groups.getOrInsert(`${where}/${groupKey(workload, server)}`, []).push(workload);
+      if (!server) continue;
+      const key = `${where}/${groupKey(workload, server)}`;
+      groups.getOrInsert(key, []).push(workload);
+      if (server.program !== "dynamo.frontend") withEngine.add(key);
     }
   }
-  return [...groups.values()];
+  // No check applies to a frontend alone, so it must not count as something that was checked.
+  return [...groups].flatMap(([key, workloads]) => (withEngine.has(key) ? [workloads] : []));
 }
 
 function idOf(workload: Pick<Workload, "object" | "part">): string {

@@ -30,6 +30,19 @@ cases(
       },
     ],
     [
+      "EPP100",
+      "a Dynamo frontend with no worker that is known",
+      {
+        given: { source: "files" },
+        broken(scene) {
+          scene.remove(scene.epp, scene.pool, scene.route);
+          Object.assign(scene.server, { command: ["python3"], args: ["-m", "dynamo.frontend"] });
+        },
+        says: "Nothing was checked",
+        severity: "error",
+      },
+    ],
+    [
       "EPP101",
       "no CRD, where another picker serves the pool",
       {
