@@ -86,7 +86,7 @@ describe.skipIf(!canRunVllm).each(Object.entries(SETUPS))("real vLLM, as %s", (s
 
   beforeAll(async () => {
     const config = { ...TINY_LLAMA, vocab_size: 49_152, eos_token_id: 2 };
-    model = modelFolder(publishedTemplate("qwen3_instruct_2507"), { config });
+    model = modelFolder(publishedTemplate("qwen3_instruct_2507"), { tokenizer: "smollm2", config });
     const tools = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes"];
     await Promise.all(
       servers.map(({ flags = [], ...server }) =>
@@ -223,13 +223,17 @@ describe.skipIf(!canRunVllm).each(Object.entries(SETUPS))("real vLLM, as %s", (s
   test.if(servers.length === 1)("the picker says so if the engine ignores the rank", async () => {
     await using own = new AsyncDisposableStack();
     const { url, read } = await startGateway(own, true);
-    const ask = (seed) => send(url, "responses", { input: text(seed, 150), max_output_tokens: 2 });
-    for (let burst = 0; burst < 8; burst++)
-      await Promise.all([..."abc"].map((each) => ask(`${burst} ${each}`)));
+    // New prompts alone would show nothing: the picker and the engine both give them to the ranks by turns.
+    async function converse() {
+      const opening = text(crypto.randomUUID(), 60);
+      for (const input of [opening, `${opening} ${text(opening, 100)}`])
+        await send(url, "responses", { input, max_output_tokens: 2 });
+    }
+    for (let chat = 0; chat < 12; chat++) await converse();
     await Bun.sleep(1200);
     const reason = (await canSteer("responses")) ? undefined : "rank-ignored";
     await eventually(async () => {
-      await ask(crypto.randomUUID());
+      await converse();
       expect((await read(API_PATHS.state)).endpoints[0].events.trouble?.reason).toBe(reason);
     });
   });

@@ -56,8 +56,11 @@ export function reaches(service, state) {
 }
 
 /** A ready service for the tokenizer in a folder. The caller closes it. */
-export async function loadTokenizer(path) {
-  const service = new TokenizerService({ name: "test", source: "local", path }, { env: {} });
+export async function loadTokenizer(path, settings = {}, engine = "vllm") {
+  const service = new TokenizerService(
+    { name: "test", source: "local", path, ...settings },
+    { env: {}, engine },
+  );
   await reaches(service, "ready");
   return service;
 }

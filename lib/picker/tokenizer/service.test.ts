@@ -76,6 +76,11 @@ describe("from the Hub", () => {
     expect(JSON.stringify(service.log)).not.toContain("hf_");
   });
 
+  test("the revision that is given is the one that is asked for", async () => {
+    await reaches(open({ name: "org/public", revision: "v2" }), "ready");
+    expect(hub.requests[0].path).toStartWith("/org/public/resolve/v2/");
+  });
+
   test("a Hub that cannot be reached is named", async () => {
     const host = `127.0.0.1:${freePorts(1)[0]}`;
     const service = open(
@@ -171,6 +176,14 @@ describe("discovery", () => {
     service.discovered("org/other");
     await eventually(async () => expect(await idsOf(service, "Hi")).toEqual([104, 105]));
     expect(pinned.health().name).toBe("org/public");
+  });
+
+  test("an offline engine's snapshot folder names the repository and the commit", async () => {
+    const commit = commitOf(repositories["org/public"]);
+    const service = open({});
+    service.discovered(`/models/hub/models--org--public/snapshots/${commit}`);
+    expect((await reaches(service, "ready")).name).toBe("org/public");
+    expect(hub.requests[0].path).toStartWith(`/org/public/resolve/${commit}/`);
   });
 
   test("a path in a pod's metrics is neither read nor asked for", async () => {
