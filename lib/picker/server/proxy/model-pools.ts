@@ -194,7 +194,7 @@ export class ModelPools {
       ...this.#options,
       engine: canDiscover ? (engine as EngineName) : undefined,
       blockSize,
-      tokenizer: canDiscover || tokenizer?.name ? tokenizer : undefined,
+      tokenizer: canDiscover || tokenizer?.name || tokenizer?.renderer ? tokenizer : undefined,
       poolName: name,
       metricLabels: { pool: name },
     });
