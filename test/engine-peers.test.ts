@@ -5,13 +5,17 @@ import { join } from "node:path";
 import { ENGINES } from "../lib/picker/engines/engines.ts";
 import { readLoad } from "../lib/picker/engines/load.ts";
 import { tokenizerFiles } from "../lib/simulation/simulator/tokenizer.ts";
+import dynamo from "./harness/components/dynamo.ts";
 import { endpointAt, follow } from "./harness/feed.ts";
 import { isIsolated } from "./harness/network.ts";
 import { eventually, freePorts, scratch, start } from "./harness/process.ts";
 import { startNats } from "./harness/publishers.ts";
+import { PODS, suite } from "./harness/suite.ts";
 
-/** A Python that has ai-dynamo 1.4 installed, and llm-d-inference-sim's binary. */
-const { EPP_TEST_DYNAMO_PYTHON: PYTHON, EPP_TEST_INFERENCE_SIM: SIM } = process.env;
+/** llm-d-inference-sim's binary. */
+const SIM = process.env.EPP_TEST_INFERENCE_SIM;
+/** -S keeps out whatever else this Python has installed. */
+const PYTHON = ["python3", "-S"];
 
 /** The mocker's imports take over a minute on a busy machine. */
 const START_MS = 300_000;
@@ -74,6 +78,7 @@ async function startMocker(flags) {
     await Bun.write(join(model, name), text);
   }
   const env = {
+    PYTHONPATH: dynamo.folder,
     NATS_SERVER: url,
     DYN_EVENT_PLANE: "nats",
     DYN_FILE_KV: scratch(),
@@ -90,14 +95,14 @@ async function startMocker(flags) {
     String(CACHE_BLOCKS),
   ];
   const worker = launch(
-    [PYTHON, "-m", "dynamo.mocker", "--model-path", model, ...engine, ...discovery, ...flags],
+    [...PYTHON, "-m", "dynamo.mocker", "--model-path", model, ...engine, ...discovery, ...flags],
     {
       ...env,
       DYN_SYSTEM_PORT: String(metricsPort),
     },
   );
   const frontend = launch(
-    [PYTHON, "-m", "dynamo.frontend", "--http-port", String(httpPort), ...discovery],
+    [...PYTHON, "-m", "dynamo.frontend", "--http-port", String(httpPort), ...discovery],
     env,
   );
   const served = async () =>
@@ -106,7 +111,7 @@ async function startMocker(flags) {
   return { url, metricsPort, send: (tokens) => complete(httpPort, name, tokens) };
 }
 
-describe.skipIf(!PYTHON || !isIsolated)("Dynamo's mocker", () => {
+suite("Dynamo's mocker", [...dynamo.provides, "nats-server", PODS], () => {
   test(
     "publishes over NATS, as the worker that its metrics name",
     async () => {
