@@ -3,10 +3,12 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import type { JsonObject } from "../lib/core/json.ts";
 import { percentile } from "../lib/core/percentile.ts";
 import { define } from "../lib/picker/tokenizer/definition.ts";
 import { readFiles } from "../lib/picker/tokenizer/files.ts";
 import { libraryEncoder } from "../lib/picker/tokenizer/library.ts";
+import { restoreLiterals } from "../lib/picker/tokenizer/python-json.ts";
 import { TokenizerService } from "../lib/picker/tokenizer/service.ts";
 
 const LONG_CHARS = 400_000;
@@ -15,6 +17,12 @@ const TURN_CHARS = 2000;
 const cache: string = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubectl-epp");
 const folders: string[] =
   process.argv.length > 2 ? process.argv.slice(2) : [join(cache, "tokenizers/smollm3")];
+
+/** SmolLM3's own template prints no tool calls, so the default is given Qwen3's. */
+const chatTemplate: string | undefined =
+  process.argv.length > 2
+    ? undefined
+    : await Bun.file(join(cache, "trl-1.20/trl/chat_templates/qwen3.jinja")).text();
 
 async function readCorpus(): Promise<string> {
   const docs = join(dirname(Bun.resolveSync("bun-types/package.json", import.meta.dir)), "docs");
@@ -39,6 +47,40 @@ function chat(chars: number): { role: string; content: string }[] {
   }));
 }
 
+/** A tool call and its result, as each API has them. */
+const AGENT_STEPS: Record<string, (id: string, input: object, output: string) => object[]> = {
+  "chat completions": (id, input, output) => [
+    {
+      role: "assistant",
+      tool_calls: [{ id, type: "function", function: { name: "read", arguments: JSON.stringify(input) } }],
+    },
+    { role: "tool", tool_call_id: id, content: output },
+  ],
+  Responses: (call_id, input, output) => [
+    { type: "function_call", call_id, name: "read", arguments: JSON.stringify(input) },
+    { type: "function_call_output", call_id, output },
+  ],
+  Messages: (id, input, output) => [
+    { role: "assistant", content: [{ type: "tool_use", id, name: "read", input }] },
+    { role: "user", content: [{ type: "tool_result", tool_use_id: id, content: output }] },
+  ],
+};
+
+/** A request that offers 20 tools. */
+function agentRequest(api: string, steps: object[]): object {
+  const turns = [{ role: "user", content: "Fix the build." }, ...steps];
+  const parameters = { type: "object", properties: { path: { type: "string" } }, required: ["path"] };
+  const tools = Array.from({ length: 20 }, (_, at) => {
+    const tool = { name: `tool${at}`, description: corpus.slice(at * 500, (at + 1) * 500).toWellFormed() };
+    if (api === "Messages") return { ...tool, input_schema: parameters };
+    return {
+      type: "function",
+      ...(api === "Responses" ? { ...tool, parameters } : { function: { ...tool, parameters } }),
+    };
+  });
+  return api === "Responses" ? { tools, input: turns } : { tools, messages: turns };
+}
+
 /** The process's CPU time, all threads together, for each of the bodies. Parsing is not counted. */
 async function microsEach(bodies: string[], use: (body: unknown, json: string) => unknown): Promise<number> {
   let micros = 0;
@@ -53,7 +95,7 @@ async function microsEach(bodies: string[], use: (body: unknown, json: string) =
 }
 
 async function measure(folder: string): Promise<void> {
-  const service = new TokenizerService({ name: folder, path: folder }, { env: {} });
+  const service = new TokenizerService({ name: folder, path: folder, chatTemplate }, { env: {} });
   const started = performance.now();
   while (service.health().state === "loading") await Bun.sleep(5);
   const { trouble } = service.health();
@@ -71,10 +113,15 @@ async function measure(folder: string): Promise<void> {
     Array.from({ length: count }, () => JSON.stringify(make()));
   const rows: Record<string, object> = {};
   const row = async (name: string, count: number, make: () => object): Promise<void> => {
-    await microsEach(bodies(count, make), encode);
+    // The picker reads a body with tools once more, for the numbers that Python prints differently.
+    const use = (body: unknown, json: string): Promise<Uint32Array> => {
+      restoreLiterals(body as JsonObject, json);
+      return encode(body);
+    };
+    await microsEach(bodies(count, make), use);
     const measured = bodies(count, make);
     rows[name] = {
-      "CPU µs": Math.round(await microsEach(measured, encode)),
+      "CPU µs": Math.round(await microsEach(measured, use)),
       "JSON.parse and a hash, µs": Math.round(
         await microsEach(measured, (_, json) => [JSON.parse(json), Bun.hash(json)]),
       ),
@@ -89,6 +136,14 @@ async function measure(folder: string): Promise<void> {
   await row("short chat, all new", 2000, () => ({ messages: chat(4000) }));
   await row("short chat, next turn", 2000, () => nextTurn(short));
   await row("long chat, next turn", 100, () => nextTurn(long));
+  for (const [api, stepOf] of Object.entries(AGENT_STEPS)) {
+    const step = (at: number, chars: number): object[] =>
+      stepOf(`call_${at}`, { path: `${at}.md` }, passage(chars));
+    const steps = Array.from({ length: LONG_CHARS / TURN_CHARS }, (_, at) => step(at, TURN_CHARS)).flat();
+    await row(`long agent in ${api}, next turn`, 100, () =>
+      agentRequest(api, [...steps, ...step(steps.length, 200)]),
+    );
+  }
   await row("long chat, all new", 30, () => ({ messages: chat(LONG_CHARS) }));
   console.table(rows);
 
