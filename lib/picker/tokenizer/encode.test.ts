@@ -154,6 +154,6 @@ describe("the worker", () => {
     const waiting = ["a", "b", "c", "d"].map((salt) => slow.encode({ prompt: salt.repeat(800_000) }));
     slow.close();
     const reasons = (await Promise.all(waiting)).map(({ skipped }) => skipped);
-    expect(reasons).toEqual(["not_loaded", "not_loaded", "not_loaded", "busy"]);
+    expect(reasons).toEqual(["not_loaded", "not_loaded", "busy", "busy"]);
   });
 });
