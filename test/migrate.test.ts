@@ -7,7 +7,7 @@ import { post, text, user } from "./harness/chat.ts";
 import { startCluster } from "./harness/cluster.ts";
 import { conditionsOf, inferencePool, modelServers } from "./harness/fixtures.ts";
 import { startNode } from "./harness/node.ts";
-import { eventually, scratch, succeed } from "./harness/process.ts";
+import { eventually, scratch, succeed, TIMEOUT_MS } from "./harness/process.ts";
 import { startRouteGateway } from "./harness/route-gateway.ts";
 import { CONTROL_PLANE, PODS, suite } from "./harness/suite.ts";
 
@@ -197,105 +197,110 @@ test("a configuration that would route wrongly is refused with its lines, unless
 });
 
 suite("a migration under load", [...CONTROL_PLANE, "envoy", PODS], () => {
-  test("follows the printed steps there and back, and no request fails", async () => {
-    await using stack = new AsyncDisposableStack();
-    const cluster = await startCluster();
-    stack.defer(cluster.stop);
-    await Promise.all([
-      cluster.installInferenceCrds(),
-      cluster.epp(["install", "--crds-only"]),
-      cluster.installSchemalessCrd(HTTP_ROUTE),
-      ...LLM_D_ATTACHMENT_KINDS.map((kind) => cluster.installSchemalessCrd(kind, { hasStatus: true })),
-    ]);
-    await cluster.startControllers();
-    stack.defer((await startNode(cluster, { images: { "llm-d-epp": OLD_IMAGE } })).stop);
-    const kubectl = (...args) => cluster.kubectl([...args, "-n", NAMESPACE]);
-    await cluster.kubectl(["create", "namespace", NAMESPACE]);
-    stack.defer((await cluster.startWatch(["-n", NAMESPACE])).stop);
-    await cluster.apply(...oldInstallation(), modelServers(NAMESPACE, 2), route(backend("llama")));
-    for (const name of ["llama", "llama-epp"]) await kubectl("rollout", "status", `deployment/${name}`);
-    const gateway = await startRouteGateway(cluster, NAMESPACE, "chat");
-    stack.defer(gateway.stop);
+  // Six steps each wait for traffic to move, which on a busy machine takes longer than one test is given.
+  test(
+    "follows the printed steps there and back, and no request fails",
+    async () => {
+      await using stack = new AsyncDisposableStack();
+      const cluster = await startCluster();
+      stack.defer(cluster.stop);
+      await Promise.all([
+        cluster.installInferenceCrds(),
+        cluster.epp(["install", "--crds-only"]),
+        cluster.installSchemalessCrd(HTTP_ROUTE),
+        ...LLM_D_ATTACHMENT_KINDS.map((kind) => cluster.installSchemalessCrd(kind, { hasStatus: true })),
+      ]);
+      await cluster.startControllers();
+      stack.defer((await startNode(cluster, { images: { "llm-d-epp": OLD_IMAGE } })).stop);
+      const kubectl = (...args) => cluster.kubectl([...args, "-n", NAMESPACE]);
+      await cluster.kubectl(["create", "namespace", NAMESPACE]);
+      stack.defer((await cluster.startWatch(["-n", NAMESPACE])).stop);
+      await cluster.apply(...oldInstallation(), modelServers(NAMESPACE, 2), route(backend("llama")));
+      for (const name of ["llama", "llama-epp"]) await kubectl("rollout", "status", `deployment/${name}`);
+      const gateway = await startRouteGateway(cluster, NAMESPACE, "chat");
+      stack.defer(gateway.stop);
 
-    let sent = 0;
-    async function send() {
-      const headers = { "x-llm-d-inference-objective": "gold", "x-request-id": `request-${++sent}` };
-      const response = await post(
-        gateway.url,
-        { messages: [user(text(`${sent % 7}`, 50))], stream: true, max_tokens: 20 },
-        { headers },
-      );
-      const body = await response.text();
-      if (!body.includes("[DONE]")) throw new Error(`${response.status} ${body}`);
-      return response.headers.get("x-pool");
-    }
-    await eventually(send);
-    const [pools, failures] = [[], []];
-    let isLoading = true;
-    const clients = Array.from({ length: 4 }, async () => {
-      for (; isLoading; await Bun.sleep(50))
-        await send().then(
-          (pool) => pools.push(pool),
-          (error) => failures.push(error.message),
+      let sent = 0;
+      async function send() {
+        const headers = { "x-llm-d-inference-objective": "gold", "x-request-id": `request-${++sent}` };
+        const response = await post(
+          gateway.url,
+          { messages: [user(text(`${sent % 7}`, 50))], stream: true, max_tokens: 20 },
+          { headers },
         );
-    });
-    const stopLoad = () => {
-      isLoading = false;
-      return Promise.all(clients);
-    };
-    stack.defer(stopLoad);
-
-    const migrate = async (...args) =>
-      JSON.parse(await kubectl("epp", "migrate", "-o", "json", "--canary=50", ...args));
-    const { steps, carriedOver } = await migrate();
-    expect(carriedOver.join()).toContain("InferenceObjective gold");
-    expect((await cluster.get("f5epp", "-n", NAMESPACE)).items).toEqual([]);
-    await migrate("--apply");
-
-    /** Runs a step, and waits until the latest answers come from exactly these pools. */
-    async function follow(id, ...expected) {
-      // doctor would miss the Gateway, which this cluster lacks.
-      const commands = steps
-        .find((step) => step.id === id)
-        .commands.filter((command) => !command.includes(" doctor "));
-      await succeed(["sh", "-ec", commands.join("\n")], { env: cluster.env });
-      await gateway.sync();
-      const from = pools.length;
-      await eventually(() => {
-        expect(pools.length).toBeGreaterThan(from + 30);
-        expect(new Set(pools.slice(-30))).toEqual(new Set(expected));
+        const body = await response.text();
+        if (!body.includes("[DONE]")) throw new Error(`${response.status} ${body}`);
+        return response.headers.get("x-pool");
+      }
+      await eventually(send);
+      const [pools, failures] = [[], []];
+      let isLoading = true;
+      const clients = Array.from({ length: 4 }, async () => {
+        for (; isLoading; await Bun.sleep(50))
+          await send().then(
+            (pool) => pools.push(pool),
+            (error) => failures.push(error.message),
+          );
       });
+      const stopLoad = () => {
+        isLoading = false;
+        return Promise.all(clients);
+      };
+      stack.defer(stopLoad);
+
+      const migrate = async (...args) =>
+        JSON.parse(await kubectl("epp", "migrate", "-o", "json", "--canary=50", ...args));
+      const { steps, carriedOver } = await migrate();
+      expect(carriedOver.join()).toContain("InferenceObjective gold");
+      expect((await cluster.get("f5epp", "-n", NAMESPACE)).items).toEqual([]);
+      await migrate("--apply");
+
+      /** Runs a step, and waits until the latest answers come from exactly these pools. */
+      async function follow(id, ...expected) {
+        // doctor would miss the Gateway, which this cluster lacks.
+        const commands = steps
+          .find((step) => step.id === id)
+          .commands.filter((command) => !command.includes(" doctor "));
+        await succeed(["sh", "-ec", commands.join("\n")], { env: cluster.env });
+        await gateway.sync();
+        const from = pools.length;
+        await eventually(() => {
+          expect(pools.length).toBeGreaterThan(from + 30);
+          expect(new Set(pools.slice(-30))).toEqual(new Set(expected));
+        });
+        expect(failures).toEqual([]);
+      }
+      await follow("start", "llama");
+      await follow("attach", "llama");
+      await follow("canary", "llama", "llama-f5");
+      await follow("cutover", "llama-f5");
+
+      const { findings } = JSON.parse(
+        await kubectl("epp", "doctor", "llama-f5-epp", "-o", "json", "--fail-on=never"),
+      );
+      // The route names no Gateway, and nothing else is wrong.
+      expect(findings.filter(({ severity }) => severity !== "info").map(({ code }) => code)).toEqual([
+        "EPP204",
+      ]);
+
+      // The objective still names the old pool. It applies to the new one, and its status is left alone until it moves.
+      const { priority } = JSON.parse(
+        await kubectl("epp", "explain", "llama-f5-epp", "--request", `request-${sent - 8}`, "-o", "json"),
+      );
+      expect(priority).toBe(7);
+      const objective = "inferenceobjectives.llm-d.ai/gold";
+      const status = async () => conditionsOf(await cluster.get(objective, "-n", NAMESPACE));
+      expect(await status()).toBeUndefined();
+
+      await follow("retire", "llama-f5");
+      await kubectl("wait", "--for=delete", "pods", "-l", "app=llama-epp");
+      await follow("back", "llama");
+      await stopLoad();
       expect(failures).toEqual([]);
-    }
-    await follow("start", "llama");
-    await follow("attach", "llama");
-    await follow("canary", "llama", "llama-f5");
-    await follow("cutover", "llama-f5");
 
-    const { findings } = JSON.parse(
-      await kubectl("epp", "doctor", "llama-f5-epp", "-o", "json", "--fail-on=never"),
-    );
-    // The route names no Gateway, and nothing else is wrong.
-    expect(findings.filter(({ severity }) => severity !== "info").map(({ code }) => code)).toEqual([
-      "EPP204",
-    ]);
-
-    // The objective still names the old pool. It applies to the new one, and its status is left alone until it moves.
-    const { priority } = JSON.parse(
-      await kubectl("epp", "explain", "llama-f5-epp", "--request", `request-${sent - 8}`, "-o", "json"),
-    );
-    expect(priority).toBe(7);
-    const objective = "inferenceobjectives.llm-d.ai/gold";
-    const status = async () => conditionsOf(await cluster.get(objective, "-n", NAMESPACE));
-    expect(await status()).toBeUndefined();
-
-    await follow("retire", "llama-f5");
-    await kubectl("wait", "--for=delete", "pods", "-l", "app=llama-epp");
-    await follow("back", "llama");
-    await stopLoad();
-    expect(failures).toEqual([]);
-
-    await kubectl("patch", objective, "--type=merge", "-p", '{"spec":{"poolRef":{"name":"llama-f5"}}}');
-    await eventually(async () => expect(await status()).toEqual(["Accepted=True/Accepted"]));
-  });
+      await kubectl("patch", objective, "--type=merge", "-p", '{"spec":{"poolRef":{"name":"llama-f5"}}}');
+      await eventually(async () => expect(await status()).toEqual(["Accepted=True/Accepted"]));
+    },
+    3 * TIMEOUT_MS,
+  );
 });
