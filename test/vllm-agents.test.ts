@@ -11,7 +11,7 @@ import { canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
 setDefaultTimeout(2 * START_MS);
 
-const [CHATS, TURNS] = [4, 5];
+const [CHATS, TURNS] = [6, 9];
 const TOOL = { name: "read", description: "Reads a file." };
 const SCHEMA = { type: "object", properties: { path: { type: "string" } }, required: ["path"] };
 
