@@ -140,7 +140,10 @@ suite("validation by the API server", CONTROL_PLANE, () => {
       apiVersion: "v1",
       kind: "ConfigMap",
       metadata: { namespace, name: "mine" },
-      data: { "pool.yaml": "plugins: [{ type: queue-scorer }]" },
+      data: {
+        "pool.yaml": "plugins: [{ type: queue-scorer }]",
+        "epp.yaml": "{ version: 1, engine: vllm, mode: aggregated, blockSize: 16 }",
+      },
     };
     await cluster.apply(supplied, ...objects);
     const reconcile = () => cluster.epp(["reconcile", "-n", namespace, ...EVERY_RENDER_FLAG]);
