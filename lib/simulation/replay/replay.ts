@@ -11,7 +11,7 @@ import type { Arrival, Trace } from "./trace.ts";
 import { VirtualPod } from "./virtual-pod.ts";
 
 /** How late the picker learns things, in milliseconds. */
-const DELAYS = { scrapePeriod: 50, scrape: 10, event: 20, response: 1 } as const;
+const DELAYS = { scrapePeriod: 50, quietScrapePeriod: 1000, scrape: 10, event: 20, response: 1 } as const;
 
 export interface Scenario {
   trace: Trace;
@@ -37,7 +37,8 @@ export function* replay(scenario: Scenario, createPolicy: CreatePolicy): Generat
     return pool.served.splice(0);
   };
   for (const arrival of arrivals) {
-    pool.time.runUntil((arrival.at - first) / scenario.speed);
+    pool.nextArrivalAt = (arrival.at - first) / scenario.speed;
+    pool.time.runUntil(pool.nextArrivalAt);
     pool.send(arrival);
     sent++;
     yield* answered();
@@ -52,6 +53,7 @@ class VirtualPool {
   readonly time = new Timeline();
   readonly served: Served[] = [];
   open = 0;
+  nextArrivalAt = 0;
   readonly #policy: Policy;
   readonly #blockSize: number;
   readonly #index: BlockIndex;
@@ -159,6 +161,9 @@ class VirtualPool {
     if (delayMs > 0) time.after(delayMs, observe);
     else observe();
     this.#isScraping = delayMs === 0 || this.open > 0;
-    if (this.#isScraping) time.after(DELAYS.scrapePeriod, () => this.#scrape(DELAYS.scrape));
+    // Samples matter to the next pick, so those of a long gap before it can be sparse.
+    const isQuiet = this.nextArrivalAt - time.now > 1.5 * DELAYS.quietScrapePeriod;
+    if (this.#isScraping)
+      time.after(isQuiet ? DELAYS.quietScrapePeriod : DELAYS.scrapePeriod, () => this.#scrape(DELAYS.scrape));
   }
 }
