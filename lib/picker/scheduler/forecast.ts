@@ -60,11 +60,14 @@ export function forecast(
     waiting: mean(loads.map(({ waiting = 0 }) => waiting)),
     running: mean(loads.map(({ running = 0 }) => running)),
   };
-  const speedOf = speeds(endpoints, at);
+  const cached = endpoints.map((endpoint) => prefix?.cachedTokens(endpoint) ?? 0);
+  // The one pod that holds a conversation keeps it while idle, so that noise in the measured speeds moves none.
+  const holders = endpoints.filter((_, index) => 2 * (cached[index] as number) > promptTokens);
+  const speedOf = speeds(endpoints, at, holders.length === 1 && holders[0]?.inFlight === 0);
 
-  const forecasts = endpoints.map((endpoint): Forecast => {
+  const forecasts = endpoints.map((endpoint, index): Forecast => {
     const speed = speedOf(endpoint);
-    const cachedTokens = prefix?.cachedTokens(endpoint) ?? 0;
+    const cachedTokens = cached[index] as number;
     const requests = endpoint.inFlight + endpoint.unaccounted;
     const stepMs = speed.stepMs(requests, endpoint.inFlightTokens + endpoint.unaccounted * usualPromptTokens);
     const prefillMs = speed.prefillMs(prefillWork(cachedTokens, promptTokens));
@@ -92,15 +95,23 @@ export function forecast(
  * An engine whose memory or batch is full begins a waiting request only when a running one ends. Any engine may show one
  * waiting, between two steps.
  */
-function repliesUntilRoom(requests: number, { waiting = 0, running = 0 }: Pick<Load, "waiting" | "running">): number {
+function repliesUntilRoom(
+  requests: number,
+  { waiting = 0, running = 0 }: Pick<Load, "waiting" | "running">,
+): number {
   return waiting > 1 ? Math.max(0, requests - running - 1) / Math.max(1, running) : 0;
 }
 
 /** Each endpoint's own speed where it has lately been seen to differ, and otherwise the pool's median. */
-function speeds(endpoints: readonly Endpoint[], at: number): (endpoint: Endpoint) => EngineSpeed {
+function speeds(
+  endpoints: readonly Endpoint[],
+  at: number,
+  areAlike: boolean,
+): (endpoint: Endpoint) => EngineSpeed {
   const measured = endpoints.map(({ speed }) => speed).filter(({ samples }) => samples >= MIN_SAMPLES);
   const usual =
     measured.sort((a, b) => a.stepMs(1, 0) - b.stepMs(1, 0))[(measured.length - 1) >> 1] ?? UNMEASURED;
+  if (areAlike) return () => usual;
   return ({ speed, inFlight }) => {
     if (speed.samples < MIN_SAMPLES || (inFlight === 0 && at - speed.learnedAt > BELIEF_MS)) return usual;
     const slowness = speed.slownessAgainst(usual);

@@ -68,6 +68,16 @@ describe("a pod's own speed", () => {
     expect(winner(beside(measured(3)))).toBe(1);
   });
 
+  test("a slow pod keeps a conversation while it is idle, and only then", () => {
+    const short = { at: 0, prefix: { promptTokens: 100, cachedTokens: ({ cached }) => cached } };
+    const winners = [0, 1].map((inFlight) =>
+      scorer()
+        .score(short, [pod(0, 64, inFlight, measured(20)), pod(0, 0, 0, measured(10))])
+        .indexOf(1),
+    );
+    expect(winners).toEqual([0, 1]);
+  });
+
   test.each([
     ["a slow start", measured(3, 5), 0],
     ["a small difference", measured(1.15), 0],
