@@ -34,7 +34,7 @@ import {
 import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { namespaceName } from "../lib/core/schema/fields.ts";
-import { CONNECTION_FLAGS } from "../lib/picker/server/shim/connection.ts";
+import { CONNECTION_FLAGS, connectionFrom } from "../lib/picker/server/shim/connection.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
@@ -72,6 +72,8 @@ export async function install(
 
   const ref = { namespace: controllerNamespace(given), name: CONTROLLER_NAME };
   if (!given.crdsOnly) requireImage(given);
+  // Refuses flags that contradict each other. Warnings wait until the kept settings are known.
+  connectionFrom(given, () => {});
   const client = await clientFor(given);
   const live = given.crdsOnly ? undefined : await client.find(DEPLOYMENT, ref);
   const installed = live && installSettingsOf(live);

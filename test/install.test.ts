@@ -149,7 +149,7 @@ suite("an installed controller", [...CONTROL_PLANE, "helm", PODS], () => {
       ]),
     ).toEqual([true, false, false]);
 
-    expect(await install()).toContain(
+    expect(await install("--reset")).toContain(
       `role.rbac.authorization.k8s.io/${CONTROLLER}:kubectl-epp-system deleted in ${watched}`,
     );
     await available(other);
