@@ -18,6 +18,7 @@ import { formatProblem } from "../../core/schema/problem.ts";
 import { DEFAULT_PICKER_IMAGE } from "../../core/version.ts";
 import { poolFor } from "../../diagnostics/create/manifests.ts";
 import { routeFor } from "../../diagnostics/create/route.ts";
+import { networkPolicyFor } from "../../diagnostics/doctor/checks/wiring/picker-policy.ts";
 import { GATEWAY, GATEWAY_CLASS } from "../../diagnostics/snapshot/kinds.ts";
 import { SIMULATED_MODEL } from "../simulator/pod.ts";
 
@@ -114,7 +115,7 @@ function wiring(): KubeObject[] {
     metadata: { name: "simulated" },
     spec: { controllerName: "example.com/simulated" },
   };
-  return [pool, route, gateway, gatewayClass];
+  return [pool, route, gateway, gatewayClass, networkPolicyFor(pool.metadata, parentRef)];
 }
 
 function deployment(name: string, container: Container, replicas: number): Deployment {
