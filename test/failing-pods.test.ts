@@ -178,11 +178,11 @@ suite("pods that fail", ["envoy", PODS], () => {
       }
       return Object.keys(tally(seen)).sort();
     }
+    expect(await answers("all")).toEqual(["0", "1", "2"]);
     expect(await answers("a")).toEqual(["0", "1"]);
     expect(await answers("b")).toEqual(["2"]);
     expect(await answers("unknown")).toEqual(["no such model"]);
     expect(await answers("b-too")).toEqual(["1", "2"]);
-    expect(await answers("all")).toEqual(["0", "1", "2"]);
   });
 
   test("prompts that the engine renders its own way stay on their pods, and the picker says so", async () => {

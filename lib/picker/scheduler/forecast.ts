@@ -61,9 +61,10 @@ export function forecast(
     running: mean(loads.map(({ running = 0 }) => running)),
   };
   const cached = endpoints.map((endpoint) => prefix?.cachedTokens(endpoint) ?? 0);
-  // The one pod that holds a conversation keeps it while idle, so that noise in the measured speeds moves none.
   const holders = endpoints.filter((_, index) => 2 * (cached[index] as number) > promptTokens);
-  const speedOf = speeds(endpoints, at, holders.length === 1 && holders[0]?.inFlight === 0);
+  // Noise in the measured speeds must neither move a conversation off its idle pod, nor shun a pod in an idle pool.
+  const isIdle = (holders.length === 1 ? holders : endpoints).every(({ inFlight }) => inFlight === 0);
+  const speedOf = speeds(endpoints, at, isIdle);
 
   const forecasts = endpoints.map((endpoint, index): Forecast => {
     const speed = speedOf(endpoint);

@@ -68,6 +68,10 @@ describe("a pod's own speed", () => {
     expect(winner(beside(measured(3)))).toBe(1);
   });
 
+  test("in an idle pool it counts for nothing", () => {
+    expect(scorer().score(request(), [pod(0, 0, 0, measured(3)), pod(0, 0, 0, measured(1))])).toEqual([1, 1]);
+  });
+
   test("a slow pod keeps a conversation while it is idle, and only then", () => {
     const short = { at: 0, prefix: { promptTokens: 100, cachedTokens: ({ cached }) => cached } };
     const winners = [0, 1].map((inFlight) =>
