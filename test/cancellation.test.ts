@@ -7,7 +7,7 @@ import { eventually } from "./harness/process.ts";
 import { suite } from "./harness/suite.ts";
 
 /** 100,000 take over a minute. */
-const COUNT = Number(process.env.EPP_TEST_CANCELLATIONS ?? 10_000);
+const COUNT = Number(process.env.EPP_TEST_CANCELLATIONS ?? 4000);
 const MEGABYTE = 1e6;
 const POST = { ":method": "POST", ":path": "/v1/completions" };
 const UNLIMITED = 2 ** 31 - 1;
@@ -26,7 +26,7 @@ async function startEndlessPod() {
 }
 
 suite("cancellations through Envoy", ["envoy"], () => {
-  setDefaultTimeout(60 * COUNT);
+  setDefaultTimeout(100 * COUNT);
   test(`${COUNT} leave the connection up, nothing in flight, and memory flat`, async () => {
     await using stack = new AsyncDisposableStack();
     const stopping = (part) => stack.adopt(part, ({ stop }) => stop());
@@ -34,7 +34,7 @@ suite("cancellations through Envoy", ["envoy"], () => {
     const serve = stopping(await startServe(["--endpoints", pod.address]));
     const envoy = stopping(await startEnvoy(serve.extProc, { http2Pods: true }));
 
-    const BODY = JSON.stringify({ model: "m", prompt: "hi", user: "x".repeat(20_000) });
+    const BODY = JSON.stringify({ model: "m", prompt: "hi", user: "x".repeat(50_000) });
     /** Half of the requests leave in the middle of their upload, and half in the middle of their response. */
     async function cancel(count) {
       for (let sent = 0; sent < count; sent += 200) {

@@ -12,6 +12,8 @@ const folders = await provideComponents();
 // dist comes first so that kubectl finds this build of the plugin.
 process.env.PATH = [join(root, "dist"), ...folders, process.env.PATH, "/usr/sbin", "/sbin"].join(delimiter);
 process.env.EPP_TEST_BINARY = join(root, "dist/kubectl-epp");
+// The Go programs are short-lived, so memory is cheaper than collecting it.
+process.env.GOGC ??= "300";
 // The Python peers are installed without bytecode, and would compile themselves at every start.
 delete process.env.PYTHONDONTWRITEBYTECODE;
 

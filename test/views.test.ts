@@ -118,7 +118,7 @@ suite("explain and tui on a cluster", [...CONTROL_PLANE, "envoy", "tmux", PODS],
       await eventually(async () =>
         expect(await epp("explain", "chat", "--requests", "--as", "viewer")).toMatchObject({
           code: 2,
-          stderr: expect.stringContaining("pods/proxy"),
+          stderr: expect.stringContaining("pods/portforward"),
         }),
       );
       expect((await epp("explain", "chat", "--as", "viewer")).stdout).toMatch(/Secret hf +\? not read/);

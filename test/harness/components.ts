@@ -23,12 +23,19 @@ export function locate(name) {
 
 /** Installs into the cache what is missing, with whichever installer works. Returns the folders for PATH. */
 export async function provideComponents() {
-  for (const { provides, installers } of BUNDLES) {
+  const provide = async ({ provides, installers }) => {
     for (const command of installers.filter(([program]) => Bun.which(program))) {
       if (provides.every(locate)) break;
       console.error(`Installing ${provides.join(", ")} into ${CACHE} with ${command[0]}`);
       await Bun.spawn(command, { stdio: ["ignore", "inherit", "inherit"] }).exited;
     }
-  }
+  };
+  // Different installers run at once. Bundles that share one take turns, because it locks its cache.
+  const byInstaller = Map.groupBy(BUNDLES, ({ installers }) => installers[0]?.[0]);
+  await Promise.all(
+    byInstaller.values().map(async (bundles) => {
+      for (const bundle of bundles) await provide(bundle);
+    }),
+  );
   return BUNDLES.map(({ folder }) => folder);
 }

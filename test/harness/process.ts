@@ -67,12 +67,15 @@ export function start(command, env = {}) {
 
 /** Retries until `check` stops throwing, and returns its result. */
 export async function eventually(check, timeoutMs = 60_000) {
-  for (const deadline = Date.now() + timeoutMs; ; await Bun.sleep(50)) {
+  for (const deadline = Date.now() + timeoutMs; ; ) {
+    const startedAt = Date.now();
     try {
       return await check();
     } catch (error) {
       if (Date.now() > deadline) throw error;
     }
+    // A check that starts a program would otherwise take a core from what it waits for.
+    await Bun.sleep(Math.max(50, Math.min(500, Date.now() - startedAt)));
   }
 }
 

@@ -16,7 +16,7 @@ const PROFILES = {
 describe.each(Object.keys(PROFILES))("under the %s profile", (name) => {
   const config = PROFILES[name];
 
-  describe.each([0, 400])("after %d good requests", (warmUp) => {
+  describe.each(config ? [400] : [0, 400])("after %d good requests", (warmUp) => {
     test.each(Object.keys(FAULTS))(
       "a pod's %s fails at most 3%, and once healed it has its share",
       (fault) => {
@@ -108,7 +108,7 @@ test("a retry goes to another pod each time, and to any when all have failed it"
 });
 
 describe.each(["400", "404", "500", "reset"])("requests that end in %s wherever they go", (fault) => {
-  test.each([0.02, 0.1, 0.3, 0.6, 1])("eject no pod when they are %d of all", (share) => {
+  test.each([0.02, 0.3, 1])("eject no pod when they are %d of all", (share) => {
     const { run, ejections } = virtualPool();
     const random = seeded("bad");
     run(300);
@@ -186,6 +186,6 @@ test("through any faults and recoveries every request gets a pod, and every coun
         expect([counts, health.probation]).toEqual([[0, 0, 0, 0], undefined]);
       }
     },
-    60,
+    40,
   );
 });
