@@ -6,7 +6,7 @@ import { Budget, type Memory } from "./budget.ts";
 import { budgetFor } from "./limits.ts";
 
 /** The rest is for what is allocated between two measurements. Set by `bench/large-bodies.ts`. */
-const USABLE_SHARE = 0.75;
+const USABLE_SHARE = 0.65;
 /** Bytes of bodies between collections of young objects. Fewer holds less memory. Set by `bench cost --case long`. */
 const YOUNG_BYTES = 4 * 2 ** 20;
 /** A request that is open during one of those leaves its copies to a full collection, which takes far longer. */
