@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import type { Result } from "../../lib/simulation/replay/results.ts";
 import type { Study } from "../../lib/simulation/replay/study.ts";
-import { between, EVERY_WORD, seeded, words } from "../../lib/simulation/simulator/text.ts";
-import { tokenizerFiles } from "../../lib/simulation/simulator/tokenizer.ts";
+import { between, seeded, words } from "../../lib/simulation/simulator/text.ts";
+import { tokenizerFiles, VOCABULARY } from "../../lib/simulation/simulator/tokenizer.ts";
 import { table } from "../../lib/ui/print/text.ts";
 import { BINARY, harness } from "../cluster.ts";
 
@@ -27,7 +27,7 @@ const MODEL = {
   num_attention_heads: 4,
   num_key_value_heads: 4,
   max_position_embeddings: 4096,
-  vocab_size: EVERY_WORD.length,
+  vocab_size: VOCABULARY.size,
   eos_token_id: 4,
 };
 
