@@ -3,7 +3,9 @@ import { EVERY_WORD } from "./text.ts";
 
 const UNKNOWN = "<unknown>";
 const MARKERS = [UNKNOWN, "<system>", "<user>", "<assistant>", "<end>"];
-export const VOCABULARY: ReadonlyMap<string, number> = new Map([...MARKERS, ...EVERY_WORD].map((word, id) => [word, id]));
+export const VOCABULARY: ReadonlyMap<string, number> = new Map(
+  [...MARKERS, ...EVERY_WORD].map((word, id) => [word, id]),
+);
 
 /** Other words get ids of their own, so that different prompts never share a cache. */
 export function idsOf(words: readonly string[]): Uint32Array {
