@@ -2,18 +2,34 @@
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/gitops/argocd-cm.yaml
 data:
   resource.customizations.health.inference.k8s.f5.com_F5EPP: |
-    local status = obj.status
-    if status == nil or status.conditions == nil or (status.observedGeneration or 0) < obj.metadata.generation then
-      return { status = "Progressing", message = "Waiting for the controller" }
+    local status = obj.status or {}
+    local waiting = { status = "Progressing", message = "Waiting for the controller" }
+
+    -- F5 documents no observedGeneration, so a status without one counts as current.
+    local function isStale(part)
+      return part.observedGeneration ~= nil and part.observedGeneration < obj.metadata.generation
     end
-    for _, condition in ipairs(status.conditions) do
-      if condition.status ~= "True" then
-        local isStarting = condition.reason == "NoReadyPods"
-        return { status = isStarting and "Progressing" or "Degraded", message = condition.message }
+    if isStale(status) then return waiting end
+
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      if isStale(condition) then return waiting end
+      conditions[condition.type] = condition
+    end
+
+    for _, name in ipairs({ "Accepted", "ResolvedRefs", "Programmed" }) do
+      local condition = conditions[name]
+      if condition ~= nil and condition.status == "False" then
+        return { status = "Degraded", message = condition.message }
       end
     end
-    if status.rollout ~= nil then
-      local isStalled = status.rollout.state == "Stalled"
-      return { status = isStalled and "Degraded" or "Progressing", message = status.rollout.message }
+
+    local available, rollout = conditions.Available, status.rollout
+    if available == nil then return waiting end
+    if available.reason == "PodsRefused" then
+      return { status = "Degraded", message = available.message }
     end
-    return { status = "Healthy", message = "The picker is ready" }
+    if rollout ~= nil then
+      return { status = rollout.state == "Stalled" and "Degraded" or "Progressing", message = rollout.message }
+    end
+    return { status = available.status == "True" and "Healthy" or "Progressing", message = available.message }

@@ -695,7 +695,7 @@
                     required:
                       - state
                       - message
-                    description: Set while pods of an earlier spec or image still run.
+                    description: Set while pods of an earlier spec or image still run, or the first ones are overdue.
                     properties:
                       state:
                         type: string

@@ -47,7 +47,7 @@ export const status = z
         state: z.string().describe("Progressing or Stalled."),
         message: z.string().describe("What it waits for."),
       })
-      .describe("Set while pods of an earlier spec or image still run."),
+      .describe("Set while pods of an earlier spec or image still run, or the first ones are overdue."),
     replicas: z.int().describe("Picker pods that exist."),
     readyReplicas: z.int().describe("Picker pods that are Ready."),
   })

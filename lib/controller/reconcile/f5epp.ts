@@ -5,6 +5,7 @@ import { hasCode } from "../../cluster/kube/errors.ts";
 import { CONFIG_MAP, DEPLOYMENT, type Deployment } from "../../cluster/kube/objects.ts";
 import type { RenderOptions } from "../render/options.ts";
 import { plan } from "./plan.ts";
+import { isSettling, SETTLE_MS } from "./rollout.ts";
 import { deploymentOf, type ObjectReader, poolOf, readPoolSnapshot } from "./snapshot.ts";
 import { firstUnmet, nextStatus, type Progress } from "./status.ts";
 import { foreignManagerReason, type Health, type ObjectWriter, type Task, type TaskResult } from "./task.ts";
@@ -62,7 +63,8 @@ export function f5eppTask(
       progress = { blocker: { type: "Programmed", reason: "ApplyFailed", message: error.message } };
     }
 
-    const status = nextStatus(epp, progress, deployment, new Date());
+    const now = new Date();
+    const status = nextStatus(epp, progress, deployment, now);
     await writer.setStatus(F5EPP_KIND, epp, status);
     const health = healthOf(status);
     const before = epp.status?.conditions && healthOf(epp.status);
@@ -71,6 +73,8 @@ export function f5eppTask(
       before,
       retry: REASONS_TO_RETRY.includes(health.reason),
       ...(supplied && { againInMs: SUPPLIED_CONFIG_MS }),
+      // A failure that was too early to believe brings no second event.
+      ...(deployment && isSettling(deployment, now) && { againInMs: SETTLE_MS }),
     };
   }
   return { subject: epp, run };

@@ -14,7 +14,7 @@ import { stillOwns } from "../../cluster/kube/ownership.ts";
 import type { Read } from "../../core/read.ts";
 import { formatProblem } from "../../core/schema/problem.ts";
 import { DIGEST_ANNOTATION, type Rendered, type RenderOptions, renderF5EPP } from "../render/children.ts";
-import { rolloutOf } from "./rollout.ts";
+import { hasEarlierPods } from "./rollout.ts";
 import { deploymentOf, type PoolSnapshot, poolOf } from "./snapshot.ts";
 import { suppliedConfigFault } from "./supplied-config.ts";
 
@@ -111,7 +111,8 @@ function planChildren(rendered: Rendered, snapshot: PoolSnapshot): Plan {
   }
   // A pod of the earlier template needs its ConfigMap for as long as it runs.
   const deployment = deploymentOf(snapshot);
-  const isRolling = deployment && (applies.some(({ kind }) => kind === DEPLOYMENT) || rolloutOf(deployment));
+  const isRolling =
+    deployment && (applies.some(({ kind }) => kind === DEPLOYMENT) || hasEarlierPods(deployment));
   return { rendered, writes: isRolling ? applies : [...applies, ...deletes] };
 }
 

@@ -1,21 +1,37 @@
+import { MANAGER } from "../../cluster/api/names.ts";
 import type { F5EPPStatus } from "../../cluster/api/status.ts";
 import type { Deployment } from "../../cluster/kube/objects.ts";
 
-/** Undefined once no pod of an earlier template is left. */
-export function rolloutOf({ metadata, status }: Deployment): F5EPPStatus["rollout"] {
-  const { replicas = 0, updatedReplicas = 0, observedGeneration, conditions = [] } = status ?? {};
-  if (observedGeneration === undefined) return undefined;
-  const isSeen = observedGeneration >= (metadata.generation ?? 0);
-  const earlier = isSeen ? replicas - updatedReplicas : replicas;
-  if (earlier <= 0) return undefined;
+/** A Deployment keeps its last rollout's failure for a moment after it has seen the change that mends it. */
+export const SETTLE_MS = 10_000;
 
-  const isStalled =
-    isSeen &&
-    conditions.some(({ type, reason }) => type === "ReplicaFailure" || reason === "ProgressDeadlineExceeded");
-  return isStalled
-    ? {
-        state: "Stalled",
-        message: `the new pods do not become ready, so earlier ones still run; run "kubectl epp doctor"`,
-      }
+export function isSettling({ metadata }: Deployment, now: Date): boolean {
+  const appliedAt = metadata.managedFields?.find(({ manager }) => manager === MANAGER)?.time;
+  return appliedAt !== undefined && now.getTime() - Date.parse(appliedAt) < SETTLE_MS;
+}
+
+export function hasEarlierPods(deployment: Deployment): boolean {
+  const { replicas = 0, updatedReplicas = 0, observedGeneration } = deployment.status ?? {};
+  return observedGeneration !== undefined && replicas > (isObserved(deployment) ? updatedReplicas : 0);
+}
+
+/** Undefined once no pod of an earlier template is left, unless the deadline has passed with no pod ready. */
+export function rolloutOf(deployment: Deployment, now: Date): F5EPPStatus["rollout"] {
+  const { readyReplicas, conditions = [] } = deployment.status ?? {};
+  const current = isObserved(deployment) && !isSettling(deployment, now) ? conditions : [];
+  const isOverdue = current.some(({ reason }) => reason === "ProgressDeadlineExceeded");
+  if (!hasEarlierPods(deployment))
+    return isOverdue && !readyReplicas ? stalled("no pod becomes ready") : undefined;
+
+  return isOverdue || current.some(({ type }) => type === "ReplicaFailure")
+    ? stalled("the new pods do not become ready, so earlier ones still run")
     : { state: "Progressing", message: "pods of an earlier spec or image still run" };
+}
+
+function isObserved({ metadata, status }: Deployment): boolean {
+  return (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+}
+
+function stalled(why: string): F5EPPStatus["rollout"] {
+  return { state: "Stalled", message: `${why}; run "kubectl epp doctor"` };
 }

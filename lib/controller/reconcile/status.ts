@@ -47,7 +47,7 @@ export function nextStatus(
 
   // A blocked pass leaves the picker running as it was, so what was last programmed still describes it.
   const { resolved, refs } = rendered ?? (own && epp.status) ?? {};
-  const rollout = own && rolloutOf(own);
+  const rollout = own && rolloutOf(own, now);
   return { observedGeneration, conditions, resolved, refs, rollout, replicas, readyReplicas };
 }
 
