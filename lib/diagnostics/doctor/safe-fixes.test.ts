@@ -21,6 +21,12 @@ test("another picker with the same names is not deleted", () => {
   expect(fixOf(scene, "EPP120")).toEqual({ runs: "", says: expect.stringContaining("may be serving") });
 });
 
+test("an F5EPP whose pool has gone is not deleted for a pool of nearly that name", () => {
+  const scene = new Scene();
+  scene.pool.metadata.name = "llama2";
+  expect(fixOf(scene, "EPP111")).toEqual({ runs: "", says: expect.stringContaining("delete f5epp") });
+});
+
 test("a pool leaves another picker only for one that is ready, and with its port", () => {
   const scene = new Scene();
   scene.add(object("v1", "Service", "theirs", { spec: { ports: [{ port: 9100 }] } }));

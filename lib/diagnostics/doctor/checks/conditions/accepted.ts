@@ -8,7 +8,7 @@ import { DEFAULT_PICKER_IMAGE } from "../../../../core/version.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP, specPath, unknown } from "../../check.ts";
-import { byHand, kubectlEpp, on, sh } from "../../shell.ts";
+import { byHand, commentedOut, kubectlEpp, on, sh } from "../../shell.ts";
 
 export function conditionOf({ status }: StoredF5EPP, type: ConditionType): F5EPPCondition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
@@ -69,7 +69,8 @@ export const poolExists: Check = {
             byHand(
               `poolRef cannot be changed once applied. Set it to ${meant} in the manifest, and create the F5EPP anew.`,
             ),
-            ...(isKnown ? [on(epp, "delete")] : []),
+            // It may be the only copy of the spec, and its picker still runs if the pool went later.
+            ...(isKnown ? [commentedOut(on(epp, "delete"))] : []),
           ]
         : [
             byHand(
