@@ -1,13 +1,17 @@
 // What a picker does by default with clients that are large, slow or not its gateway.
 import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
+import { join } from "node:path";
 import { API_PATHS } from "../lib/picker/report/report.ts";
 import { Channel } from "../lib/picker/server/extproc/channel.ts";
+import { forwardToLeader } from "../lib/picker/server/serve/handover.ts";
 import { ask } from "../lib/picker/server/shim/ask.ts";
 import { startPod } from "../lib/simulation/simulator/pod.ts";
 import { startServe } from "./harness/binary.ts";
 import { createAuthority } from "./harness/certificates.ts";
 import { destinationOf, extProcClient, requestBody, requestHeaders } from "./harness/grpc.ts";
-import { TIMEOUT_MS } from "./harness/process.ts";
+import { page } from "./harness/picker.ts";
+import { eventually, scratch, TIMEOUT_MS } from "./harness/process.ts";
+import { startEngine } from "./harness/scripted-engine.ts";
 import { imageBody, uploader } from "./harness/uploads.ts";
 
 setDefaultTimeout(TIMEOUT_MS);
@@ -33,14 +37,60 @@ test("stalled uploads that fill the budget give way to chats and to an image", a
   expect(await client.send(imageBody(33 * MIB))).toBe(413);
 });
 
-test("a client's cache source is removed, and a subset may be a string", async () => {
+test("a queue stays within the budget by default, and one that fills it gives way to a higher priority", async () => {
+  await using engine = startEngine({ pages: { "/metrics": () => new Response(page(99)) } });
+  const file = join(scratch(), "pool.yaml");
+  const flowControl = { priorityBands: [{ priority: -1, maxBytes: "1Gi" }] };
+  const plugins = [{ type: "utilization-detector", parameters: { metricsStalenessThreshold: "1m" } }];
+  await Bun.write(file, JSON.stringify({ plugins, featureGates: ["flowControl"], flowControl }));
+  const args = [
+    "--endpoints",
+    engine.address,
+    "--config-file",
+    file,
+    "--memory=256Mi",
+    "--priority=batch=-1",
+  ];
+  const picker = await startServe(args);
+  await using _ = { [Symbol.asyncDispose]: () => picker.stop() };
+  using client = uploader(picker.extProc);
+  const state = async () => (await fetch(`http://${picker.http}${API_PATHS.state}`, { proxy: false })).json();
+  const queued = (count) => eventually(async () => expect((await state()).requests.queued).toBe(count));
+  await eventually(async () => expect((await state()).endpoints[0].waiting).toBe(99));
+
+  const headers = { "x-gateway-inference-objective": "batch" };
+  const batch = await Promise.all(
+    Array.from({ length: 9 }, () => client.upload(imageBody(3 * MIB), { headers })),
+  );
+  await queued(9);
+  await client.upload(imageBody(6 * MIB));
+  expect(await Promise.race(batch.map(({ status }) => status))).toBe(503);
+  await queued(9);
+  // It would take its band past a quarter of the 32 MiB.
+  expect(await client.send(imageBody(3 * MIB))).toBe(429);
+});
+
+test("the standby's call is refused where there is no election", async () => {
+  await using picker = await serve();
+  const channel = new Channel({ address: picker.extProc, maxMessageBytes: MIB });
+  const request = { headers: {}, body: CHAT, signal: new AbortController().signal };
+  expect(await forwardToLeader(channel, request).finally(() => channel.reset())).toContain(
+    "for the other replica",
+  );
+});
+
+test("a client's cache source and model rewrite are removed, and a subset may be a string", async () => {
   await using picker = await serve();
   const client = extProcClient(picker.extProc);
+  const steering = {
+    "x-gateway-model-name-rewrite": "expensive",
+    "x-kv-cache-source-host-port": "127.0.0.2:1",
+  };
   async function reply(stringValue) {
     const fields = { "x-gateway-destination-endpoint-subset": { stringValue } };
     const metadataContext = { filterMetadata: { "envoy.lb.subset_hint": { fields } } };
     const call = client.open();
-    call.send(requestHeaders({ "x-kv-cache-source-host-port": "127.0.0.2:1" }), {
+    call.send(requestHeaders(steering), {
       ...requestBody(CHAT),
       metadataContext,
     });
@@ -48,9 +98,7 @@ test("a client's cache source is removed, and a subset may be a string", async (
   }
   const routed = await reply(`127.0.0.2:1, ${pod.address}`);
   expect(destinationOf(routed)).toBe(pod.address);
-  expect(routed.requestHeaders.response.headerMutation.removeHeaders).toEqual([
-    "x-kv-cache-source-host-port",
-  ]);
+  expect(routed.requestHeaders.response.headerMutation.removeHeaders).toEqual(Object.keys(steering));
   expect((await reply("127.0.0.1:1")).immediateResponse.status.code).toBe(503);
   client.close();
 });

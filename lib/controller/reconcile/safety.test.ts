@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { Scene } from "../../../test/harness/scene.ts";
+import { controllerObjects } from "../install/objects.ts";
 import { renderF5EPP } from "../render/children.ts";
 import { nextStatus, summarize } from "./status.ts";
 import { suppliedConfigFault } from "./supplied-config.ts";
@@ -38,6 +39,18 @@ test("on OpenShift a picker names no user or group", () => {
       /runAsUser|runAsGroup|fsGroup"/g,
     );
   expect([ids({ openshift: true }), ids({}).length]).toEqual([null, 3]);
+});
+
+test("the controller's pod names no user or group, which OpenShift would refuse", () => {
+  const installation = {
+    namespace: "ops",
+    controllers: ["f5epp"],
+    image: "epp:1",
+    imagePullSecrets: [],
+    render: {},
+  };
+  const fields = JSON.stringify(controllerObjects(installation)).match(/runAs\w+|fsGroup/g);
+  expect(fields).toEqual(["runAsNonRoot"]);
 });
 
 test.each([

@@ -5,6 +5,7 @@ import { diagnose } from "../doctor/diagnose.ts";
 import { Assembler } from "./assemble.ts";
 import { fromBundle, toBundle } from "./bundle.ts";
 import { readBundle } from "./bundle-file.ts";
+import { PodReader } from "./pod-reader.ts";
 import { redactLog, redactObject } from "./redact.ts";
 
 function save(scene) {
@@ -143,7 +144,12 @@ test.each([
   "Server=db;AccountKey=s3cr3t;x",
   "vllm serve m --api-key s3cr3t s3cr3t --port 1",
   "non-default args: {'api_key': ['s3cr3t', 's3cr3t']}",
-])("a log on screen loses the credential in %s", (line) => expect(redactLog(line)).not.toContain("s3cr3t"));
+])("a log on screen loses the credential in %s", async (line) => {
+  const reader = new PodReader({ withTimeout: () => ({ logs: async () => line }) });
+  const { object: shown } = await reader.log(new Scene().pickerPod, "epp", false);
+  expect(shown).toContain("REDACTED");
+  expect(shown).not.toContain("s3cr3t");
+});
 
 test("references to credentials, and flags that only sound like one, are kept", () => {
   const words = [
