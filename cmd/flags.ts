@@ -60,7 +60,7 @@ export function withRenderFlags<A extends unknown[], O extends OptionValues, G e
       )
       .option(
         `${RENDER_FLAGS.openshift} [bool]`,
-        "leave pickers' user and groups to OpenShift (default: detected)",
+        "leave pickers' user and groups to OpenShift (default: detected, except by render)",
         boolean,
       ),
   );
