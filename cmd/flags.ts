@@ -1,4 +1,10 @@
-import { type Command, InvalidArgumentError, Option, type OptionValues } from "@commander-js/extra-typings";
+import {
+  type Command,
+  type CommandUnknownOpts,
+  InvalidArgumentError,
+  Option,
+  type OptionValues,
+} from "@commander-js/extra-typings";
 import { TRUSTABLE, type Trustable } from "../lib/cluster/api/choices.ts";
 import type { KubeClient } from "../lib/cluster/kube/client.ts";
 import {
@@ -94,6 +100,12 @@ export async function renderOptionsFor(
 ): Promise<RenderOptions> {
   const openshift = flags.openshift ?? (await client.serves("security.openshift.io/v1"));
   return renderOptionsFrom({ ...flags, openshift }, warn);
+}
+
+export function unsetIn(command: CommandUnknownOpts): Option[] {
+  return command.options.filter(
+    (option) => (command.getOptionValueSource(option.attributeName()) ?? "default") === "default",
+  );
 }
 
 export const takeOver = () =>

@@ -1,4 +1,3 @@
-import type { Option } from "@commander-js/extra-typings";
 import { CRD_NAME } from "../lib/cluster/api/crd.ts";
 import { INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
 import type { KubeClient } from "../lib/cluster/kube/client.ts";
@@ -26,18 +25,15 @@ import {
   requireUnusedCrds,
   type Step,
 } from "../lib/controller/install/plan.ts";
-import {
-  changedSettings,
-  type InstallSettings,
-  installSettingsOf,
-} from "../lib/controller/install/settings.ts";
+import { changedSettings, installSettingsOf } from "../lib/controller/install/settings.ts";
 import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
 import { CannotRun } from "../lib/core/failure.ts";
 import { namespaceName } from "../lib/core/schema/fields.ts";
-import { CONNECTION_FLAGS, connectionFrom } from "../lib/picker/server/shim/connection.ts";
+import { connectionFrom } from "../lib/picker/server/shim/connection.ts";
 import { formatManifests, formatObject, type ObjectFormat } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFrom } from "./flags.ts";
+import { type UnsetFlags, withKept } from "./kept-settings.ts";
 import { note, print, warn } from "./output.ts";
 
 interface CommonFlags extends ClusterFlags {
@@ -57,11 +53,7 @@ interface InstallFlags extends CommonFlags, RenderFlags {
   takeOver: boolean;
 }
 
-/** `unset` are the flags that were not given. */
-export async function install(
-  given: InstallFlags,
-  unset: readonly Pick<Option, "long" | "attributeName">[],
-): Promise<void> {
+export async function install(given: InstallFlags, unset: UnsetFlags): Promise<void> {
   if (given.dryRun === "client") {
     const installation = given.crdsOnly ? undefined : installationFrom(given);
     const controller = installation
@@ -98,20 +90,6 @@ export async function uninstall(flags: CommonFlags & { crds?: boolean; force?: b
   await run(client, steps, flags);
   if (!flags.crds)
     note("The CRDs, your F5EPPs and their running pickers stay; --crds --force deletes them too.");
-}
-
-function withKept(
-  given: InstallFlags,
-  unset: Parameters<typeof install>[1],
-  installed: InstallSettings,
-): InstallFlags {
-  // The installed value would contradict its inverse.
-  const replaced =
-    given.endpointPickerEnableSecureVerify === undefined ? undefined : CONNECTION_FLAGS.skipVerify;
-  const kept = unset
-    .filter(({ long = "" }) => long in installed && long !== replaced)
-    .map((option) => [option.attributeName(), installed[option.long ?? ""]]);
-  return { ...given, ...Object.fromEntries(kept) };
 }
 
 function requireImage({ image }: InstallFlags): string {

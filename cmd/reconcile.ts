@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { F5EPP_KIND } from "../lib/cluster/api/kinds.ts";
 import type { KubeClient } from "../lib/cluster/kube/client.ts";
 import { controllerOf, displayName, type KubeObject, keyOf } from "../lib/cluster/kube/objects.ts";
+import { installationFor, listInstallations, pickerSettingsOf } from "../lib/controller/install/settings.ts";
 import { NETWORK_FUNCTION, NETWORK_FUNCTION_SET } from "../lib/controller/network-functions/kinds.ts";
 import { setTask } from "../lib/controller/network-functions/task.ts";
 import type { ControllerName } from "../lib/controller/reconcile/choices.ts";
@@ -19,6 +20,7 @@ import { CannotRun, Failure, Invalid } from "../lib/core/failure.ts";
 import { formatDiff, withoutManagedFields } from "../lib/ui/print/objects.ts";
 import { type ClusterFlags, clientFor, describeScope, namespaceScopeFor, scopeFor } from "./cluster.ts";
 import { type RenderFlags, renderOptionsFor } from "./flags.ts";
+import { type UnsetFlags, withKept } from "./kept-settings.ts";
 import { note, print, warn } from "./output.ts";
 import { type SelectFlags, selectObjects, targetOf } from "./select.ts";
 
@@ -31,7 +33,11 @@ interface ReconcileFlags extends ClusterFlags, SelectFlags, RenderFlags {
 /** The tasks of one unit run in order, and units run side by side. */
 type Unit = Task[];
 
-export async function reconcileOnce(argument: string | undefined, flags: ReconcileFlags): Promise<void> {
+export async function reconcileOnce(
+  argument: string | undefined,
+  flags: ReconcileFlags,
+  unset: UnsetFlags,
+): Promise<void> {
   const { kind, name } = targetOf(argument);
   const client = await clientFor(flags);
   const named: ControllerName[] = [kind === NETWORK_FUNCTION_SET ? "networkfunctionreplicaset" : "f5epp"];
@@ -41,7 +47,7 @@ export async function reconcileOnce(argument: string | undefined, flags: Reconci
     warn,
   );
   const units = [
-    ...(controllers.includes("f5epp") ? await poolUnits(client, name, flags) : []),
+    ...(controllers.includes("f5epp") ? await poolUnits(client, name, flags, unset) : []),
     ...(controllers.includes("networkfunctionreplicaset") ? await setUnits(client, name, flags) : []),
   ];
   if (units.length === 0) {
@@ -71,8 +77,8 @@ async function poolUnits(
   client: KubeClient,
   name: string | undefined,
   flags: ReconcileFlags,
+  unset: UnsetFlags,
 ): Promise<Unit[]> {
-  const options = { render: await renderOptionsFor(client, flags, warn), takeOver: flags.takeOver };
   const instances = await listInstances(client, warn);
   const allNamespaces = name
     ? flags.allNamespaces
@@ -82,7 +88,17 @@ async function poolUnits(
   const isPartial = Boolean(name || flags.selector);
   const all = isPartial ? (await client.list(F5EPP_KIND, { namespace })).items : objects;
   const attachments = isPartial ? [] : await attachmentTasks(client, scope, flags.takeOver, warn);
-  const units = [...f5eppTasks(client, objects, all, options), ...attachments.map((task) => [task])];
+  const installations = await listInstallations(client);
+  const units: Unit[] = [];
+  // With other settings than its controller's, a pass would roll each picker onto another image or certificate.
+  for (const [installed, epps] of Map.groupBy(objects, ({ metadata }) =>
+    installationFor(installations, metadata.namespace),
+  )) {
+    const kept = installed ? withKept(flags, unset, pickerSettingsOf(installed)) : flags;
+    const render = await renderOptionsFor(client, kept, warn);
+    units.push(...f5eppTasks(client, epps, all, { render, takeOver: flags.takeOver }));
+  }
+  units.push(...attachments.map((task) => [task]));
 
   // Asking for one namespace and getting nothing is a failure. Among all of them, it is only to be expected.
   return [

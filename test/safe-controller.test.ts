@@ -2,7 +2,7 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { networkPolicyFor } from "../lib/diagnostics/doctor/checks/wiring/picker-policy.ts";
 import { API_PATHS } from "../lib/picker/report/report.ts";
-import { f5epp, modelServers } from "./harness/fixtures.ts";
+import { f5epp, inferencePool, modelServers } from "./harness/fixtures.ts";
 import { eventually } from "./harness/process.ts";
 import { startServing } from "./harness/serving.ts";
 import { CONTROL_PLANE, PODS, suite } from "./harness/suite.ts";
@@ -97,7 +97,7 @@ suite("a serving picker", [...CONTROL_PLANE, "envoy", PODS], () => {
     expect((await cluster.epp([...args, "--gateway=unseen"])).stderr).toContain("no NetworkPolicy");
   });
 
-  test("install keeps what it was given before, until --reset", async () => {
+  test("install and reconcile keep what install was given before, until --reset", async () => {
     const install = (...args) => cluster.epp(["install", "-n", "ops", ...args]);
     await install(
       "--image=old:1",
@@ -114,6 +114,13 @@ suite("a serving picker", [...CONTROL_PLANE, "envoy", PODS], () => {
     expect(spec.template.spec.containers[0].args).toEqual(
       expect.arrayContaining(["--picker-tls-secret=tls", "--picker-image=new:2", "--namespaces=ops"]),
     );
+
+    await cluster.apply(inferencePool("ops"), f5epp("ops", "chat"));
+    await cluster.epp(["reconcile", "-n", "ops", "--picker-shim=false"]);
+    const picker = (await cluster.get("deployment/llama-epp", "-n", "ops")).spec.template.spec;
+    expect(picker.containers.map(({ image }) => image)).toEqual(["new:2"]);
+    expect(picker.volumes.map(({ secret }) => secret?.secretName)).toContain("tls");
+
     expect(await changes("--image=new:2", "--reset")).toContain("--picker-tls-secret: tls -> (default)");
   });
 

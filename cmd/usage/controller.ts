@@ -5,6 +5,7 @@ import {
   DEFAULT_CONTROLLERS,
   MAX_NAMESPACES,
 } from "../../lib/controller/reconcile/choices.ts";
+import { DEFAULT_PICKER_IMAGE } from "../../lib/core/version.ts";
 import * as flags from "../flags.ts";
 import { boolean } from "./connection.ts";
 import { examples, type Root } from "./root.ts";
@@ -53,10 +54,14 @@ export function addController(program: Root): void {
     .addOption(flags.takeOver())
     .option("--dry-run", "print what would change, as a diff");
   flags
-    .withRenderFlags(reconcile)
+    .withRenderFlags(reconcile, `the installed controller's, or ${DEFAULT_PICKER_IMAGE}`)
     .addHelpText("after", examples("reconcile -A", "reconcile llama-epp --dry-run"))
     .action(async (name, _, command) =>
-      (await import("../reconcile.ts")).reconcileOnce(name, command.optsWithGlobals()),
+      (await import("../reconcile.ts")).reconcileOnce(
+        name,
+        command.optsWithGlobals(),
+        flags.unsetIn(command),
+      ),
     );
 
   const watch = program

@@ -41,10 +41,7 @@ export function addInstall(program: Root): void {
       ),
     )
     .action(async (_, command) => {
-      const unset = command.options.filter(
-        (option) => (command.getOptionValueSource(option.attributeName()) ?? "default") === "default",
-      );
-      await (await import("../install.ts")).install(command.optsWithGlobals(), unset);
+      await (await import("../install.ts")).install(command.optsWithGlobals(), flags.unsetIn(command));
     });
   // The other flags describe the controller, and would be ignored without one.
   for (const option of install.options) {
