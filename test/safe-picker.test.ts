@@ -1,8 +1,9 @@
 // What a picker does by default with clients that are large, slow or not its gateway.
-import { afterAll, expect, setDefaultTimeout, test } from "bun:test";
+import { afterAll, expect, setDefaultTimeout, spyOn, test } from "bun:test";
 import { join } from "node:path";
 import { API_PATHS } from "../lib/picker/report/report.ts";
 import { Channel } from "../lib/picker/server/extproc/channel.ts";
+import { UPLOAD_IDLE_MS } from "../lib/picker/server/limits.ts";
 import { forwardToLeader } from "../lib/picker/server/serve/handover.ts";
 import { ask } from "../lib/picker/server/shim/ask.ts";
 import { startPod } from "../lib/simulation/simulator/pod.ts";
@@ -12,6 +13,7 @@ import { destinationOf, extProcClient, requestBody, requestHeaders } from "./har
 import { page } from "./harness/picker.ts";
 import { eventually, scratch, TIMEOUT_MS } from "./harness/process.ts";
 import { startEngine } from "./harness/scripted-engine.ts";
+import { startScripted } from "./harness/scripted-picker.ts";
 import { imageBody, uploader } from "./harness/uploads.ts";
 
 setDefaultTimeout(TIMEOUT_MS);
@@ -68,6 +70,34 @@ test("a queue stays within the budget by default, and one that fills it gives wa
   await queued(9);
   // It would take its band past a quarter of the 32 MiB.
   expect(await client.send(imageBody(3 * MIB))).toBe(429);
+});
+
+test("an upload that stops gets 408", async () => {
+  await using stack = new AsyncDisposableStack();
+  const picker = stack.adopt(await startScripted(() => ({ address: pod.address })), ({ stop }) => stop());
+  const client = stack.use(uploader(picker.extProc));
+  const { status } = await client.upload(imageBody(MIB), { stalls: true });
+  // Each reading of the clock is later than the last by more than an upload may rest.
+  let now = performance.now();
+  stack.use(spyOn(performance, "now")).mockImplementation(() => {
+    now += 2 * UPLOAD_IDLE_MS;
+    return now;
+  });
+  expect(await status).toBe(408);
+});
+
+test("models that no pod lists hold no label", async () => {
+  await using picker = await serve();
+  using client = uploader(picker.extProc);
+  const send = (model) => client.send(Buffer.from(JSON.stringify({ model, prompt: "hi" })));
+  const counted = (model_name) => picker.metric("inference_objective_request_total", { model_name });
+  await eventually(async () => {
+    await send("early");
+    expect(await counted("other")).toBe(1);
+  });
+  for (let index = 0; index < 300; index++) await send(`junk-${index}`);
+  await send("simulated");
+  expect(await Promise.all(["junk-0", "other", "simulated"].map(counted))).toEqual([undefined, 301, 1]);
 });
 
 test("the standby's call is refused where there is no election", async () => {
