@@ -48,6 +48,12 @@ const STATEMENTS = [
   "{% set text %}a{% endset %}{% filter upper %}{{ text }}b{% endfilter %}",
   "{% set ns = namespace(n=0) %}{% for i in [1, 2] %}{% set ns.n = ns.n + i %}{% endfor %}{{ ns.n }}",
   "{% set m = messages[0] %}{% set m.role = 'x' %}",
+  "{% for i in [1, 2] %}{% set text %}a{% break %}{% endset %}{{ text }}b{% endfor %}c",
+  "{% for a, (b, c) in [[1, [2, 3]]] %}{% for i in [] %}{% else %}{{ a }}{{ b }}{{ c }}{% endfor %}{% endfor %}",
+  // The template becomes JavaScript, in which none of these may mean anything.
+  "` */ \\ \u2028 $0 {{ '\"); throw 1; (\"' }}{{ {'`]}': 1}['`]}'] }}",
+  "{% set scope, output, values, temporary = 1, 2, 3, 4 %}{{ [scope, output, values, temporary, Bun is defined] }}",
+  "{% macro m(args, __proto__=1) %}{{ args }}{{ __proto__ }}{% endmacro %}{{ m(0) }}{{ m(0, __proto__=2) }}",
   "a\r\n  {% if true %}\r\nb\r\n  {% endif %}\r\n",
 ];
 

@@ -1,6 +1,8 @@
 // What vllm-rs cannot judge: where vLLM's Python renderer differs from it, SGLang, and models rendered by code.
 import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test";
+import * as fc from "fast-check";
 import { TIMEOUT_MS } from "../../../test/harness/process.ts";
+import { forAll } from "../../../test/harness/property.ts";
 import { byteTokenizer, folderOf, loadTokenizer } from "../../../test/harness/tokenizers.ts";
 import { whyRenderedByCode } from "./code-rendering.ts";
 import { loads } from "./python-json.ts";
@@ -98,4 +100,29 @@ test.each([
 test("JSON keeps what Python keeps: floats, long integers and the order of keys", () => {
   const text = '{"b":[20.0,-0.0,9007199254740993,0.5],"404":"\\\\","2":{"\\"":1}}';
   expect(JSON.stringify(loads(text))).toBe(text);
+});
+
+test("any JSON that Python wrote is printed again as it was", () => {
+  const key = fc.constantFrom("a", "b", "ab", "0", "7", "404", "1a", "", '"', "\\", "\n", "__proto__");
+  const scalar = fc.constantFrom(
+    "1",
+    "20.0",
+    "0.5",
+    "-0.0",
+    "1e+21",
+    "9007199254740993",
+    "null",
+    '"1.0\\\\"',
+  );
+  const { json } = fc.letrec((tie) => ({
+    json: fc.oneof(
+      { maxDepth: 3 },
+      scalar,
+      fc.array(tie("json"), { maxLength: 3 }).map((items) => `[${items}]`),
+      fc
+        .uniqueArray(fc.tuple(key, tie("json")), { selector: ([name]) => name, maxLength: 4 })
+        .map((members) => `{${members.map(([name, value]) => `${JSON.stringify(name)}:${value}`)}}`),
+    ),
+  }));
+  forAll([json], (text) => expect(JSON.stringify(loads(text))).toBe(text), 500);
 });

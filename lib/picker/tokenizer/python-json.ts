@@ -5,6 +5,8 @@ import { isObject, type JsonObject } from "../../core/json.ts";
 const [QUOTE, COMMA, BACKSLASH, OPEN_ARRAY, OPEN_OBJECT] = [0x22, 0x2c, 0x5c, 0x5b, 0x7b];
 const [CLOSE_ARRAY, CLOSE_OBJECT, SPACE] = [0x5d, 0x7d, 0x20];
 const SCALAR = /[\w.+-]*/y;
+/** Matches any text that holds a float, a long integer or a key that is a number. */
+const MAY_DIFFER = /\d(?:\.\d|[eE]|\d{15})|"(?:\d+"|\d*\\u)/;
 /** The members of a request whose values a template may print as JSON. */
 const PRINTED = new Set(["tools", "messages", "input", "documents", "chat_template_kwargs"]);
 
@@ -27,7 +29,8 @@ export class PythonNumber {
 
 /** Python's `json.loads`. */
 export function loads(text: string): unknown {
-  return new LiteralRestorer(text).read(JSON.parse(text), true);
+  const value = JSON.parse(text);
+  return MAY_DIFFER.test(text) ? new LiteralRestorer(text).read(value, true) : value;
 }
 
 /** Makes the printed members of `body`, which was parsed from `text`, what `loads` would give. */
@@ -82,20 +85,19 @@ class LiteralRestorer {
 
   #readObject(value: unknown, restores: boolean): unknown {
     const members = isObject(value) ? value : {};
-    const keys: string[] = [];
-    let hasIndexKey = false;
-    while (this.#hasNext()) {
-      const key = this.#readKey();
-      const given = Object.hasOwn(members, key) ? members[key] : undefined;
+    const keys = Object.keys(members);
+    /** Set once the text's keys depart from JavaScript's order, which has whole numbers first. */
+    let written: string[] | undefined;
+    for (let index = 0; this.#hasNext(); index++) {
+      const key = this.#readKey(keys[index]);
+      if (key !== keys[index]) written ??= keys.slice(0, index);
+      const given = !written || Object.hasOwn(members, key) ? members[key] : undefined;
       const member = this.read(given, restores);
       if (member !== given) members[key] = member;
-      if (given !== undefined) keys.push(key);
-      hasIndexKey ||= key < ":";
+      if (given !== undefined) written?.push(key);
     }
-    if (!restores || !hasIndexKey || members !== value) return value;
-    // JavaScript lists keys that are whole numbers first.
-    const order = [...new Set([...keys, ...Object.keys(members)])];
-    return new Proxy(members, { ownKeys: () => order });
+    if (!restores || !written || members !== value) return value;
+    return withKeyOrder(members, [...new Set([...written, ...keys])]);
   }
 
   /** Steps over an opening bracket or a comma, and says whether an item follows. If not, steps past the end. */
@@ -109,12 +111,15 @@ class LiteralRestorer {
     return false;
   }
 
-  #readKey(): string {
-    const start = this.#at;
+  /** Making a key anew, and looking it up, would be most of the walk's cost. */
+  #readKey(expected?: string): string {
+    const start = this.#at + 1;
     this.#skipString(0);
-    const key = this.#text.slice(start + 1, this.#at - 1);
+    const end = this.#at - 1;
     this.#peek();
     this.#at++;
+    if (expected?.length === end - start && this.#text.startsWith(expected, start)) return expected;
+    const key = this.#text.slice(start, end);
     return key.includes("\\") ? (unescaped(key) ?? key) : key;
   }
 
@@ -130,6 +135,10 @@ class LiteralRestorer {
     while (this.#text.charCodeAt(this.#at) <= SPACE) this.#at++;
     return this.#text.charCodeAt(this.#at);
   }
+}
+
+function withKeyOrder(members: JsonObject, order: string[]): JsonObject {
+  return new Proxy(members, { ownKeys: () => order });
 }
 
 function isEscaped(text: string, at: number): boolean {

@@ -1,75 +1,61 @@
+// An expression as JavaScript. It runs where `scope` holds the value of each of the template's names, and
+// `temporary` is a spare variable.
 import type { JsonObject } from "../../../core/json.ts";
+import { type Code, joined, js } from "./code.ts";
 import { filterNamed } from "./filters.ts";
-import { attributeReader, itemOf } from "./members.ts";
+import { attributeOf, isDictMethod, itemOf } from "./members.ts";
 import { OPERATORS, testNamed } from "./operators.ts";
 import type { Argument, Expression, FilterUse } from "./syntax.ts";
-import { asDict, asList, asNumber, fail, isTruthy, sliceOf } from "./values.ts";
+import { asDict, asList, asNumber, fail, isDict, isTruthy, sliceOf } from "./values.ts";
 
-/** The value of each of a template's names. A loop's pass or a macro's call works on a copy. */
-export type VariableScope = unknown[];
 /** Where in a scope a name is kept. */
 export type SlotOf = (name: string) => number;
-type Evaluate = (scope: VariableScope) => unknown;
 
 const NO_KEYWORDS: JsonObject = {};
 
-export function compileExpression(node: Expression, slotOf: SlotOf): Evaluate {
-  const compile = (child: Expression | undefined): Evaluate =>
-    child ? compileExpression(child, slotOf) : () => undefined;
+export function compileExpression(node: Expression, slotOf: SlotOf): Code {
+  const compile = (child: Expression | undefined): Code =>
+    child ? compileExpression(child, slotOf) : js`undefined`;
 
   switch (node.type) {
     case "StringLiteral":
     case "IntegerLiteral":
     case "FloatLiteral":
-      return () => node.value;
-    case "Identifier": {
-      const slot = slotOf(node.value);
-      return (scope) => scope[slot];
-    }
+      return js`${node.value}`;
+    case "Identifier":
+      return js`scope[${slotOf(node.value)}]`;
     case "ArrayLiteral":
-    case "TupleLiteral": {
-      const items = node.value.map(compile);
-      return (scope) => items.map((item) => item(scope));
-    }
+    case "TupleLiteral":
+      return js`[${joined(node.value.map(compile), ",")}]`;
     case "ObjectLiteral": {
-      const entries = [...node.value].map(([key, value]) => [compile(key), compile(value)] as const);
-      return (scope) => Object.fromEntries(entries.map(([key, value]) => [key(scope), value(scope)]));
+      const entries = [...node.value].map(([key, value]) => js`[${compile(key)}, ${compile(value)}]`);
+      return js`Object.fromEntries([${joined(entries, ",")}])`;
     }
     case "MemberExpression": {
+      const { property, computed } = node;
       const object = compile(node.object);
-      const { property } = node;
       if (property.type === "SliceExpression") {
-        const [start, stop, step] = [compile(property.start), compile(property.stop), compile(property.step)];
-        return (scope) => sliceOf(object(scope), start(scope), stop(scope), step(scope));
+        const bounds = [property.start, property.stop, property.step].map(compile);
+        return js`${sliceOf}(${object}, ${joined(bounds, ",")})`;
       }
-      if (!node.computed && property.type === "Identifier") {
-        const read = attributeReader(property.value);
-        return (scope) => read(object(scope));
+      if (!computed && property.type === "Identifier") {
+        const name = property.value;
+        return isDictMethod(name) ? js`${attributeOf}(${object}, ${name})` : compileField(object, name);
       }
-      const key = compile(property);
-      return (scope) => itemOf(object(scope), key(scope));
+      if (property.type === "StringLiteral") return compileField(object, property.value);
+      return js`${itemOf}(${object}, ${compile(property)})`;
     }
     case "CallExpression": {
-      const callee = compile(node.callee);
       const { positional, keywords } = compileArguments(node.args, slotOf);
-      return (scope) => call(callee(scope), positional(scope), keywords(scope));
+      return js`${call}(${compile(node.callee)}, ${positional}, ${keywords})`;
     }
-    case "FilterExpression": {
-      const operand = compile(node.operand);
-      const filter = compileFilter(node.filter, slotOf);
-      return (scope) => filter(operand(scope), scope);
-    }
-    case "TestExpression": {
-      const operand = compile(node.operand);
-      const test = testNamed(node.test.value);
-      return (scope) => test(operand(scope)) !== node.negate;
-    }
-    case "UnaryExpression": {
-      const argument = compile(node.argument);
-      if (node.operator.value === "not") return (scope) => !isTruthy(argument(scope));
-      const sign = node.operator.value === "-" ? -1 : 1;
-      return (scope) => sign * asNumber(argument(scope));
-    }
+    case "FilterExpression":
+      return compileFilter(node.filter, compile(node.operand), slotOf);
+    case "TestExpression":
+      return js`(${testNamed(node.test.value)}(${compile(node.operand)}) !== ${node.negate})`;
+    case "UnaryExpression":
+      if (node.operator.value === "not") return js`!${isTruthy}(${compile(node.argument)})`;
+      return js`(${node.operator.value === "-" ? -1 : 1} * ${asNumber}(${compile(node.argument)}))`;
     case "BinaryExpression":
       return compileBinary(node.operator.value, compile(node.left), compile(node.right));
     case "SelectExpression":
@@ -79,58 +65,46 @@ export function compileExpression(node: Expression, slotOf: SlotOf): Evaluate {
   }
 }
 
-function choice(condition: Evaluate, then: Evaluate, otherwise: Evaluate): Evaluate {
-  return (scope) => (isTruthy(condition(scope)) ? then(scope) : otherwise(scope));
+/** What `itemOf` gives, with the usual case written out so that the JIT learns the shapes met at this one place. */
+function compileField(object: Code, key: unknown): Code {
+  const isOwn = js`${isDict}(temporary = ${object}) && Object.hasOwn(temporary, ${key})`;
+  return js`(${isOwn} ? temporary[${key}] : ${itemOf}(temporary, ${key}))`;
 }
 
-function compileBinary(operator: string, left: Evaluate, right: Evaluate): Evaluate {
-  if (operator === "and" || operator === "or") {
-    const decisive = operator === "or";
-    return (scope) => {
-      const first = left(scope);
-      return isTruthy(first) === decisive ? first : right(scope);
-    };
-  }
-  const apply = OPERATORS[operator] ?? fail(`there is no operator ${operator}`);
-  return (scope) => apply(left(scope), right(scope));
+function choice(condition: Code, then: Code, otherwise: Code): Code {
+  return js`(${isTruthy}(${condition}) ? ${then} : ${otherwise})`;
+}
+
+function compileBinary(operator: string, left: Code, right: Code): Code {
+  if (operator === "and") return choice(js`temporary = ${left}`, right, js`temporary`);
+  if (operator === "or") return choice(js`temporary = ${left}`, js`temporary`, right);
+  return js`${OPERATORS[operator] ?? fail(`there is no operator ${operator}`)}(${left}, ${right})`;
 }
 
 export function call(callee: unknown, args: unknown[], keywords: JsonObject): unknown {
   return typeof callee === "function" ? callee(args, keywords) : fail("the value cannot be called");
 }
 
-export function compileFilter(
-  use: FilterUse,
-  slotOf: SlotOf,
-): (value: unknown, scope: VariableScope) => unknown {
+export function compileFilter(use: FilterUse, operand: Code, slotOf: SlotOf): Code {
   const filter = filterNamed(use.type === "Identifier" ? use.value : use.callee.value);
   const { positional, keywords } = compileArguments(use.type === "Identifier" ? [] : use.args, slotOf);
-  return (value, scope) => filter(value, positional(scope), keywords(scope));
+  return js`${filter}(${operand}, ${positional}, ${keywords})`;
 }
 
-export function compileArguments(
-  args: Argument[],
-  slotOf: SlotOf,
-): { positional(scope: VariableScope): unknown[]; keywords(scope: VariableScope): JsonObject } {
-  const plain: Evaluate[] = [];
-  const named: ((scope: VariableScope) => JsonObject)[] = [];
-  let spread: Evaluate | undefined;
+export function compileArguments(args: Argument[], slotOf: SlotOf): { positional: Code; keywords: Code } {
+  const positional: Code[] = [];
+  const keywords: Code[] = [];
   for (const arg of args) {
-    if (arg.type === "KeywordArgumentExpression") {
-      const value = compileExpression(arg.value, slotOf);
-      named.push((scope) => ({ [arg.key.value]: value(scope) }));
-    } else if (arg.type === "KeywordSpreadExpression") {
-      const values = compileExpression(arg.argument, slotOf);
-      named.push((scope) => asDict(values(scope)));
-    } else if (arg.type === "SpreadExpression") spread = compileExpression(arg.argument, slotOf);
-    else plain.push(compileExpression(arg, slotOf));
+    if (arg.type === "KeywordArgumentExpression")
+      keywords.push(js`[${arg.key.value}]: ${compileExpression(arg.value, slotOf)}`);
+    else if (arg.type === "KeywordSpreadExpression")
+      keywords.push(js`...${asDict}(${compileExpression(arg.argument, slotOf)})`);
+    else if (arg.type === "SpreadExpression")
+      positional.push(js`...${asList}(${compileExpression(arg.argument, slotOf)})`);
+    else positional.push(compileExpression(arg, slotOf));
   }
   return {
-    positional(scope) {
-      const values = plain.map((value) => value(scope));
-      return spread ? values.concat(asList(spread(scope))) : values;
-    },
-    keywords: (scope) =>
-      named.length > 0 ? Object.assign({}, ...named.map((part) => part(scope))) : NO_KEYWORDS,
+    positional: js`[${joined(positional, ",")}]`,
+    keywords: keywords.length > 0 ? js`{ ${joined(keywords, ",")} }` : js`${NO_KEYWORDS}`,
   };
 }

@@ -101,9 +101,11 @@ export function itemOf(value: unknown, key: unknown): unknown {
   return typeof value === "string" ? bind(STRING_METHODS.get(key), value) : undefined;
 }
 
+export function isDictMethod(name: string): boolean {
+  return DICT_METHODS.has(name);
+}
+
 /** With a dot, a mapping's method wins over its key: `schema.items` is not `schema["items"]`. */
-export function attributeReader(name: string): (value: unknown) => unknown {
-  const method = DICT_METHODS.get(name);
-  if (!method) return (value) => itemOf(value, name);
-  return (value) => (isDict(value) ? bind(method, value) : itemOf(value, name));
+export function attributeOf(value: unknown, name: string): unknown {
+  return (isDict(value) && bind(DICT_METHODS.get(name), value)) || itemOf(value, name);
 }

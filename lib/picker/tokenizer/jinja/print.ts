@@ -1,5 +1,5 @@
 // Values to text exactly as Python writes them, since one differing character changes every later block.
-import { isObject } from "../../../core/json.ts";
+import { isObject, type JsonObject } from "../../../core/json.ts";
 import { PythonNumber } from "../python-json.ts";
 import { compare, fail } from "./values.ts";
 
@@ -67,24 +67,23 @@ export function toJson(value: unknown, style: JsonStyle, margin = "\n"): string 
     return style.isAscii ? json.replace(/[^ -~]/g, (unit) => `\\u${hex(unit.charCodeAt(0), 4)}`) : json;
   }
 
-  const inner = margin + (style.indent ?? "");
-  const enclose = (open: string, items: string[], close: string): string => {
-    if (style.indent === undefined || items.length === 0) return open + items.join(style.comma) + close;
-    return open + inner + items.join(style.comma + inner) + margin + close;
-  };
-  if (Array.isArray(value))
-    return enclose(
-      "[",
-      value.map((item) => toJson(item, style, inner)),
-      "]",
-    );
-  const entries = Object.entries(value);
-  if (style.sortsKeys) entries.sort(([left], [right]) => compare(left, right));
-  return enclose(
-    "{",
-    entries.map(([key, item]) => toJson(key, style) + style.colon + toJson(item, style, inner)),
-    "}",
-  );
+  const { indent, comma, colon } = style;
+  const [inner, outer] = indent === undefined ? ["", ""] : [margin + indent, margin];
+  // Each tool and each call is printed on every turn, and adding strings costs far less than joining lists.
+  let items = "";
+  if (Array.isArray(value)) {
+    for (const item of value) items += (items && comma) + inner + toJson(item, style, inner);
+    return `[${items && items + outer}]`;
+  }
+  const keys = Object.keys(value);
+  for (const key of style.sortsKeys ? keys.sort(compare) : keys)
+    items +=
+      (items && comma) +
+      inner +
+      toJson(key, style) +
+      colon +
+      toJson((value as JsonObject)[key], style, inner);
+  return `{${items && items + outer}}`;
 }
 
 /** Python's `strftime` in the C locale, for the fields that a date in a prompt uses. */

@@ -1,22 +1,11 @@
-import {
-  call,
-  compileArguments,
-  compileExpression,
-  compileFilter,
-  type SlotOf,
-  type VariableScope,
-} from "./expressions.ts";
+// Statements as JavaScript. They add their text to `output`. A loop's pass, a macro's call and a captured
+// block each work on a copy of `scope`, so what they set stays inside them.
+import { type Code, joined, js } from "./code.ts";
+import { call, compileArguments, compileExpression, compileFilter, type SlotOf } from "./expressions.ts";
 import { concatenate } from "./operators.ts";
 import { str } from "./print.ts";
 import type { Expression, For, Parameter, Statement } from "./syntax.ts";
-import { asList, type Callable, fail, isTruthy } from "./values.ts";
-
-export interface Output {
-  text: string;
-}
-
-/** Writes to the output, and says if it stopped at a loop control. */
-type CompiledStatement = (scope: VariableScope, output: Output) => "Break" | "Continue" | undefined;
+import { asList, fail, isTruthy } from "./values.ts";
 
 interface Context {
   slotOf: SlotOf;
@@ -27,169 +16,129 @@ interface Context {
 /** What `namespace()` makes: the one kind of value that a template may change. */
 export class JinjaNamespace {}
 
-function compileBlock(nodes: Statement[], context: Context): CompiledStatement {
-  const statements = nodes
-    .filter(({ type }) => type !== "Comment")
-    .map((node) => compileStatement(node, context));
-  return (scope, output) => {
-    for (const statement of statements) {
-      const control = statement(scope, output);
-      if (control) return control;
-    }
-    return undefined;
-  };
+export function compileBlock(nodes: Statement[], context: Context): Code {
+  return joined(
+    nodes.map((node) => compileStatement(node, context)),
+    "\n",
+  );
 }
 
-function compileStatement(node: Statement, context: Context): CompiledStatement {
+function compileStatement(node: Statement, context: Context): Code {
   const { slotOf } = context;
+  const compile = (expression: Expression): Code => compileExpression(expression, slotOf);
   switch (node.type) {
     case "Comment":
-      return () => undefined;
+      return js``;
     case "Break":
-      return () => "Break";
+      return js`break;`;
     case "Continue":
-      return () => "Continue";
+      return js`continue;`;
     case "For":
       return compileLoop(node, context);
-    case "If": {
-      const test = compileExpression(node.test, slotOf);
-      const [then, otherwise] = [compileBlock(node.body, context), compileBlock(node.alternate, context)];
-      return (scope, output) => (isTruthy(test(scope)) ? then : otherwise)(scope, output);
-    }
-    case "Set": {
-      const assign = compileTarget(node.assignee, slotOf);
-      const value = node.value ? compileExpression(node.value, slotOf) : compileCapture(node.body, context);
-      return (scope) => void assign(scope, value(scope));
-    }
-    case "Macro": {
-      const assign = compileTarget(node.name, slotOf);
-      const macro = compileMacro(node.args, node.body, context);
-      return (scope) => void assign(scope, macro(scope));
-    }
+    case "If":
+      return js`if (${isTruthy}(${compile(node.test)})) { ${compileBlock(node.body, context)} }
+        else { ${compileBlock(node.alternate, context)} }`;
+    case "Set":
+      if (node.value) return assigning(node.assignee, compile(node.value), slotOf);
+      return capturing(node.body, (text) => assigning(node.assignee, text, slotOf), context);
+    case "Macro":
+      return assigning(node.name, compileMacro(node.args, node.body, context), slotOf);
     case "CallStatement": {
-      const callee = compileExpression(node.call.callee, slotOf);
       const { positional, keywords } = compileArguments(node.call.args, slotOf);
       const caller = compileMacro(node.callerArgs ?? [], node.body, context);
-      return printing((scope) =>
-        call(callee(scope), positional(scope), { ...keywords(scope), caller: caller(scope) }),
+      return printing(
+        js`${call}(${compile(node.call.callee)}, ${positional}, { ...${keywords}, caller: ${caller} })`,
       );
     }
-    case "FilterStatement": {
-      const filter = compileFilter(node.filter, slotOf);
-      const capture = compileCapture(node.body, context);
-      return printing((scope) => filter(capture(scope), scope));
-    }
+    case "FilterStatement":
+      return capturing(node.body, (text) => printing(compileFilter(node.filter, text, slotOf)), context);
     default:
-      return printing(compileExpression(node, slotOf));
+      return printing(compile(node));
   }
 }
 
-function printing(value: (scope: VariableScope) => unknown): CompiledStatement {
-  return (scope, output) => {
-    output.text = concatenate(output.text, str(value(scope)));
-    return undefined;
-  };
+function printing(value: Code): Code {
+  return js`output = ${concatenate}(output, ${str}(${value}));`;
 }
 
-/** The text that a block writes. What it sets stays inside it. */
-export function compileCapture(nodes: Statement[], context: Context): (scope: VariableScope) => string {
-  const body = compileBlock(nodes, context);
-  return (scope) => {
-    const output = { text: "" };
-    body(scope.slice(), output);
-    return output.text;
-  };
+function inOwnScope(statements: Code): Code {
+  return js`{ const outer = scope; { const scope = outer.slice(); ${statements} } }`;
 }
 
-function compileTarget(target: Expression, slotOf: SlotOf): (scope: VariableScope, value: unknown) => void {
-  if (target.type === "Identifier") {
-    const slot = slotOf(target.value);
-    return (scope, value) => {
-      scope[slot] = value;
-    };
-  }
+/** Hands the text that a block writes to `use`. */
+function capturing(nodes: Statement[], use: (text: Code) => Code, context: Context): Code {
+  const block = inOwnScope(js`let output = ""; ${compileBlock(nodes, context)} captured = output;`);
+  return js`{ let captured; ${block} ${use(js`captured`)} }`;
+}
+
+function assigning(target: Expression, value: Code, slotOf: SlotOf): Code {
+  if (target.type === "Identifier") return js`scope[${slotOf(target.value)}] = ${value};`;
   if (target.type === "TupleLiteral") {
-    const targets = target.value.map((item) => compileTarget(item, slotOf));
-    return (scope, value) => {
-      const items = asList(value);
-      if (items.length !== targets.length) fail("the wrong number of values to unpack");
-      for (const [at, assign] of targets.entries()) assign(scope, items[at]);
-    };
+    const each = target.value.map((item, at) => assigning(item, js`parts[${at}]`, slotOf));
+    return js`{ const whole = ${value}; { const parts = ${unpack}(whole, ${each.length}); ${joined(each, "\n")} } }`;
   }
   if (target.type !== "MemberExpression" || target.property.type !== "Identifier")
     fail("cannot assign to that");
-  const object = compileExpression(target.object, slotOf);
-  const name = target.property.value;
-  return (scope, value) => {
-    const namespace = object(scope);
-    if (!(namespace instanceof JinjaNamespace)) fail("only a namespace can be changed");
-    Reflect.set(namespace, name, value);
-  };
+  return js`${asNamespace}(${compileExpression(target.object, slotOf)})[${target.property.value}] = ${value};`;
 }
 
-function compileLoop(node: For, context: Context): CompiledStatement {
+function unpack(value: unknown, count: number): unknown[] {
+  const items = asList(value);
+  return items.length === count ? items : fail("the wrong number of values to unpack");
+}
+
+function asNamespace(value: unknown): JinjaNamespace {
+  return value instanceof JinjaNamespace ? value : fail("only a namespace can be changed");
+}
+
+function compileLoop(node: For, context: Context): Code {
   const { slotOf, step } = context;
   const { iterable } = node;
-  const isFiltered = iterable.type === "SelectExpression";
-  const source = compileExpression(isFiltered ? iterable.lhs : iterable, slotOf);
-  const condition = isFiltered && compileExpression(iterable.test, slotOf);
-  const assign = compileTarget(node.loopvar, slotOf);
-  const loopSlot = slotOf("loop");
-  const [body, otherwise] = [compileBlock(node.body, context), compileBlock(node.defaultBlock, context)];
+  const withItem = (statements: Code): Code =>
+    inOwnScope(js`${step}(); ${assigning(node.loopvar, js`item`, slotOf)} ${statements}`);
+  const items =
+    iterable.type === "SelectExpression"
+      ? js`${asList}(${compileExpression(iterable.lhs, slotOf)}).filter((item) =>
+          ${withItem(js`return ${isTruthy}(${compileExpression(iterable.test, slotOf)});`)})`
+      : js`${asList}(${compileExpression(iterable, slotOf)})`;
+  const pass = js`scope[${slotOf("loop")}] = ${loopState}(items, at); ${compileBlock(node.body, context)}`;
+  return js`{
+    const items = ${items};
+    for (let at = 0; at < items.length; at++) { const item = items[at]; ${withItem(pass)} }
+    if (items.length === 0) ${inOwnScope(compileBlock(node.defaultBlock, context))}
+  }`;
+}
 
-  return (scope, output) => {
-    const scopeWith = (item: unknown): VariableScope => {
-      step();
-      const inner = scope.slice();
-      assign(inner, item);
-      return inner;
-    };
-    const all = asList(source(scope));
-    const items = condition ? all.filter((item) => isTruthy(condition(scopeWith(item)))) : all;
-    const { length } = items;
-    for (let at = 0; at < length; at++) {
-      const inner = scopeWith(items[at]);
-      inner[loopSlot] = {
-        index: at + 1,
-        index0: at,
-        revindex: length - at,
-        revindex0: length - at - 1,
-        first: at === 0,
-        last: at === length - 1,
-        length,
-        previtem: at > 0 ? items[at - 1] : undefined,
-        nextitem: items[at + 1],
-      };
-      if (body(inner, output) === "Break") break;
-    }
-    return length === 0 ? otherwise(scope.slice(), output) : undefined;
+function loopState(items: unknown[], at: number): object {
+  const { length } = items;
+  return {
+    index: at + 1,
+    index0: at,
+    revindex: length - at,
+    revindex0: length - at - 1,
+    first: at === 0,
+    last: at === length - 1,
+    length,
+    previtem: at > 0 ? items[at - 1] : undefined,
+    nextitem: items[at + 1],
   };
 }
 
 /** A macro sees the scope that it was defined in, as that stands when it is called. */
-function compileMacro(
-  parameters: Parameter[],
-  nodes: Statement[],
-  context: Context,
-): (scope: VariableScope) => Callable {
+function compileMacro(parameters: Parameter[], nodes: Statement[], context: Context): Code {
   const { slotOf, step } = context;
-  const inputs = parameters.map((parameter) => {
+  const inputs = parameters.map((parameter, at) => {
     const name = parameter.type === "Identifier" ? parameter.value : parameter.key.value;
     const otherwise =
       parameter.type === "Identifier" ? undefined : compileExpression(parameter.value, slotOf);
-    return { name, slot: slotOf(name), otherwise };
+    return js`scope[${slotOf(name)}] =
+      ${at} < args.length ? args[${at}] : Object.hasOwn(keywords, ${name}) ? keywords[${name}] : ${otherwise};`;
   });
-  const callerSlot = slotOf("caller");
-  const body = compileCapture(nodes, context);
-
-  return (home) => (args, keywords) => {
-    step();
-    const scope = home.slice();
-    if (keywords.caller) scope[callerSlot] = keywords.caller;
-    for (const [at, { name, slot, otherwise }] of inputs.entries()) {
-      if (at < args.length) scope[slot] = args[at];
-      else scope[slot] = Object.hasOwn(keywords, name) ? keywords[name] : otherwise?.(scope);
-    }
-    return body(scope);
-  };
+  return js`((args, keywords) => ${inOwnScope(js`
+    let output = "", temporary;
+    ${step}();
+    if (keywords.caller) scope[${slotOf("caller")}] = keywords.caller;
+    ${joined(inputs, "\n")}
+    ${compileBlock(nodes, context)}
+    return output;`)})`;
 }

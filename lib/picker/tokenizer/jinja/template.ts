@@ -1,9 +1,10 @@
-// A chat template as a tree of closures over plain JSON values. The parser is @huggingface/jinja's. Its
-// interpreter is not used: it wraps every value on every render, and it prints a mapping and strips
-// characters differently from Python, which changes the ids of any chat that has tools.
+// A chat template compiled to a function over plain JSON values, as Jinja compiles one to Python. The parser is
+// @huggingface/jinja's. Its interpreter is not used: it wraps every value on every render, and it prints a mapping
+// and strips characters differently from Python, which changes the ids of any chat that has tools.
 import type { JsonObject } from "../../../core/json.ts";
+import { evaluate, js } from "./code.ts";
 import { strftime } from "./print.ts";
-import { compileCapture, JinjaNamespace } from "./statements.ts";
+import { compileBlock, JinjaNamespace } from "./statements.ts";
 import { parseTemplate } from "./syntax.ts";
 import { asNumber, asText, type Callable, fail, range } from "./values.ts";
 
@@ -33,10 +34,13 @@ const FUNCTIONS: Record<string, Callable> = {
 export function compileTemplate(source: string): Render {
   const slots = new Map<string, number>();
   let steps = 0;
-  const run = compileCapture(parseTemplate(source), {
+  const body = compileBlock(parseTemplate(source), {
     slotOf: (name) => slots.getOrInsert(name, slots.size),
     step: () => ++steps > MAX_STEPS && fail("the template runs too long"),
   });
+  const run = evaluate(js`(scope) => { let output = "", temporary; ${body} return output; }`) as (
+    scope: unknown[],
+  ) => string;
 
   const builtIn = new Map(Object.entries({ ...FUNCTIONS, ...CONSTANTS }));
   const initial = [...slots.keys()].map((name) => builtIn.get(name));

@@ -28,7 +28,9 @@ export function isNumber(value: unknown): boolean {
 export function isTruthy(value: unknown): boolean {
   if (typeof value !== "object" || value === null) return Boolean(value);
   if (value instanceof PythonNumber) return value.value !== 0;
-  return (Array.isArray(value) ? value : Object.keys(value)).length > 0;
+  if (Array.isArray(value)) return value.length > 0;
+  for (const _ in value) return true;
+  return false;
 }
 
 export function asText(value: unknown): string {
@@ -56,8 +58,11 @@ export function asSequence(value: unknown): string | unknown[] {
 }
 
 export function equals(left: unknown, right: unknown): boolean {
-  if (left === right) return true;
-  if (typeof left === "string") return false;
+  // Nearly every comparison in a template is of strings, and this part is small enough to be inlined.
+  return typeof left === "string" ? left === right : left === right || areAlike(left, right);
+}
+
+function areAlike(left: unknown, right: unknown): boolean {
   if (isNumber(left) || isNumber(right))
     return isNumber(left) && isNumber(right) && asNumber(left) === asNumber(right);
   if (Array.isArray(left) && Array.isArray(right)) {

@@ -36,6 +36,8 @@ export function vllmMessage(original: JsonObject, takesParts: boolean): Template
 }
 
 function contentOf({ role, content, refusal }: JsonObject, takesParts: boolean): TemplateMessage["content"] {
+  if (content && typeof content === "string" && role !== "system" && (role === "tool" || !takesParts))
+    return content;
   const isEmpty = !content || (Array.isArray(content) && content.length === 0);
   const given = role === "assistant" && isEmpty && refusal ? refusal : (content ?? []);
   let parts = Array.isArray(given) ? given.flatMap(partsFrom) : [textPart(expectText(given))];
