@@ -5,6 +5,8 @@ const [OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY] = [0x7b, 0x7d, 0x5b, 
 
 /** Read between two turns of the event loop. Smaller delays other requests less, and this one more. */
 const SLICE_BYTES = 128 * 1024;
+/** Reading this far byte by byte costs about as much as one native search. */
+const NEAR_BYTES = 24;
 /** From this length a string may be media, and a member is left out of an outline. */
 export const LONG_BYTES = 4096;
 const MEDIA_KEY = /^"(url|data|\w+_(url|data))"/;
@@ -76,13 +78,14 @@ class Skimmer {
   readSlice(): boolean {
     const json = this.#json;
     const stop = Math.min(json.length, this.#at + SLICE_BYTES);
+    const slice = json.subarray(0, stop);
     let at = this.#at;
     while (at < stop) {
       if (!this.#isInString) {
         this.#see(json[at], at++);
         continue;
       }
-      at = skipText(json, at, stop);
+      at = skipText(slice, at);
       if (at < stop) this.#endString(at++);
     }
     this.#at = at;
@@ -123,13 +126,24 @@ class Skimmer {
   }
 }
 
-/** Where the string's closing quote is, or else the first character that starts at or after `stop`. */
-function skipText(json: Buffer, from: number, stop: number): number {
-  const quote = json.subarray(from, stop).indexOf(QUOTE);
-  const end = quote < 0 ? stop : from + quote;
-  if (json[end - 1] !== BACKSLASH) return end;
+/** Where the string's closing quote is, or else the first character that starts at or after the slice's end. */
+function skipText(slice: Buffer, from: number): number {
   let at = from;
-  while (at < stop && json[at] !== QUOTE) at += json[at] === BACKSLASH ? 2 : 1;
+  while (at < slice.length) {
+    for (
+      const near = Math.min(slice.length, at + NEAR_BYTES);
+      at < near;
+      at += slice[at] === BACKSLASH ? 2 : 1
+    )
+      if (slice[at] === QUOTE) return at;
+    if (at >= slice.length) break;
+    const quote = slice.indexOf(QUOTE, at);
+    const end = quote < 0 ? slice.length : quote;
+    let run = end;
+    while (run > at && slice[run - 1] === BACKSLASH) run--;
+    // An odd run of backslashes escapes what follows it.
+    at = end + ((end - run) % 2);
+  }
   return at;
 }
 
