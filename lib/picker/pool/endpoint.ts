@@ -1,8 +1,8 @@
 import { splitAddress } from "../../core/address.ts";
+import { DecayingSum } from "../../core/decaying-sum.ts";
 import { Invalid } from "../../core/failure.ts";
 import type { EngineTotals, Load } from "../engines/load.ts";
 import type { ErrorInfo } from "../report/report.ts";
-import { DecayingSum } from "../scheduler/decaying-sum.ts";
 import { EngineSpeed } from "../scheduler/engine-speed.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
 import { PrefillQueue } from "../scheduler/prefill-queue.ts";

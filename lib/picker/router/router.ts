@@ -6,19 +6,21 @@ import { Rewriter } from "../admission/rewrites.ts";
 import type { RoutingConfig } from "../config/load.ts";
 import { controlHeader } from "../control-headers.ts";
 import { sglangAdapter, skipsCache } from "../engines/cache-use.ts";
-import type { Outcome, Picked, PickRequest, Refused } from "../pick.ts";
+import type { Picked, PickRequest, Refused } from "../pick.ts";
 import { REFUSALS, type Refusal } from "../pick.ts";
 import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
 import type { EndpointPool } from "../pool/endpoint-pool.ts";
-import type { InFlightRequest } from "../pool/in-flight-request.ts";
 import type { TokenizerService } from "../tokenizer/service.ts";
-import { type DecisionEntry, DecisionLog, truncated } from "./decision-log.ts";
+import type { DecisionLog } from "./decision-log.ts";
+import { DecisionRecorder } from "./decision-recorder.ts";
 import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
+import { type Arrival, asksNoWork, type Job } from "./job.ts";
 import { bytesOf, withFields } from "./json-bytes.ts";
-import type { Meter, RequestMetrics } from "./metrics/requests.ts";
+import type { RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
-import { mayBeStored, type ResponseHolder, responseIdIn, StoredResponses } from "./stored-responses.ts";
-import { type RequestTrace, type Telemetry, tenantOf } from "./telemetry.ts";
+import { responseCallbacks } from "./response-callbacks.ts";
+import { mayBeStored, responseIdIn, StoredResponses } from "./stored-responses.ts";
+import { type Telemetry, tenantOf } from "./telemetry.ts";
 import { TrustPolicy } from "./trust.ts";
 
 interface RouterOptions {
@@ -33,27 +35,13 @@ interface RouterOptions {
   logger: Logger;
 }
 
-/** A request once its body has been read. */
-interface Job extends PickRequest {
-  headers: NonNullable<PickRequest["headers"]>;
-  prompt: Prompt;
-  /** The model after any rewrite. */
-  target: string;
-  priority: number;
-  tenant: string;
-  startedAt: number;
-  meter: Meter;
-  /** Where the stored response is that the request continues, reads or cancels. */
-  holder?: ResponseHolder;
-}
-
 /** Takes a request from its body to its endpoint: rewrite, admit, tokenize, queue, schedule. */
 export class Router {
-  readonly log: DecisionLog = new DecisionLog();
   readonly queue: FlowControl | undefined;
   rewriter: Rewriter = new Rewriter([]);
   priorities: ReadonlyMap<string, number> = new Map();
   readonly #options: RouterOptions;
+  readonly #decisions: DecisionRecorder;
   readonly #trust: TrustPolicy;
   readonly #stored: StoredResponses;
   #requestedAt = Number.NEGATIVE_INFINITY;
@@ -62,8 +50,13 @@ export class Router {
     const { flowPolicy } = options.routing;
     this.#options = options;
     this.queue = flowPolicy && new FlowControl(flowPolicy, options.maxQueuedBytes);
+    this.#decisions = new DecisionRecorder(options.logger, options.telemetry);
     this.#trust = new TrustPolicy(options.trust, options.logger);
     this.#stored = new StoredResponses(options.pool.ask);
+  }
+
+  get log(): DecisionLog {
+    return this.#decisions.log;
   }
 
   priorityOf(headers: Job["headers"]): number {
@@ -72,11 +65,12 @@ export class Router {
 
   /** `prompt` spares reading a body that the caller has read already. */
   async pick(request: PickRequest, prompt?: Prompt): Promise<Picked | Refused> {
-    const startedAt = performance.now();
-    const waking = asksNoWork(request.headers ?? {}) ? undefined : this.#options.pool.wake();
-    const reading =
-      prompt ?? readPrompt(request.body, request.headers ?? {}, request.reserve, request.signal);
-    const job = this.#read(request, reading instanceof Promise ? await reading : reading, startedAt);
+    const { headers = {} } = request;
+    const arrival = { ...request, headers, startedAt: performance.now(), asksNoWork: asksNoWork(headers) };
+    if (!arrival.asksNoWork) this.#requestedAt = arrival.startedAt;
+    const waking = arrival.asksNoWork ? undefined : this.#options.pool.wake();
+    const reading = prompt ?? readPrompt(request.body, headers, request.reserve, request.signal);
+    const job = this.#read(arrival, reading instanceof Promise ? await reading : reading);
     if (waking) await waking;
     const refusal = this.#admit(job);
     if (refusal) return this.#refuse(job, refusal);
@@ -142,11 +136,10 @@ export class Router {
     return pool.isAdapter(target) ? target : undefined;
   }
 
-  #read(request: PickRequest, prompt: Prompt, startedAt: number): Job {
-    const { headers = {} } = request;
+  #read(arrival: Arrival, prompt: Prompt): Job {
+    const { headers, startedAt } = arrival;
     const { pool, metrics } = this.#options;
     const { isLlmD } = this.#options.routing;
-    if (!asksNoWork(headers)) this.#requestedAt = startedAt;
     const rewritten = prompt.json && this.rewriter.apply(prompt.model, Math.random());
     const target =
       rewritten?.model ??
@@ -161,10 +154,10 @@ export class Router {
       tenant,
     );
     if (rewritten) meter.rewritten(rewritten.rewrite);
-    return { ...request, headers, prompt, target, priority, tenant, startedAt, meter };
+    return { ...arrival, prompt, target, priority, tenant, meter };
   }
 
-  #admit({ headers, prompt, subset, priority }: Job): Refusal | undefined {
+  #admit({ headers, prompt, subset, priority, asksNoWork }: Job): Refusal | undefined {
     const { pool, routing } = this.#options;
     if (prompt.isTooLarge) return REFUSALS.noMemory;
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
@@ -176,24 +169,17 @@ export class Router {
       const mayWait = pool.endpoints.length === 0 && routing.flowPolicy?.emptyPoolTtlMs;
       return mayWait ? undefined : this.#nothingEligible();
     }
-    if (asksNoWork(headers)) return undefined;
+    if (asksNoWork) return undefined;
     const isShed =
       (!this.queue && priority < 0 && routing.saturation(performance.now(), candidates) >= 1) ||
       routing.admitters.some((admits) => !admits({ at: performance.now(), headers, priority }, candidates));
     return isShed ? REFUSALS.shed : undefined;
   }
 
-  #enqueue({
-    body,
-    headers,
-    subset,
-    signal,
-    priority,
-    tenant: flow,
-    meter,
-  }: Job): Release | Promise<Release> {
+  #enqueue(job: Job): Release | Promise<Release> {
+    const { body, headers, subset, signal, priority, tenant: flow, meter } = job;
     if (signal?.aborted) return "cancelled";
-    if (!this.queue || asksNoWork(headers)) return "dispatched";
+    if (!this.queue || job.asksNoWork) return "dispatched";
     const { pool, routing } = this.#options;
     const bytes = Buffer.byteLength(body ?? "");
     const hasRoom = (): boolean => {
@@ -218,7 +204,7 @@ export class Router {
   }
 
   #route(job: Job, tokens: Uint32Array | undefined): Picked | Refused {
-    const { engine, pool } = this.#options;
+    const { engine, pool, routing } = this.#options;
     const { body = "", headers, prompt, target: model, priority, meter } = job;
     const { cacheSalt, parts, hasMedia } = prompt;
     const at = performance.now();
@@ -248,7 +234,7 @@ export class Router {
       bodyHash: isStateful ? undefined : prompt.hash,
       route: model ? { model: lora || model, path: headers[":path"]?.split("?", 1)[0] ?? "" } : undefined,
       tried: job.retry?.tried,
-      isUninformative: isStateful || asksNoWork(headers),
+      isUninformative: isStateful || job.asksNoWork,
     };
     const inFlight = pool.dispatcher.dispatch(request, this.#candidates(job));
     if (!inFlight) return this.#refuse(job, this.#nothingEligible());
@@ -271,7 +257,7 @@ export class Router {
     if (model !== prompt.model) fields.model = JSON.stringify(model);
 
     meter.picked(inFlight, prefix, Buffer.byteLength(body));
-    const entry = this.#record(job, {
+    const { entry, trace } = this.#decisions.record(job, {
       choices: [destination, ...Object.values(stages)],
       rank: targets.destination.ranks && targets.destination.rank,
       prefix: prefix && {
@@ -280,10 +266,8 @@ export class Router {
         cachedTokens: inFlight.cachedTokens,
       },
     });
-    const trace = this.#trace(job, entry);
-    const remember = mayBeStored(headers, prompt.json)
-      ? rememberingAt(this.#stored, { address: targets.destination.address, rank: targets.destination.rank })
-      : undefined;
+    const holder = { address: targets.destination.address, rank: targets.destination.rank };
+    const storage = mayBeStored(headers, prompt.json) ? { stored: this.#stored, holder } : undefined;
     return {
       ok: true,
       address: destination.winner.address,
@@ -292,10 +276,17 @@ export class Router {
       body: Object.keys(fields).length > 0 ? withFields(bytesOf(body), fields) : undefined,
       responseHeaders,
       responseModel: (model !== prompt.model && prompt.model) || undefined,
-      mayBeStored: remember !== undefined,
+      mayBeStored: storage !== undefined,
       decision: destination.decision,
       server: { tls: destination.winner.tls, host: destination.winner.host },
-      ...responseCallbacks(inFlight, meter, entry, trace, job.tenant, this.#options.routing, remember),
+      ...responseCallbacks(inFlight, {
+        entry,
+        trace,
+        meter,
+        flow: job.tenant,
+        onServed: routing.onServed,
+        storage,
+      }),
     };
   }
 
@@ -305,97 +296,7 @@ export class Router {
 
   #refuse(job: Job, refused: Refusal): Refused {
     job.meter.refused(refused);
-    const entry = this.#record(job, { choices: [], refused });
-    this.#trace(job, entry)?.ended({ status: refused.status });
+    this.#decisions.record(job, { choices: [], refused }).trace?.ended({ status: refused.status });
     return { ok: false, ...refused };
   }
-
-  #trace({ headers, prompt, tenant, startedAt, retry }: Job, entry: DecisionEntry): RequestTrace | undefined {
-    return this.#options.telemetry?.(
-      {
-        entry,
-        tenant,
-        startedAt: retry?.startedAt ?? startedAt,
-        attemptAt: startedAt,
-        decidedAt: performance.now(),
-        attempt: 1 + (retry?.tried.length ?? 0),
-      },
-      headers,
-      prompt,
-    );
-  }
-
-  #record(
-    { headers, prompt, target, priority }: Job,
-    result: Pick<DecisionEntry, "choices" | "rank" | "prefix" | "refused">,
-  ): DecisionEntry {
-    const entry = {
-      id: truncated(headers["x-request-id"] || crypto.randomUUID()),
-      time: Date.now(),
-      model: truncated(prompt.model),
-      targetModel: truncated(target),
-      priority,
-      ...result,
-    };
-    this.log.add(entry);
-    const [{ winner, decision } = {}] = result.choices;
-    this.#options.logger.debug(
-      { requestId: entry.id, endpoint: winner?.name, decision, refused: result.refused },
-      "picked",
-    );
-    return entry;
-  }
-}
-
-/** `GET /health`, `GET /v1/models` and a cancellation cost a saturated pool nothing, and must not fail because of it. */
-function asksNoWork(headers: Job["headers"]): boolean {
-  const { ":method": method } = headers;
-  return (
-    method === "GET" ||
-    method === "HEAD" ||
-    method === "OPTIONS" ||
-    responseIdIn(headers, undefined) !== undefined
-  );
-}
-
-function rememberingAt(stored: StoredResponses, holder: ResponseHolder): (outcome: Outcome) => void {
-  return ({ responseId, servedBy = holder.address }) => {
-    if (responseId) stored.remember(responseId, servedBy === holder.address ? holder : { address: servedBy });
-  };
-}
-
-/** These closures are made outside the router, so that a long response does not retain its body or prompt. */
-function responseCallbacks(
-  inFlight: InFlightRequest,
-  meter: Meter,
-  entry: DecisionEntry,
-  trace: RequestTrace | undefined,
-  flow: string,
-  { onServed }: RoutingConfig,
-  remember: ((outcome: Outcome) => void) | undefined,
-): Pick<Picked, "firstByte" | "done" | "isStalled"> {
-  let stage: "waiting" | "responding" | "over" = "waiting";
-  return {
-    isStalled: () => inFlight.isStalled,
-    firstByte() {
-      if (stage !== "waiting") return;
-      stage = "responding";
-      inFlight.firstByte(performance.now());
-      meter.firstByte();
-    },
-    done(outcome = {}) {
-      if (stage === "over") return;
-      stage = "over";
-      entry.outcome = inFlight.finish(outcome, performance.now());
-      meter.done(outcome);
-      remember?.(outcome);
-      trace?.ended(outcome);
-      for (const served of onServed) {
-        // Most streams report no usage.
-        const inputTokens = outcome.usage?.inputTokens || entry.prefix?.promptTokens || 0;
-        const outputTokens = outcome.usage?.outputTokens || outcome.chunks || 0;
-        served(flow, { inputTokens, outputTokens }, performance.now());
-      }
-    },
-  };
 }

@@ -1,4 +1,4 @@
-import { DecayingSum } from "./decaying-sum.ts";
+import { DecayingSum } from "../../core/decaying-sum.ts";
 import type { Endpoint } from "./plugin.ts";
 import { mean } from "./ranking.ts";
 

@@ -1,22 +1,15 @@
 import type { Load } from "../engines/load.ts";
-import { EngineSpeed, prefillWork } from "./engine-speed.ts";
+import { believedSpeeds } from "./believed-speed.ts";
+import { type EngineSpeed, prefillWork } from "./engine-speed.ts";
 import type { Endpoint, ScoredRequest } from "./plugin.ts";
 import { mean } from "./ranking.ts";
 
-/** An engine's first requests are often slow, so fewer samples than this would shun a pod for its warm-up. */
-const MIN_SAMPLES = 8;
-/** A pod that is thought slow gets no requests to prove otherwise, so the belief lapses. */
-const BELIEF_MS = 60_000;
-/** Speeds within this factor are taken to be equal. Otherwise noise would send a quiet pool's traffic to one pod. */
-const SAME_SPEED = 1.25;
 /** Assumed, with the weight of five replies, until some have ended. */
 const PRIOR_REPLY = { tokens: 250, weight: 5 };
 /** The most of an engine's time that prefill is expected to keep taking. Near 1, the forecast would have no bound. */
 const MAX_PREFILL_SHARE = 0.68;
 /** Routing steers prompts away from a pod that has had many, so only this much of its recent prefill is expected again. */
 const PREFILL_PERSISTENCE = 0.8;
-
-const UNMEASURED = new EngineSpeed();
 
 /** What would happen if a request went to an endpoint. Times are in milliseconds. */
 export interface Forecast {
@@ -64,7 +57,7 @@ export function forecast(
   const holders = endpoints.filter((_, index) => 2 * (cached[index] as number) > promptTokens);
   // Noise in the measured speeds must neither move a conversation off its idle pod, nor shun a pod in an idle pool.
   const isIdle = (holders.length === 1 ? holders : endpoints).every(({ inFlight }) => inFlight === 0);
-  const speedOf = speeds(endpoints, at, isIdle);
+  const speedOf = believedSpeeds(endpoints, at, isIdle);
 
   const forecasts = endpoints.map((endpoint, index): Forecast => {
     const speed = speedOf(endpoint);
@@ -101,21 +94,4 @@ function repliesUntilRoom(
   { waiting = 0, running = 0 }: Pick<Load, "waiting" | "running">,
 ): number {
   return waiting > 1 ? Math.max(0, requests - running - 1) / Math.max(1, running) : 0;
-}
-
-/** Each endpoint's own speed where it has lately been seen to differ, and otherwise the pool's median. */
-function speeds(
-  endpoints: readonly Endpoint[],
-  at: number,
-  areAlike: boolean,
-): (endpoint: Endpoint) => EngineSpeed {
-  const measured = endpoints.map(({ speed }) => speed).filter(({ samples }) => samples >= MIN_SAMPLES);
-  const usual =
-    measured.sort((a, b) => a.stepMs(1, 0) - b.stepMs(1, 0))[(measured.length - 1) >> 1] ?? UNMEASURED;
-  if (areAlike) return () => usual;
-  return ({ speed, inFlight }) => {
-    if (speed.samples < MIN_SAMPLES || (inFlight === 0 && at - speed.learnedAt > BELIEF_MS)) return usual;
-    const slowness = speed.slownessAgainst(usual);
-    return Math.max(slowness, 1 / slowness) > SAME_SPEED ? speed : usual;
-  };
 }

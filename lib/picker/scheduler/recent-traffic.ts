@@ -1,4 +1,4 @@
-import { DecayingSum } from "./decaying-sum.ts";
+import { DecayingSum } from "../../core/decaying-sum.ts";
 
 /** Longer is steadier, and slower to follow a change. From 10 to 30 s the routing benchmark is level. */
 const ARRIVALS_MS = 20_000;

@@ -75,7 +75,7 @@ export class ClientRequest implements Disposable {
   /** Call before each pick. */
   async parse(): Promise<Prompt> {
     this.#isSent = false;
-    this.#prompt ??= await readPrompt(this.body, this.headers, this.#held.reserve);
+    this.#prompt ??= await readPrompt(this.body, this.headers, this.#held.reserve, this.signal);
     return this.#prompt;
   }
 

@@ -52,12 +52,13 @@ export const prefixCacheAffinityFilter = definePlugin({
       filter(request, endpoints) {
         const { prefix } = request;
         if (!prefix || Math.random() < explorationProbability) return endpoints;
-        const holders = endpoints.filter((endpoint) => cachedShare(prefix, endpoint) >= affinityThreshold);
+        const isHolder = endpoints.map((endpoint) => cachedShare(prefix, endpoint) >= affinityThreshold);
+        const holders = endpoints.filter((_, index) => isHolder[index]);
         if (holders.length === 0) return endpoints;
-        const shortestWait = (among: readonly Endpoint[]): number => Math.min(...waitsMs(request, among));
-        const isTooSlow =
-          maxTTFTPenaltyMs > 0 && shortestWait(holders) - shortestWait(endpoints) > maxTTFTPenaltyMs;
-        return isTooSlow ? endpoints : holders;
+        if (maxTTFTPenaltyMs === 0) return holders;
+        const waits = waitsMs(request, endpoints);
+        const penaltyMs = Math.min(...waits.filter((_, index) => isHolder[index])) - Math.min(...waits);
+        return penaltyMs > maxTTFTPenaltyMs ? endpoints : holders;
       },
     };
   },
