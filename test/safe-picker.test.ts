@@ -161,3 +161,23 @@ test("decisions are not for a request that was relayed, and the metrics are", as
     expect(await Promise.all(paths.map((path) => status(path, headers)))).toEqual([403, 403, 200]);
   }
 });
+
+test("an https:// endpoint is verified before it is sent the key, unless the configuration says not to", async () => {
+  const { cert, key } = await (await createAuthority()).issue(["127.0.0.1"]);
+  const keys = [];
+  const note = ({ headers }) => new Response(void keys.push(headers.get("authorization")), { status: 404 });
+  await using engine = startEngine({ tls: { cert, key }, pages: { "/metrics": note, "/v1/models": note } });
+  async function scrapeWith(parameters) {
+    const file = join(scratch(), "pool.yaml");
+    await Bun.write(file, JSON.stringify({ plugins: [{ type: "metrics-data-source", parameters }] }));
+    const args = ["--endpoints", `https://${engine.address}`, "--config-file", file];
+    const picker = await startServe(args, { EPP_ENGINE_API_KEY: "k" });
+    await eventually(() => expect(picker.log()).toContain("cannot read metrics")).finally(() =>
+      picker.stop(),
+    );
+  }
+  await scrapeWith({});
+  expect(keys).toEqual([]);
+  await scrapeWith({ insecureSkipVerify: true });
+  expect(keys).toContain("Bearer k");
+});

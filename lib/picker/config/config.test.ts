@@ -102,7 +102,7 @@ describe("configurations written for other pickers", () => {
       saturationDetector: { queueDepthThreshold: 8 },
     }).value;
     expect(saturation(0, [{ load: { waiting: 4 }, loadAt: 0 }])).toBe(0.5);
-    expect(settings).toEqual({ scrape: { scheme: "https", path: "/metrics", insecureSkipVerify: true } });
+    expect(settings).toEqual({ scrape: { scheme: "https", path: "/metrics" } });
   });
 
   test("llm-d's precise scorer brings its tokenizer, block size and listening address", () => {

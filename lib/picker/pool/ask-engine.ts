@@ -1,5 +1,5 @@
 import type { TrackedEndpoint } from "./endpoint.ts";
-import { MetricsConnection } from "./metrics-connection.ts";
+import { MetricsConnection, tlsFor } from "./metrics-connection.ts";
 
 /** Reads one page from an endpoint's serving port. Rejects unless the status is 200. */
 export type AskEngine = (
@@ -11,12 +11,13 @@ export type AskEngine = (
 interface EngineAccess {
   /** That of the metrics, which holds for the serving port if they are served there. */
   scheme?: string;
-  insecureSkipVerify?: boolean;
+  insecureSkipVerify?: boolean | undefined;
   apiKey?: string;
 }
 
 export function engineAsker({ scheme, insecureSkipVerify, apiKey }: EngineAccess): AskEngine {
-  return async ({ ip, port, metricsPort, host, tls }, { path, signal, clientKey }) => {
+  return async (endpoint, { path, signal, clientKey }) => {
+    const { ip, port, metricsPort, host, tls } = endpoint;
     signal.throwIfAborted();
     const isTls = tls || (port === metricsPort && scheme === "https");
     const connection = new MetricsConnection({
@@ -24,7 +25,7 @@ export function engineAsker({ scheme, insecureSkipVerify, apiKey }: EngineAccess
       port,
       host,
       path,
-      tls: isTls && { rejectUnauthorized: !insecureSkipVerify },
+      tls: isTls && tlsFor(endpoint, insecureSkipVerify),
       apiKey: apiKey ?? clientKey,
     });
     const hangUp = (): void => connection.drop(new Error("no answer in time"));

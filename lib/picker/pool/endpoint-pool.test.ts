@@ -41,9 +41,10 @@ test(
       if (host === A) scrapedAt.push(performance.now());
       return pages[host] ?? Promise.reject(Object.assign(new Error("refused"), { code: "ECONNREFUSED" }));
     }
-    const gapsMs = () => [-1, -2, -3].map((last) => scrapedAt.at(last) - scrapedAt.at(last - 1));
+    const gapsMs = () => [-1, -2].map((last) => scrapedAt.at(last) - scrapedAt.at(last - 1));
     using picker = await pickerOver(pages, { readMetrics });
-    await eventually(() => expect(Math.min(...gapsMs())).toBeGreaterThan(400));
+    await eventually(() => expect(Math.min(...gapsMs())).toBeGreaterThan(1000));
+    expect(picker.report().endpoints.every(({ load }) => load)).toBe(true);
 
     pages[B] = awake(0);
     delete pages[C];

@@ -19,8 +19,8 @@ const REVIEW_MS = 50;
 const AUDIT_MS = 1000;
 /** With no work for this long, the pool is idle. Shorter makes more requests wait for a scrape. */
 const IDLE_AFTER_MS = 3000;
-/** An idle pool's period for scrapes and reviews. A sample outlives three of these before it is stale. */
-const IDLE_PERIOD_MS = 500;
+/** An idle pool's period for scrapes and reviews. It must stay well below `staleAfterMs`. */
+const IDLE_PERIOD_MS = 1500;
 /** The longest that the first request to an idle pool waits for fresh samples. */
 const WAKE_MS = 50;
 
@@ -116,10 +116,11 @@ export class EndpointPool {
     return this.events?.workerId(endpoint) ?? endpoint.load?.workerId ?? workerIdOf(endpoint.podName);
   }
 
-  /** Undefined if it is not known to be served, and some endpoint does not list its models. */
+  /** Undefined if some endpoint does not list its models, and nothing else tells. */
   serves(model: string): boolean | undefined {
     if (this.isAdapter(model) || this.#endpoints.some((endpoint) => endpoint.declares(model))) return true;
-    return this.#endpoints.length > 0 && this.#endpoints.every(({ models }) => models) ? false : undefined;
+    const areAllListed = this.#endpoints.length > 0 && this.#endpoints.every(({ models }) => models);
+    return areAllListed || this.dispatcher.models.doubts(model) ? false : undefined;
   }
 
   isAdapter(model: string): boolean {

@@ -32,6 +32,14 @@ export interface MetricsAddress {
   apiKey?: string;
 }
 
+/** An endpoint that was given as `https://` is verified by default. A pod is not, as few certificates name a pod's IP. */
+export function tlsFor(
+  endpoint: { tls: boolean },
+  insecureSkipVerify = !endpoint.tls,
+): MetricsAddress["tls"] {
+  return { rejectUnauthorized: !insecureSkipVerify };
+}
+
 /** The name that a certificate must hold. Undefined where it is the IP address. */
 export function serverNameOf(host: string | undefined): string | undefined {
   return host?.replace(/:\d+$/, "");

@@ -7,7 +7,7 @@ import { pageFromSlots, SLOTS_PATH } from "../engines/llama-cpp.ts";
 import { type Load, LoadReader, readTotals } from "../engines/load.ts";
 import type { PluginSettings } from "../scheduler/plugin.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
-import { MetricsConnection, type MetricsSource, ScrapeError } from "./metrics-connection.ts";
+import { MetricsConnection, type MetricsSource, ScrapeError, tlsFor } from "./metrics-connection.ts";
 
 const TIMEOUT_MS = 5000;
 /** Scrapes per timer tick. More needs fewer ticks, and delays a pick that arrives during one. */
@@ -104,12 +104,11 @@ export class Scraper {
 
   #open(endpoint: TrackedEndpoint): Target {
     const { source, readMetrics, apiKey } = this.#options;
-    const { insecureSkipVerify = false } = source ?? {};
     const path = endpoint.hasOnlySlots ? SLOTS_PATH : (source?.path ?? "/metrics");
     const { ip, metricsPort: port, host } = endpoint;
     const scheme = endpoint.tls && port === endpoint.port ? "https" : (source?.scheme ?? "http");
     const url = `${scheme}://${joinAddress(ip, port)}${path}`;
-    const tls = scheme === "https" && { rejectUnauthorized: !insecureSkipVerify };
+    const tls = scheme === "https" && tlsFor(endpoint, source?.insecureSkipVerify);
     const page = readMetrics
       ? customSource(url, readMetrics)
       : new MetricsConnection({ ip, port, path, tls, host, apiKey });

@@ -34,3 +34,13 @@ test("junk model names leave a served model its label", async () => {
   await picker.send([], { model: "real" });
   expect(await picker.metric("inference_objective_request_total", { model_name: "real" })).toBe(1);
 });
+
+test("where pods list no models, names that get 404 hold no label, and one that is served earns its own", async () => {
+  using picker = await pickerOver({ [A]: page() });
+  const answer = async (model, status) => (await picker.start([], { model })).done({ status });
+  for (let index = 0; index < 300; index++) await answer(`junk-${index}`, 404);
+  await answer("alias", 200);
+  await answer("alias", 200);
+  const counted = (model_name) => picker.metric("inference_objective_request_total", { model_name });
+  expect(await Promise.all(["junk-1", "other", "alias"].map(counted))).toEqual([undefined, 300, 1]);
+});

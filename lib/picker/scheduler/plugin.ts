@@ -95,7 +95,7 @@ export interface PluginSettings {
   zmq: Omit<ZmqSettings, "transport">;
   nats: { topic?: string };
   tokenizer: { name?: string };
-  scrape: { scheme: "http" | "https"; path: string; insecureSkipVerify: boolean };
+  scrape: { scheme: "http" | "https"; path: string; insecureSkipVerify?: boolean | undefined };
 }
 
 /** A plugin implements any of these hooks. None of them does I/O or waits. */

@@ -26,6 +26,14 @@ interface RouteRecord {
 export class ServedModels {
   /** The most recently used is last. */
   readonly #routes = new Map<string, RouteRecord>();
+  /** The names that an endpoint has answered. They are kept apart, so that made-up names cannot push them out. */
+  readonly #answered = new Set<string>();
+  #hasSeenUnknownName = false;
+
+  /** Once clients have sent a name that gets 404, each name has to be answered before it is believed. */
+  doubts(model: string): boolean {
+    return this.#hasSeenUnknownName && !this.#answered.has(model);
+  }
 
   /** `declared` rests on what the endpoints say of themselves. A name that none of them knows excludes none. */
   exclusions(
@@ -59,6 +67,8 @@ export class ServedModels {
     answers.isServed = true;
     answers.servedBy.add(endpoint);
     answers.missingAt.delete(endpoint);
+    if (this.#answered.size < MAX_ROUTES && route.model.length <= MAX_NAME_LENGTH)
+      this.#answered.add(route.model);
   }
 
   /** Returns whether the 404 is a fault of the endpoint, and not just a model or a path that it does not have. */
@@ -69,6 +79,7 @@ export class ServedModels {
     if (!isUnknownEverywhere) answers.lastMissing = endpoint;
     if (endpoint.declares(route.model)) return !isUnknownEverywhere;
     answers.missingAt.set(endpoint, at);
+    this.#hasSeenUnknownName = true;
     return false;
   }
 

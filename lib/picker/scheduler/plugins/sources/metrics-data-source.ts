@@ -9,7 +9,7 @@ export const metricsDataSource = definePlugin({
       .string()
       .regex(/^\/[!-~]*$/, "not a path; start with / and use no spaces")
       .default("/metrics"),
-    insecureSkipVerify: z.boolean().default(true),
+    insecureSkipVerify: z.boolean().optional(),
     interval: z.string().optional(),
   }),
   create: ({ interval, ...scrape }) => ({
