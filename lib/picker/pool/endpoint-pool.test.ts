@@ -44,7 +44,7 @@ test(
     const gapsMs = () => [-1, -2].map((last) => scrapedAt.at(last) - scrapedAt.at(last - 1));
     using picker = await pickerOver(pages, { readMetrics });
     await eventually(() => expect(Math.min(...gapsMs())).toBeGreaterThan(1000));
-    expect(picker.report().endpoints.every(({ load }) => load)).toBe(true);
+    expect(picker.report().endpoints.map(({ waiting }) => waiting)).toEqual([0, 0, 0, 0]);
 
     pages[B] = awake(0);
     delete pages[C];

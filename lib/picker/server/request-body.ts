@@ -35,7 +35,7 @@ export class RequestBody {
       this.#holder.overflowed("message");
       return false;
     }
-    if (this.#length === 0) this.#buffer = chunk;
+    if (this.#length === 0) this.#keep(chunk);
     else if (length > this.#buffer.length && !this.#grow(length)) return false;
     else this.#buffer.set(chunk, this.#length);
     this.#length = length;
@@ -95,9 +95,14 @@ export class RequestBody {
     if (!this.#hold(capacity)) return false;
     const grown = Buffer.allocUnsafeSlow(capacity);
     grown.set(this.#buffer.subarray(0, this.#length));
-    this.#replace(grown);
-    if (capacity > LARGE_BYTES) this.#owned = grown.buffer;
+    this.#keep(grown);
     return true;
+  }
+
+  /** A large piece has its memory to itself, because no transport reads that much at once. */
+  #keep(buffer: Uint8Array): void {
+    this.#replace(buffer);
+    if (buffer.length > LARGE_BYTES) this.#owned = buffer.buffer as ArrayBuffer;
   }
 
   #replace(buffer: Uint8Array): void {

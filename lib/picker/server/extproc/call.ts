@@ -1,6 +1,8 @@
 import { constants, type ServerHttp2Stream } from "node:http2";
+import { freeMemory, isLarge } from "../../../core/free-memory.ts";
 import type { Budget, Share } from "../budget.ts";
 import { frame } from "./framing.ts";
+import type { WriteBatcher } from "./write-batcher.ts";
 
 export const GrpcStatus = {
   OK: 0,
@@ -16,30 +18,11 @@ export const GrpcStatus = {
 /** The server's side of one stream. After `end`, or once the client has gone, every method does nothing. */
 export interface ServerCall {
   send(...messages: Uint8Array[]): void;
-  /** Sends messages that already have their gRPC prefixes. */
-  sendFramed(bytes: Buffer): void;
+  /** Sends messages that already have their gRPC prefixes, and frees them. `mayWait` lets them share a write with later ones. */
+  sendFramed(bytes: Buffer, mayWait?: boolean): void;
   /** Resolves when the client has taken what was sent so far, or has gone. */
   drained(): Promise<void>;
   end(status?: number, message?: string): void;
-}
-
-/**
- * Holds replies until the event loop has read all that it can. Bun makes a system call after each callback
- * that writes, and that call costs several times as much as the rest of an echo; this way a connection's
- * streams share one.
- */
-export class WriteBatcher {
-  #waiting: StreamCall[] = [];
-
-  add(call: StreamCall): void {
-    if (this.#waiting.push(call) === 1) setImmediate(this.#flush);
-  }
-
-  readonly #flush = (): void => {
-    const calls = this.#waiting;
-    this.#waiting = [];
-    for (const call of calls) call.flush();
-  };
 }
 
 export class StreamCall implements ServerCall {
@@ -47,7 +30,7 @@ export class StreamCall implements ServerCall {
   readonly #batcher: WriteBatcher;
   readonly #unread: Share;
   #onDrained: (() => void) | undefined;
-  #unsent: Buffer[] | undefined;
+  #unsent: Buffer[] = [];
   #trailers: Record<string, string | number> | undefined;
   #responded = false;
   #ended = false;
@@ -66,8 +49,10 @@ export class StreamCall implements ServerCall {
     this.sendFramed(frame(messages));
   }
 
-  sendFramed(bytes: Buffer): void {
-    if (!this.#ended) this.#queue().push(bytes);
+  sendFramed(bytes: Buffer, mayWait = false): void {
+    if (this.#ended) return;
+    this.#unsent.push(bytes);
+    this.#batcher.add(this, mayWait);
   }
 
   drained(): Promise<void> {
@@ -82,7 +67,7 @@ export class StreamCall implements ServerCall {
     this.#ended = true;
     this.#trailers = { "grpc-status": status };
     if (message) this.#trailers["grpc-message"] = encodeURIComponent(message);
-    this.#queue();
+    this.#batcher.add(this);
   }
 
   closed(): void {
@@ -93,9 +78,9 @@ export class StreamCall implements ServerCall {
 
   flush(): void {
     const stream = this.#stream;
-    const unsent = this.#unsent ?? [];
+    const unsent = this.#unsent;
     const trailers = this.#trailers;
-    this.#unsent = undefined;
+    this.#unsent = [];
     if (stream.closed || stream.destroyed) return;
 
     if (!this.#responded) {
@@ -104,21 +89,14 @@ export class StreamCall implements ServerCall {
     }
     let keepsUp = true;
     // Joining saves frames, but is not worth a copy of a large body.
-    const joins = unsent.length > 1 && unsent.every(({ length }) => length < JOIN_BELOW_BYTES);
-    for (const bytes of joins ? [Buffer.concat(unsent)] : unsent) keepsUp = stream.write(bytes);
+    const joins = unsent.length > 1 && !unsent.some(isLarge);
+    for (const bytes of joins ? [Buffer.concat(unsent)] : unsent)
+      keepsUp = stream.write(bytes, isLarge(bytes) ? () => freeMemory(bytes) : undefined);
     if (keepsUp) this.#onDrained?.();
     else this.#waitForReader();
     if (!trailers) return;
     stream.once("wantTrailers", () => stream.closed || stream.sendTrailers(trailers));
     stream.resume().end();
-  }
-
-  #queue(): Buffer[] {
-    if (!this.#unsent) {
-      this.#unsent = [];
-      this.#batcher.add(this);
-    }
-    return this.#unsent;
   }
 
   /** Replies are mostly echoes, so a client that stops reading must stop being read. */
@@ -134,4 +112,3 @@ export class StreamCall implements ServerCall {
 }
 
 const RESPOND_OPTIONS = { waitForTrailers: true, sendDate: false };
-const JOIN_BELOW_BYTES = 16_384;

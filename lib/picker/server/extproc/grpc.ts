@@ -9,12 +9,14 @@ import {
 import type { AddressInfo } from "node:net";
 import type { TLSSocket } from "node:tls";
 import { messageOf } from "../../../core/failure.ts";
+import { freeMemory } from "../../../core/free-memory.ts";
 import type { Logger } from "../../../core/log.ts";
 import type { Budget } from "../budget.ts";
 import type { Limit } from "../limits.ts";
-import { GrpcStatus, type ServerCall, StreamCall, WriteBatcher } from "./call.ts";
+import { GrpcStatus, type ServerCall, StreamCall } from "./call.ts";
 import { Deframer } from "./framing.ts";
 import { type TlsSniffingOptions, tlsSniffingServer } from "./tls-sniffing.ts";
+import { WriteBatcher } from "./write-batcher.ts";
 
 export interface CallHandler {
   /** Of its request, for when memory is short. */
@@ -165,8 +167,10 @@ function serveStream(
     if (call.ended) return;
     try {
       if (deframer.buffered === 0 && handler.tryFastPath?.(chunk)) return;
+      const continuesMessage = deframer.buffered > 0;
       const messages = deframer.push(chunk);
       if (messages.length > 0) partial.release();
+      else if (continuesMessage) freeMemory(chunk);
       for (const message of messages) if (!call.ended) handler.message(message);
       if (deframer.announced > options.maxMessageBytes) overflowed("message");
       else if (deframer.buffered > 0 && !call.ended) partial.hold(deframer.announced + 1, "receiving");

@@ -34,6 +34,10 @@ export class ResponseObserver {
     return this.#errors !== undefined;
   }
 
+  get isPastFirstToken(): boolean {
+    return this.isEventStream && !this.#opening;
+  }
+
   /** The status of an error event, once one has been seen. */
   get errorStatus(): number | undefined {
     return this.#errors?.status;

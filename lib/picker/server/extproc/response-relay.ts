@@ -46,7 +46,7 @@ export class ResponseRelay {
   tryFastPath(framed: Buffer): boolean {
     const echoed = !this.#renamer && this.#modes.response === "FULL_DUPLEX_STREAMED" && echoChunk(framed);
     if (!echoed) return false;
-    this.#call.sendFramed(echoed.reply);
+    this.#call.sendFramed(echoed.reply, this.#observer?.isPastFirstToken);
     this.#observer?.seeChunk(echoed.reply, echoed.reply.length - echoed.length);
     return true;
   }
