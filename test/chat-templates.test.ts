@@ -61,7 +61,7 @@ const STATEMENTS = [
 function render(template, variables) {
   const compiled = compileTemplate(template);
   try {
-    return compiled(variables);
+    return compiled(variables).join("");
   } catch {
     return null;
   }

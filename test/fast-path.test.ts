@@ -87,9 +87,19 @@ async function mismatches(texts, actual, expected) {
     .slice(0, 5);
 }
 
+/** Cuts anywhere, through markers and words too, as a template's pieces may. Some texts stay whole. */
+function piecesOf(text) {
+  const size = [7, 131, 3000, text.length][text.length % 4] || 1;
+  return Array.from({ length: Math.ceil(text.length / size) }, (_, at) =>
+    text.slice(at * size, (at + 1) * size),
+  );
+}
+
 function inChunks(chunker, encode) {
-  return async (text) =>
-    new Uint32Array(Bun.concatArrayBuffers(await Promise.all(chunker.cut(text).map(encode))));
+  return async (text) => {
+    const chunks = chunker.cut(piecesOf(text)).map((pieces) => encode(pieces.join("")));
+    return new Uint32Array(Bun.concatArrayBuffers(await Promise.all(chunks)));
+  };
 }
 
 suite("ids equal the library's", TOKENIZERS, () => {

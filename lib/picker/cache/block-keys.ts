@@ -56,15 +56,16 @@ export function keysOf(root: number, contents: Float64Array): Float64Array {
 const own: Hashing = {
   contents(tokens, blockSize) {
     const contents = new Float64Array(Math.floor(tokens.length / blockSize));
-    for (let block = 0, i = 0; block < contents.length; block++) {
+    for (let block = 0; block < contents.length; block++) {
       let a = 0x165667b1;
       let b = 0x61c88647;
-      for (const end = i + blockSize; i < end; i++) {
-        const token = tokens[i] as number;
-        a = Math.imul(a ^ token, 0x9e3779b1);
-        a ^= a >>> 15;
-        b = Math.imul(b + token, 0x85ebca77);
-        b ^= b >>> 13;
+      const end = (block + 1) * blockSize;
+      // The two halves take a token each, so that the processor can overlap them, and then mix.
+      for (let i = block * blockSize; i < end; i += 2) {
+        a = Math.imul(a ^ (tokens[i] as number), 0x9e3779b1);
+        b = Math.imul(b ^ (i + 1 < end ? (tokens[i + 1] as number) : 0), 0x85ebca77);
+        a ^= (b >>> 15) | (b << 17);
+        b = (b + ((a >>> 11) | (a << 21))) | 0;
       }
       contents[block] = fold(a, b);
     }
@@ -115,6 +116,9 @@ export const HASHINGS = { own, dynamo };
 export const BYTES_PER_TOKEN = 4;
 const MAX_BLOCKS = 2 ** 16;
 
+/** A part of a prompt, such as a message. It may come in pieces, so that a long text is not copied to join them. */
+export type PromptPart = string | readonly string[];
+
 export interface TextBlocks {
   keys: Float64Array;
   /** For each block, how many of the prompt's bytes it completes. */
@@ -129,12 +133,13 @@ export interface TextBlocks {
  */
 export function textBlocks(
   root: number,
-  parts: readonly string[],
+  parts: readonly PromptPart[],
   blockTokens: number,
   limit: number,
 ): TextBlocks {
   const blockBytes = blockTokens * BYTES_PER_TOKEN;
-  const lengths = parts.map((part) => Buffer.byteLength(part));
+  const pieces = parts.map((part) => (typeof part === "string" ? [part] : part));
+  const lengths = pieces.map((each) => each.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0));
   const needed = lengths.reduce((sum, length) => sum + Math.ceil(length / blockBytes), 0);
   const ends = new Uint32Array(Math.min(needed, limit, MAX_BLOCKS));
   const tokens = zeroed(ends.length * blockTokens);
@@ -142,7 +147,8 @@ export function textBlocks(
   let block = 0;
   let bytes = 0;
   for (const [i, length] of lengths.entries()) {
-    if (block < ends.length) padded.write(parts[i] as string, block * blockBytes);
+    let at = block * blockBytes;
+    for (const piece of pieces[i] ?? []) if (at < padded.length) at += padded.write(piece, at);
     for (let start = 0; start < length && block < ends.length; start += blockBytes) {
       ends[block++] = bytes + Math.min(length, start + blockBytes);
     }
@@ -154,7 +160,7 @@ export function textBlocks(
 /** The keys of a whole prompt's text, with an estimate of its tokens. */
 export function promptTextKeys(
   model: string,
-  { cacheSalt, parts }: { cacheSalt: string; parts: readonly string[] },
+  { cacheSalt, parts }: { cacheSalt: string; parts: readonly PromptPart[] },
   blockTokens: number,
 ): { keys: Float64Array; tokens: number } {
   const { keys, bytes } = textBlocks(own.root({ lora: model, cacheSalt }), parts, blockTokens, MAX_BLOCKS);

@@ -4,6 +4,7 @@ import {
   type CacheNamespace,
   HASHINGS,
   keysOf,
+  type PromptPart,
   type TextBlocks,
   textBlocks,
 } from "./block-keys.ts";
@@ -45,7 +46,7 @@ export interface PrefixQuery {
   /** Needed only for an adapter that no event has named yet. Empty for the base model, whatever `model` is. */
   lora?: string;
   cacheSalt: string;
-  parts: readonly string[];
+  parts: readonly PromptPart[];
   tokens?: Uint32Array;
   /** The engine will compute all of the prompt, whatever it holds. */
   skipsCache?: boolean;

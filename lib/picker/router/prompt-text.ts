@@ -1,7 +1,7 @@
 // A prompt as text, to compare requests that have no token ids. It leaves out what never reaches the model,
 // because agents change that from turn to turn: ids, signatures, cache marks and billing lines.
 import { isObject, type JsonObject, objectsIn } from "../../core/json.ts";
-import { BYTES_PER_TOKEN } from "../cache/block-keys.ts";
+import { BYTES_PER_TOKEN, type PromptPart } from "../cache/block-keys.ts";
 import { withoutBillingLine } from "../tokenizer/vllm/billing.ts";
 import { fingerprint, LONG_BYTES } from "./skim.ts";
 
@@ -15,12 +15,12 @@ const MAX_WEIGHED_MEDIA = 256;
 const MEDIA_MARK = "\0media";
 
 /** The shape is read from the body, because not every gateway passes the path on. */
-export function partsOf(body: JsonObject): string[] {
+export function partsOf(body: JsonObject): PromptPart[] {
   const content =
     body.messages ?? body.prompt ?? body.input ?? body.items ?? body.input_ids ?? body.token_ids ?? body.text;
   if (content === undefined || content === null) return [];
   const isTurns = Array.isArray(content) && typeof content[0] !== "number";
-  const turns = isTurns ? content.slice(0, MAX_TURNS).map(turnText) : [plainText(content)];
+  const turns = isTurns ? content.slice(0, MAX_TURNS).map(turnText) : [[plainText(content)]];
   // Chat templates put these ahead of the first message.
   return [
     toolsText(body.tools),
@@ -29,11 +29,11 @@ export function partsOf(body: JsonObject): string[] {
   ];
 }
 
-function weighMedia(turns: readonly string[]): string[] {
+function weighMedia(turns: readonly string[][]): string[][] {
   let weighed = 0;
   const weigh = (mark: string): string =>
     weighed++ < MAX_WEIGHED_MEDIA ? mark.padEnd(MEDIA_TOKENS * BYTES_PER_TOKEN) : mark;
-  return turns.map((turn) => turn.replaceAll(MEDIA_MARK, weigh));
+  return turns.map((turn) => turn.map((piece) => piece.replaceAll(MEDIA_MARK, weigh)));
 }
 
 /** A tool's result may hold media too, such as an agent's screenshot. */
@@ -59,20 +59,22 @@ function systemText(content: unknown): string {
   return blocks.map(withoutBillingLine).filter(Boolean).join("\n");
 }
 
-function turnText(turn: unknown): string {
-  if (!isObject(turn)) return plainText(turn);
+function turnText(turn: unknown): string[] {
+  if (!isObject(turn)) return [plainText(turn)];
   if (typeof turn.role !== "string") return itemText(turn);
   const content = turn.role === "system" ? systemText(turn.content) : textOf(turn.content);
-  const calls = objectsIn(turn.tool_calls).map((call) =>
+  const calls = objectsIn(turn.tool_calls).flatMap((call) =>
     itemText(isObject(call.function) ? call.function : call),
   );
-  return `${turn.role}\n${content}${calls.join("")}`;
+  return [`${turn.role}\n`, content, ...calls];
 }
 
 /** A call, or an item of the Responses API that is not a message. */
-function itemText(item: JsonObject): string {
+function itemText(item: JsonObject): string[] {
   const content = item.arguments ?? item.input ?? item.output ?? item.content ?? item.summary;
-  return content === undefined ? partText(item) : `${plainText(item.name ?? item.type)}\n${textOf(content)}`;
+  return content === undefined
+    ? [partText(item)]
+    : [`${plainText(item.name ?? item.type)}\n`, textOf(content)];
 }
 
 function textOf(content: unknown): string {

@@ -4,7 +4,8 @@ import { forAll } from "../../../test/harness/property.ts";
 import { readPrompt } from "./prompt.ts";
 
 const read = (body, headers = {}) => readPrompt(JSON.stringify(body), headers);
-const textOf = (body) => read(body).parts.join("|");
+const joined = (part) => [part].flat().join("");
+const textOf = (body) => read(body).parts.map(joined).join("|");
 
 test.each([
   ["chat", { messages: [{ role: "user", content: "hello" }] }],
@@ -104,7 +105,7 @@ test("too many values are refused unparsed, and a long text is not", async () =>
   expect((await readPrompt(`{"prompt":[${"0,".repeat(2_000_000)}`, {})).malformed).toContain(
     "2000000 values",
   );
-  expect((await read({ prompt: '{"a":[]},'.repeat(250_000) })).parts[2]).toHaveLength(9 * 250_000);
+  expect((await read({ prompt: '{"a":[]},'.repeat(250_000) })).parts[2][0]).toHaveLength(9 * 250_000);
 });
 
 test.each([
@@ -122,7 +123,7 @@ test.each([
   const body = JSON.stringify({ messages: [first, ...Array.from({ length: 9 }, () => turn(60_000))] });
   const large = await readPrompt(body, {}, (bytes) => reserved.push(bytes) > 0);
   expect(large.parts.slice(0, 3)).toEqual(small.parts);
-  expect(new Set(large.parts.slice(2)).size).toBe(10);
+  expect(new Set(large.parts.slice(2).map(joined)).size).toBe(10);
   expect(reserved[0]).toBeLessThan(10_000);
 });
 
@@ -152,6 +153,6 @@ test("any JSON in the fields that it reads gives text", () => {
   };
   forAll([fc.record(fields, { requiredKeys: [] })], (body) => {
     const { parts, cacheSalt } = read(body);
-    for (const part of [cacheSalt, ...parts]) expect(part).toBeString();
+    for (const part of [cacheSalt, ...parts.flat()]) expect(part).toBeString();
   });
 });

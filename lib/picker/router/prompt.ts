@@ -1,4 +1,5 @@
 import { isObject, type JsonObject, nestsDeeperThan } from "../../core/json.ts";
+import type { PromptPart } from "../cache/block-keys.ts";
 import type { PickRequest } from "../pick.ts";
 import { restoreLiterals } from "../tokenizer/python-json.ts";
 import { bytesOf } from "./json-bytes.ts";
@@ -21,7 +22,7 @@ const NON_FINITE = /(?:NaN|Infinity)(?=\s*[,\]}])/g;
 export interface Prompt {
   model: string;
   cacheSalt: string;
-  parts: string[];
+  parts: PromptPart[];
   hasMedia: boolean;
   /** The body, if it was read. */
   json: JsonObject | undefined;

@@ -1,4 +1,5 @@
 import type { EngineName, Trustable } from "../../cluster/api/choices.ts";
+import { freeMemory } from "../../core/free-memory.ts";
 import type { Logger } from "../../core/log.ts";
 import { demandByRole } from "../admission/demand.ts";
 import { FlowControl, type Release } from "../admission/flow-control.ts";
@@ -94,7 +95,9 @@ export class Router {
     const tokens = encoded && "ids" in encoded ? encoded.ids : undefined;
     for (let busy = tokens && this.#prepare(job); busy; busy = this.#prepare(job)) await busy;
     // A transport frees the body of a request that it has given up.
-    return job.signal?.aborted ? this.#refuse(job, REFUSALS.cancelled) : this.#route(job, tokens);
+    const answer = job.signal?.aborted ? this.#refuse(job, REFUSALS.cancelled) : this.#route(job, tokens);
+    if (tokens) freeMemory(tokens);
+    return answer;
   }
 
   /** The autoscaling signal, by role. */

@@ -26,24 +26,24 @@ const words = (count, salt) => Array.from({ length: count }, (_, at) => `${salt}
 test("a long new chat goes to the worker, and its next turn is tokenized alone, on the spot", async () => {
   const { encoder, work } = counting();
   const history = Array.from({ length: 50 }, (_, turn) => `<turn>${words(300, turn)}`).join("");
-  expect(await encoder.encode([history])).toEqual(unitsOf(history));
+  expect(await encoder.encode([[history]])).toEqual(unitsOf(history));
   const turn = `<turn>${words(30, "new")}`;
-  expect(encoder.encode([history + turn])).toEqual(unitsOf(history + turn));
+  expect(encoder.encode([[history + turn]])).toEqual(unitsOf(history + turn));
   expect(work).toEqual({ now: turn.length, later: history.length });
 });
 
 test("a long text with no markers that grows at its end is not tokenized again", async () => {
   const { encoder, work } = counting();
   const text = words(20_000, "a");
-  await encoder.encode([text]);
-  expect(encoder.encode([`${text} and more`])).toEqual(unitsOf(`${text} and more`));
+  await encoder.encode([[text]]);
+  expect(encoder.encode([[`${text} and more`]])).toEqual(unitsOf(`${text} and more`));
   expect(work.now).toBeLessThan(4200);
 });
 
 test("a prompt or an unbroken run past its limit is refused with no work", () => {
   const { encoder, work } = counting();
-  expect(encoder.encode(["a ".repeat(2 ** 22 + 1)])).toEqual({ skipped: "too_long" });
-  expect(encoder.encode(["a".repeat(2 ** 20 + 1)])).toEqual({ skipped: "too_long" });
+  expect(encoder.encode([["a ".repeat(2 ** 22 + 1)]])).toEqual({ skipped: "too_long" });
+  expect(encoder.encode([["a".repeat(2 ** 20 + 1)]])).toEqual({ skipped: "too_long" });
   expect(work).toEqual({ now: 0, later: 0 });
 });
 
@@ -53,7 +53,7 @@ test("a full cache forgets, and never answers with another chunk's ids", () => {
     [fc.array(fc.nat(150), { minLength: 300, maxLength: 600 })],
     (chunks) => {
       const cache = new ChunkCache(512);
-      const keyOf = (chunk) => cache.keyOf(String(chunk));
+      const keyOf = (chunk) => cache.keyOf([String(chunk)]);
       for (const chunk of chunks) {
         expect(cache.get(keyOf(chunk)) ?? cache.set(keyOf(chunk), idsOf(chunk))).toEqual(idsOf(chunk));
       }

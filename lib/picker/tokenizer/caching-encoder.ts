@@ -27,48 +27,47 @@ export class CachingEncoder {
     private readonly backend: EncoderBackend,
   ) {}
 
-  /** Each text is tokenized by itself, and their ids are joined. */
+  /** Each text comes in pieces, and is tokenized by itself. Their ids are joined. */
   encode(
-    texts: readonly string[],
+    texts: readonly (readonly string[])[],
     affixes?: Affixes,
   ): Uint32Array | Skipped | Promise<Uint32Array | Skipped> {
-    if (texts.reduce((sum, { length }) => sum + length, 0) > MAX_PROMPT_CHARS) return { skipped: "too_long" };
+    if (lengthOf(texts.flat()) > MAX_PROMPT_CHARS) return { skipped: "too_long" };
     const cache = this.#cache;
     const { encodeNow, encodeLater } = this.backend;
 
     const chunks = texts
       .flatMap((text) => this.chunker.cut(text))
-      .map((chunk) => {
-        const key = cache.keyOf(chunk);
-        return { chunk, key, ids: cache.get(key) };
+      .map((pieces) => {
+        const key = cache.keyOf(pieces);
+        return { pieces, key, ids: cache.get(key) };
       });
     const unseen = chunks.filter(({ ids }) => !ids);
-    const joined = (): Uint32Array => join(chunks, affixes);
+    const unseenTexts = unseen.map(({ pieces }) => pieces.join(""));
+    const complete = (answer: Uint32Array[] | Skipped): Uint32Array | Skipped => {
+      if ("skipped" in answer) return answer;
+      for (const [index, entry] of unseen.entries()) entry.ids = answer[index];
+      const whole = join(chunks, affixes);
+      for (const { key, ids } of unseen) cache.set(key, ids as Uint32Array);
+      return whole;
+    };
 
-    const unseenChars = unseen.reduce((sum, { chunk }) => sum + chunk.length, 0);
-    if (unseen.length === 0) return joined();
-    if (encodeNow && unseenChars <= INLINE_CHARS) {
-      for (const entry of unseen) entry.ids = cache.set(entry.key, encodeNow(entry.chunk));
-      return joined();
-    }
-    if (unseen.some(({ chunk }) => chunk.length > MAX_CHUNK_CHARS)) return { skipped: "too_long" };
-
+    if (unseen.length === 0) return complete([]);
+    if (encodeNow && lengthOf(unseenTexts) <= INLINE_CHARS) return complete(unseenTexts.map(encodeNow));
+    if (unseenTexts.some(({ length }) => length > MAX_CHUNK_CHARS)) return { skipped: "too_long" };
     // Other requests write to the cache while this one waits.
     for (const entry of chunks) entry.ids = entry.ids?.slice();
-    return encodeLater(unseen.map(({ chunk }) => chunk)).then((answer) => {
-      if ("skipped" in answer) return answer;
-      for (const [index, entry] of unseen.entries()) {
-        entry.ids = answer[index] as Uint32Array;
-        cache.set(entry.key, entry.ids);
-      }
-      return joined();
-    });
+    return encodeLater(unseenTexts).then(complete);
   }
+}
+
+function lengthOf(parts: readonly ArrayLike<unknown>[]): number {
+  return parts.reduce((sum, { length }) => sum + length, 0);
 }
 
 function join(chunks: readonly { ids: Uint32Array | undefined }[], affixes?: Affixes): Uint32Array {
   const parts = [affixes?.before ?? [], ...chunks.map(({ ids }) => ids ?? []), affixes?.after ?? []];
-  const whole = new Uint32Array(parts.reduce((sum, { length }) => sum + length, 0));
+  const whole = new Uint32Array(lengthOf(parts));
   let at = 0;
   for (const part of parts) {
     whole.set(part, at);

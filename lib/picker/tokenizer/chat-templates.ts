@@ -29,13 +29,16 @@ export class ChatTemplate {
     this.#specialTokens = specialTokens;
   }
 
-  apply(messages: TemplateMessage[], variables: JsonObject): string {
+  apply(messages: TemplateMessage[], variables: JsonObject): string[] {
     return this.#render({ tools: null, documents: null, ...this.#specialTokens, ...variables, messages });
   }
 
   /** Ends the text where the last message's does, for the model to go on with it. */
   applyOpenEnded(messages: TemplateMessage[], variables: JsonObject): string {
-    const text = this.apply([...messages.slice(0, -1), ...messages.slice(-1).map(withEndMark)], variables);
+    const text = this.apply(
+      [...messages.slice(0, -1), ...messages.slice(-1).map(withEndMark)],
+      variables,
+    ).join("");
     const end = text.lastIndexOf(END_MARK);
     if (end < 0) throw new NotRendered("template_error");
     // A template that trimmed the mark's space would have trimmed the message's too.
@@ -53,7 +56,7 @@ export class ChatTemplate {
     const messages = [turn("system"), turn("user"), turn("system", content), turn("user")];
     try {
       if (GENERATION_TAG.test(this.source)) return undefined;
-      return this.#render({ messages, add_generation_prompt: false, strftime_now: undefined });
+      return this.#render({ messages, add_generation_prompt: false, strftime_now: undefined }).join("");
     } catch {
       return undefined;
     }

@@ -25,8 +25,8 @@ export class ChunkCache {
     this.#written = 2 * capacity;
   }
 
-  keyOf(chunk: string): number {
-    return Number(Bun.hash.wyhash(chunk, this.#seed) >> 11n);
+  keyOf(pieces: readonly string[]): number {
+    return Number(pieces.reduce((seed, piece) => Bun.hash.wyhash(piece, seed), this.#seed) >> 11n);
   }
 
   /** A view, which later writes overwrite once they come to an eighth of the capacity. */

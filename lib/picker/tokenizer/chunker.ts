@@ -15,41 +15,68 @@ const WORD_END = /\p{L}(?=[ \n，。])/gu;
 export class Chunker {
   readonly #markers: AddedTokens;
   readonly #cutsAtWords: boolean;
+  readonly #scansPieces: boolean;
 
   constructor(tokens: readonly AddedToken[], splitsWords: boolean) {
     // Whether a `single_word` token matches depends on its neighbours, which a cut could take away.
     const isSafe = !tokens.some((token) => token.single_word);
-    this.#markers = new AddedTokens(isSafe ? tokens.filter((token) => !token.normalized) : []);
+    const markers = isSafe ? tokens.filter((token) => !token.normalized) : [];
+    this.#markers = new AddedTokens(markers);
+    this.#scansPieces = standApart(markers);
     this.#cutsAtWords = splitsWords && isSafe && tokens.every(survivesCuts);
   }
 
-  cut(text: string): string[] {
-    const chunks: string[] = [];
-    let start = 0;
-    const cutWordsUpTo = (limit: number): void => {
-      while (this.#cutsAtWords && limit - start > TARGET_CHARS) {
-        WORD_END.lastIndex = 0;
-        if (!WORD_END.test(text.slice(start + TARGET_CHARS, limit))) return;
-        const end = start + TARGET_CHARS + WORD_END.lastIndex;
-        chunks.push(text.slice(start, end));
+  /** The text and each of its chunks are in pieces, so that a chunk which is known is never put together. */
+  cut(pieces: readonly string[]): string[][] {
+    const chunks: string[][] = [];
+    let chunk: string[] = [];
+    /** Of the chunk's pieces so far. */
+    let chars = 0;
+    for (const text of this.#scansPieces ? pieces : [pieces.join("")]) {
+      let start = 0;
+      const take = (end: number): void => {
+        if (end > start) chunk.push(text.slice(start, end));
+        chars += end - start;
         start = end;
-      }
-    };
+      };
+      const cutAt = (end: number): void => {
+        take(end);
+        chunks.push(chunk);
+        chunk = [];
+        chars = 0;
+      };
+      const cutWordsUpTo = (limit: number): void => {
+        while (this.#cutsAtWords && chars + limit - start > TARGET_CHARS) {
+          const from = start + Math.max(0, TARGET_CHARS - chars);
+          WORD_END.lastIndex = 0;
+          if (!WORD_END.test(text.slice(from, limit))) return;
+          cutAt(from + WORD_END.lastIndex);
+        }
+      };
 
-    let markerEnd = 0;
-    // The cut goes before a marker, not after: some tokenizers treat the very start of a text specially.
-    this.#markers.scan(text, (_id, markerStart, end) => {
-      cutWordsUpTo(markerStart);
-      if (markerStart - start >= MIN_CHARS && markerStart >= markerEnd) {
-        chunks.push(text.slice(start, markerStart));
-        start = markerStart;
-      }
-      markerEnd = end;
-    });
-    cutWordsUpTo(text.length);
-    if (start < text.length) chunks.push(text.slice(start));
-    return chunks;
+      let markerEnd = 0;
+      // The cut goes before a marker, not after: some tokenizers treat the very start of a text specially.
+      this.#markers.scan(text, (_id, markerStart, end) => {
+        cutWordsUpTo(markerStart);
+        if (chars + markerStart - start >= MIN_CHARS && markerStart >= markerEnd) cutAt(markerStart);
+        markerEnd = end;
+      });
+      cutWordsUpTo(text.length);
+      take(text.length);
+    }
+    return chars > 0 ? [...chunks, chunk] : chunks;
   }
+}
+
+/** Whether a marker that is found in one piece is a marker in the whole text too, whatever comes before it. */
+function standApart(markers: readonly AddedToken[]): boolean {
+  const initials = [...new Set(markers.map(({ content }) => content.charAt(0)))];
+  return (
+    !initials.some((initial) => /\p{White_Space}/u.test(initial)) &&
+    markers.every(
+      ({ content, lstrip }) => !lstrip && !initials.some((initial) => content.includes(initial, 1)),
+    )
+  );
 }
 
 /** Whether no word's end can fall inside the token, or between it and the whitespace that it strips. */

@@ -12,7 +12,7 @@ export function completionPrompt(body: JsonObject): PromptText | { ids: Uint32Ar
     prompt = prompt[0];
   }
   if (typeof prompt === "string")
-    return { text: prompt, addsSpecialTokens: body.add_special_tokens !== false };
+    return { pieces: [prompt], addsSpecialTokens: body.add_special_tokens !== false };
   if (!Array.isArray(prompt)) return { skipped: "no_prompt" };
   return prompt.every((id) => typeof id === "number" && id >>> 0 === id)
     ? { ids: new Uint32Array(prompt) }

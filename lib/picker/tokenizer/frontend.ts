@@ -2,7 +2,8 @@ import type { JsonObject } from "../../core/json.ts";
 import type { ChatApi } from "./apis.ts";
 
 export interface PromptText {
-  text: string;
+  /** The text is these, end to end. */
+  pieces: readonly string[];
   /** Follows the text, but is tokenized apart from it. */
   continuation?: string | undefined;
   addsSpecialTokens: boolean;

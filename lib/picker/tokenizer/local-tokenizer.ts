@@ -78,8 +78,8 @@ export class LocalTokenizer {
     return "skipped" in prompt ? prompt : this.encode(prompt);
   }
 
-  encode({ text, continuation, addsSpecialTokens }: PromptText): Ids | Promise<Ids> {
-    const texts = continuation ? [text, continuation] : [text];
+  encode({ pieces, continuation, addsSpecialTokens }: PromptText): Ids | Promise<Ids> {
+    const texts = continuation ? [pieces, [continuation]] : [pieces];
     return this.#encoder.encode(texts, addsSpecialTokens ? this.#affixes : undefined);
   }
 }

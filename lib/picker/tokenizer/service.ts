@@ -97,7 +97,7 @@ export class TokenizerService {
     const api = apiOf(body, path);
     if (api === "completions") {
       const prompt = completionPrompt(body);
-      if (!("text" in prompt)) return "ids" in prompt ? prompt.ids : prompt;
+      if (!("pieces" in prompt)) return "ids" in prompt ? prompt.ids : prompt;
       return this.#route?.encode(api, body) ?? this.#ready?.encode(prompt) ?? { skipped: "not_loaded" };
     }
     const chat = isEmbedding(path) ? { add_generation_prompt: false, ...body } : body;

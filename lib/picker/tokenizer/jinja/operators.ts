@@ -15,7 +15,7 @@ import {
 
 type Binary = (left: unknown, right: unknown) => unknown;
 
-export function concatenate(left: string, right: string): string {
+function concatenate(left: string, right: string): string {
   checkLength(left.length + right.length);
   return left + right;
 }

@@ -1,11 +1,11 @@
-// Statements as JavaScript. They add their text to `output`. A loop's pass, a macro's call and a captured
+// Statements as JavaScript. They write their text to `output`. A loop's pass, a macro's call and a captured
 // block each work on a copy of `scope`, so what they set stays inside them.
 import { type Code, joined, js } from "./code.ts";
 import { call, compileArguments, compileExpression, compileFilter, type SlotOf } from "./expressions.ts";
-import { concatenate } from "./operators.ts";
+import { Output } from "./output.ts";
 import { str } from "./print.ts";
 import type { Expression, For, Parameter, Statement } from "./syntax.ts";
-import { asList, fail, isTruthy } from "./values.ts";
+import { asList, asText, fail, isTruthy } from "./values.ts";
 
 interface Context {
   slotOf: SlotOf;
@@ -53,12 +53,29 @@ function compileStatement(node: Statement, context: Context): Code {
     case "FilterStatement":
       return capturing(node.body, (text) => printing(compileFilter(node.filter, text, slotOf)), context);
     default:
-      return printing(compile(node));
+      return printingSum(addendsOf(node).map(compile));
   }
 }
 
 function printing(value: Code): Code {
-  return js`output = ${concatenate}(output, ${str}(${value}));`;
+  return js`output.write(${str}(${value}));`;
+}
+
+/** The operands of `'text' + a + b`, or else the expression alone. */
+function addendsOf(node: Expression): Expression[] {
+  const addends: Expression[] = [];
+  let left = node;
+  for (; left.type === "BinaryExpression" && left.operator.value === "+"; left = left.left)
+    addends.unshift(left.right);
+  return left.type === "StringLiteral" ? [left, ...addends] : [node];
+}
+
+/** Templates wrap each message in such a sum. Writing its operands one by one spares a copy of the message. */
+function printingSum([first, ...rest]: Code[]): Code {
+  return joined(
+    [printing(first as Code), ...rest.map((text) => js`output.write(${asText}(${text}));`)],
+    "\n",
+  );
 }
 
 function inOwnScope(statements: Code): Code {
@@ -67,7 +84,9 @@ function inOwnScope(statements: Code): Code {
 
 /** Hands the text that a block writes to `use`. */
 function capturing(nodes: Statement[], use: (text: Code) => Code, context: Context): Code {
-  const block = inOwnScope(js`let output = ""; ${compileBlock(nodes, context)} captured = output;`);
+  const block = inOwnScope(
+    js`const output = new ${Output}(); ${compileBlock(nodes, context)} captured = output.text;`,
+  );
   return js`{ let captured; ${block} ${use(js`captured`)} }`;
 }
 
@@ -135,10 +154,11 @@ function compileMacro(parameters: Parameter[], nodes: Statement[], context: Cont
       ${at} < args.length ? args[${at}] : Object.hasOwn(keywords, ${name}) ? keywords[${name}] : ${otherwise};`;
   });
   return js`((args, keywords) => ${inOwnScope(js`
-    let output = "", temporary;
+    const output = new ${Output}();
+    let temporary;
     ${step}();
     if (keywords.caller) scope[${slotOf("caller")}] = keywords.caller;
     ${joined(inputs, "\n")}
     ${compileBlock(nodes, context)}
-    return output;`)})`;
+    return output.text;`)})`;
 }

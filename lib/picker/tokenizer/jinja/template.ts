@@ -3,6 +3,7 @@
 // and strips characters differently from Python, which changes the ids of any chat that has tools.
 import type { JsonObject } from "../../../core/json.ts";
 import { evaluate, js } from "./code.ts";
+import { Output } from "./output.ts";
 import { strftime } from "./print.ts";
 import { compileBlock, JinjaNamespace } from "./statements.ts";
 import { parseTemplate } from "./syntax.ts";
@@ -11,7 +12,9 @@ import { asNumber, asText, type Callable, fail, range } from "./values.ts";
 /** A template runs on the picker's main thread, so one that loops and loops is stopped. */
 const MAX_STEPS = 250_000;
 
-export type Render = (variables: JsonObject) => string;
+/** Gives the text in pieces. */
+export type Render = (variables: JsonObject) => string[];
+type Compiled = (scope: unknown[], output: Output) => void;
 
 const CONSTANTS: JsonObject = { true: true, false: false, none: null, True: true, False: false, None: null };
 
@@ -38,9 +41,7 @@ export function compileTemplate(source: string): Render {
     slotOf: (name) => slots.getOrInsert(name, slots.size),
     step: () => ++steps > MAX_STEPS && fail("the template runs too long"),
   });
-  const run = evaluate(js`(scope) => { let output = "", temporary; ${body} return output; }`) as (
-    scope: unknown[],
-  ) => string;
+  const run = evaluate(js`(scope, output) => { let temporary; ${body} }`) as Compiled;
 
   const builtIn = new Map(Object.entries({ ...FUNCTIONS, ...CONSTANTS }));
   const initial = [...slots.keys()].map((name) => builtIn.get(name));
@@ -51,6 +52,8 @@ export function compileTemplate(source: string): Render {
       const slot = slots.get(name);
       if (slot !== undefined && !Object.hasOwn(CONSTANTS, name)) scope[slot] = variables[name];
     }
-    return run(scope);
+    const output = new Output();
+    run(scope, output);
+    return output.pieces;
   };
 }

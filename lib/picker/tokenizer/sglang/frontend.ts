@@ -42,7 +42,7 @@ export class SglangFrontend implements Frontend {
     const template = tools ? this.#templates.withTools : this.#templates.plain;
     const variables = { ...this.#variables(chat), add_generation_prompt: true };
     const withTools = (tools: unknown): PromptText => ({
-      text: template.apply(messages, { ...variables, tools }),
+      pieces: template.apply(messages, { ...variables, tools }),
       continuation,
       addsSpecialTokens: false,
     });

@@ -57,17 +57,20 @@ export class VllmFrontend implements Frontend {
       messages = developerAsSystem(messages);
 
     const variables = { ...this.#defaults, tools, ...requestVariables(chat) };
-    const text = chat.continue_final_message
-      ? template.applyOpenEnded(messages, variables)
+    const pieces = chat.continue_final_message
+      ? [template.applyOpenEnded(messages, variables)]
       : template.apply(messages, variables);
-    return { text, addsSpecialTokens: chat.add_special_tokens === true };
+    return { pieces, addsSpecialTokens: chat.add_special_tokens === true };
   }
 
   /** `none`, unless the template refuses that or makes no more of it than of some other effort. */
   #effortWithoutThinking(): string {
     const [none, ...others] = ["none", ...EFFORTS].map((effort) => {
       try {
-        return this.render({ messages: [{ role: "user", content: "Hi" }], reasoning_effort: effort }).text;
+        return this.render({
+          messages: [{ role: "user", content: "Hi" }],
+          reasoning_effort: effort,
+        }).pieces.join("");
       } catch {
         return undefined;
       }
