@@ -5,7 +5,8 @@ import { capacityOf } from "../../lib/simulation/replay/capacity.ts";
 import { DEFAULT_POD, type PodModel, pooled, slower } from "../../lib/simulation/replay/engine-model.ts";
 import { readMooncake } from "../../lib/simulation/replay/mooncake.ts";
 import { type CreatePolicy, POLICIES } from "../../lib/simulation/replay/policies.ts";
-import { replayResult } from "../../lib/simulation/replay/results.ts";
+import { replay } from "../../lib/simulation/replay/replay.ts";
+import { replayResult, type Served } from "../../lib/simulation/replay/results.ts";
 import { spread, type Trace } from "../../lib/simulation/replay/trace.ts";
 import { table } from "../../lib/ui/print/text.ts";
 import { readSessions } from "./sessions.ts";
@@ -20,30 +21,49 @@ const FLEETS: Record<string, (pod: number) => PodModel> = {
   mixed: (pod) => slower(DEFAULT_POD, pod % 2 === 0 ? 1 : 3),
 };
 
-interface Capacity {
-  speed: number;
+interface Tails {
   ttftP99: number;
   tpotP99: number;
 }
 
-function measure(trace: Trace, fleet: readonly PodModel[], policy: CreatePolicy, guess?: number): Capacity {
-  const found = capacityOf({ trace, fleet }, policy, OBJECTIVES, guess || undefined);
-  if (!found) return { speed: 0, ttftP99: Number.NaN, tpotP99: Number.NaN };
-  const { ttftMs, tpotMs } = replayResult(found.served, OBJECTIVES);
-  return { speed: found.speed, ttftP99: ttftMs.p99, tpotP99: tpotMs.p99 };
+const COLUMNS = ["default", ...RIVALS, "GAIN", "POOLED", "TTFT P99", "POOLED", "TPOT P99", "POOLED"];
+
+function tailsOf(served: readonly Served[]): Tails {
+  const { ttftMs, tpotMs } = replayResult(served, OBJECTIVES);
+  return { ttftP99: ttftMs.p99, tpotP99: tpotMs.p99 };
 }
 
-/** The table's cells for one case, and the default's gain over the best rival. */
-function compare(trace: Trace, fleet: readonly PodModel[]): { cells: string[]; gain: number } {
+function measure(
+  trace: Trace,
+  fleet: readonly PodModel[],
+  policy: CreatePolicy,
+  guess?: number,
+): Tails & { speed: number } {
+  const found = capacityOf({ trace, fleet }, policy, OBJECTIVES, guess || undefined);
+  return { speed: found?.speed ?? 0, ...tailsOf(found?.served ?? []) };
+}
+
+/** One figure for each of the columns. */
+function compare(trace: Trace, fleet: readonly PodModel[]): number[] {
   const ours = measure(trace, fleet, POLICIES.default);
   const rivals = RIVALS.map((name) => measure(trace, fleet, POLICIES[name], ours.speed / 1.1));
-  const bound = measure(trace, [pooled(fleet)], POLICIES["round-robin"], ours.speed);
   const best = rivals.reduce((most, each) => (each.speed > most.speed ? each : most));
-  const gain = ours.speed / best.speed;
-  const ratios = [gain, bound.speed / best.speed, ours.ttftP99 / best.ttftP99, ours.tpotP99 / best.tpotP99];
-  const figures = [...[ours, ...rivals].map(({ speed }) => speed), ...ratios];
-  return { cells: figures.map((figure) => figure.toFixed(2)), gain };
+  const [oneEngine, anyPolicy] = [[pooled(fleet)], POLICIES["round-robin"]];
+  const bound = measure(trace, oneEngine, anyPolicy, ours.speed);
+  const boundAtOurs = tailsOf([...replay({ trace, fleet: oneEngine, speed: ours.speed }, anyPolicy)]);
+  return [
+    ...[ours, ...rivals].map(({ speed }) => speed),
+    ...[ours, bound].map(({ speed }) => speed / best.speed),
+    ...[ours, boundAtOurs].map(({ ttftP99 }) => ttftP99 / best.ttftP99),
+    ...[ours, boundAtOurs].map(({ tpotP99 }) => tpotP99 / best.tpotP99),
+  ];
 }
+
+function geometricMean(values: readonly number[]): number {
+  return values.reduce((product, value) => product * value) ** (1 / values.length);
+}
+
+const cellsOf = (figures: readonly number[]): string[] => figures.map((figure) => figure.toFixed(2));
 
 export const routing = new Command("routing")
   .description("find each policy's capacity, on simulated engines in virtual time")
@@ -53,24 +73,38 @@ export const routing = new Command("routing")
   .addOption(new Option("--fleet <name>", "only this fleet").choices(Object.keys(FLEETS)))
   .option("--pods <count>", "simulated pods", integer(1, 1000), 16)
   .option("--seed <text>", "for generated workloads, and the starts of sessions", "1")
-  .action(async ({ mooncake, sessions, workload: only, fleet: onlyFleet, pods, seed }) => {
-    const workloads = generatedWorkloads(seed);
-    if (sessions) workloads.unshift(["claude-code", await readSessions(sessions, seed)]);
-    if (mooncake) workloads.unshift(["mooncake", spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS)]);
-    const rows = [["WORKLOAD", "FLEET", "default", ...RIVALS, "GAIN", "POOLED", "TTFT P99", "TPOT P99"]];
-    let gains = 1;
-    for (const [name, trace] of workloads) {
-      for (const [fleet, modelOf] of Object.entries(FLEETS)) {
-        if (only?.includes(name) === false || fleet !== (onlyFleet ?? fleet)) continue;
-        const { cells, gain } = compare(
-          trace,
-          Array.from({ length: pods }, (_, pod) => modelOf(pod)),
-        );
-        gains *= gain;
-        rows.push([name, fleet, ...cells]);
-        console.error(rows.at(-1)?.join(" "));
+  .option(
+    "--draws <count>",
+    "of the sessions' starts, on which their capacity depends much",
+    integer(1, 99),
+    5,
+  )
+  .action(async ({ mooncake, sessions, workload: only, fleet: onlyFleet, pods, seed, draws }) => {
+    const workloads = generatedWorkloads(seed).map(([name, trace]): [string, Trace[]] => [name, [trace]]);
+    if (sessions) {
+      const seeds = Array.from({ length: draws }, (_, draw) => (draw === 0 ? seed : `${seed}.${draw}`));
+      workloads.unshift([
+        "claude-code",
+        await Promise.all(seeds.map((each) => readSessions(sessions, each))),
+      ]);
+    }
+    if (mooncake) workloads.unshift(["mooncake", [spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS)]]);
+    const rows = [["WORKLOAD", "FLEET", ...COLUMNS]];
+    const gains: number[] = [];
+    for (const [name, traces] of workloads) {
+      for (const [kind, modelOf] of Object.entries(FLEETS)) {
+        if (only?.includes(name) === false || kind !== (onlyFleet ?? kind)) continue;
+        const fleet = Array.from({ length: pods }, (_, pod) => modelOf(pod));
+        const runs = traces.map((trace) => {
+          const figures = compare(trace, fleet);
+          console.error([name, kind, ...cellsOf(figures)].join(" "));
+          return figures;
+        });
+        const means = COLUMNS.map((_, column) => geometricMean(runs.map((run) => run[column] as number)));
+        gains.push(means[COLUMNS.indexOf("GAIN")] as number);
+        rows.push([name, kind, ...cellsOf(means)]);
       }
     }
     console.log(table(rows));
-    console.log(`Simulated. Geometric mean of the gains: ${(gains ** (1 / (rows.length - 1))).toFixed(2)}`);
+    console.log(`Simulated. Geometric mean of the gains: ${geometricMean(gains).toFixed(2)}`);
   });

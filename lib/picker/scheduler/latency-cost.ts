@@ -13,7 +13,14 @@ const REMAINING_SHARE = 0.5;
  * Some replies are very short, and one stall spoils their whole time between tokens. Only those that are about to
  * begin can still be among them. Without this, Mooncake's p99 between tokens was up to 1.6 times as long.
  */
-const SHORT_REPLIES = { share: 0.2, length: 0.05 };
+const SHORT_REPLIES = { weight: 0.5, length: 0.05 };
+/**
+ * A long stall also counts by itself, as if spread over this many tokens, because it ruins the shorter of the running
+ * replies. Fewer shortens the p99 between tokens of agents, and costs mixed fleets capacity.
+ */
+const STALL_TOKENS = 80;
+/** Of an endpoint's usual arrivals, those taken to go elsewhere while it has a queue. Lower lengthens agents' p99s. */
+const DIVERTED_SHARE = 0.5;
 
 export function latencyCost(forecast: Forecast, outputTokens: number, objectives: LatencyObjectives): number {
   const { requests, queuedRequests, arrivalsPerMs, waitMs, prefillMs, ttftMs, tpotBeforeMs, tpotMs } =
@@ -23,9 +30,11 @@ export function latencyCost(forecast: Forecast, outputTokens: number, objectives
 
   const own = (ttftMs / objectives.ttftMs) ** 2 + tpotCost(tpotMs);
   const running = requests * slowedBy(prefillMs / outputTokens + REMAINING_SHARE * (tpotMs - tpotBeforeMs));
+  const stalled = requests * tpotCost(prefillMs / STALL_TOKENS);
   const starting =
-    SHORT_REPLIES.share * queuedRequests * slowedBy(prefillMs / (SHORT_REPLIES.length * outputTokens));
+    SHORT_REPLIES.weight * queuedRequests * slowedBy(prefillMs / (SHORT_REPLIES.length * outputTokens));
   // Requests that follow their cache here wait for whatever is left of the queue when they come.
-  const arriving = (arrivalsPerMs * ((waitMs + prefillMs) ** 3 - waitMs ** 3)) / 3 / objectives.ttftMs ** 2;
-  return own + running + starting + arriving;
+  const followersPerMs = (1 - DIVERTED_SHARE) * arrivalsPerMs;
+  const arriving = (followersPerMs * ((waitMs + prefillMs) ** 3 - waitMs ** 3)) / 3 / objectives.ttftMs ** 2;
+  return own + running + stalled + starting + arriving;
 }
