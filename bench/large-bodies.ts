@@ -1,5 +1,6 @@
 // What large bodies cost the small requests beside them, and the picker's peak memory. Linux only.
-//   bun run build && bun bench/large-bodies.ts [--seconds 10] [--only TEXT] [-- SERVE-FLAG...]
+//   bun run build && bun bench/large-bodies.ts [--seconds 10] [--only TEXT] [--apart] [-- SERVE-FLAG...]
+// With --apart a second picker takes the large bodies, which shows what sharing the machine costs by itself.
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
@@ -59,6 +60,7 @@ const { values, positionals: serveFlags } = parseArgs({
   options: {
     seconds: { type: "string", default: "10" },
     only: { type: "string", default: "" },
+    apart: { type: "boolean", default: false },
     "send-to": { type: "string" },
   },
 });
@@ -92,19 +94,21 @@ async function measure(name: string, { isQueued, isBuffered }: Load): Promise<ob
       plugins: [{ type: "prefix-cache-scorer" }, { type: "token-producer" }],
     }),
   );
-  const picker = await startServe([
+  const args = [
     "--endpoints",
     pod.url.host,
     ...(isQueued ? ["--config-file", config] : []),
     ...(isBuffered ? ["--body-mode=BUFFERED"] : []),
     ...serveFlags,
-  ]);
+  ];
+  const picker = await startServe(args);
+  const loaded = values.apart ? await startServe(args) : picker;
   using client = uploader(picker.extProc);
   // Long enough for a tokenizer to load.
   for (const end = performance.now() + WARM_UP_MS; performance.now() < end; await Bun.sleep(1))
     if (!isQueued) await client.send(CHAT, { isBuffered });
 
-  const flags = [`--seconds=${values.seconds}`, `--only=${name}`, `--send-to=${picker.extProc}`];
+  const flags = [`--seconds=${values.seconds}`, `--only=${name}`, `--send-to=${loaded.extProc}`];
   const large = Bun.spawn([process.execPath, import.meta.path, ...flags]);
   const lines = createInterface({ input: Readable.fromWeb(large.stdout) })[Symbol.asyncIterator]();
   await lines.next();
@@ -116,8 +120,8 @@ async function measure(name: string, { isQueued, isBuffered }: Load): Promise<ob
     times.push(performance.now() - start);
   }
   const { value: statuses } = await lines.next();
-  const peakMB = Math.round(megabytesOf(picker.pid, "peak"));
-  await picker.stop();
+  const peakMB = Math.round(megabytesOf(loaded.pid, "peak"));
+  await Promise.all([picker.stop(), loaded.stop()]);
   const [p50, p99] = [50, 99].map((rank) => (isQueued ? "" : percentile(times, rank).toFixed(1)));
   return { load: name, "p50 ms": p50, "p99 ms": p99, refused, peakMB, "large ones' statuses": statuses };
 }

@@ -17,7 +17,7 @@ type Row = [name: string, contender: Contender, load: Load];
 
 const PODS = 4;
 const CHAT: Load = { traffic: () => shortChats(1000), perSecond: 40, chunks: 200, warmUp: 1500 };
-const LONG: Load = { traffic: () => longChats(100_000), perSecond: 20, chunks: 200, warmUp: 200 };
+const LONG: Load = { traffic: () => longChats(100_000), perSecond: 20, chunks: 200, warmUp: 1000 };
 
 const ms = (value: number): string => (value === 0 ? "-" : `${value.toFixed(2)} ms`);
 

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject, nestsDeeperThan } from "../../core/json.ts";
+import { ownTurn } from "../../core/own-turn.ts";
 import type { PromptPart } from "../cache/block-keys.ts";
 import type { PickRequest } from "../pick.ts";
 import { restoreLiterals } from "../tokenizer/python-json.ts";
@@ -13,6 +14,8 @@ const MAX_NESTING = 128;
  * tokens, and a body with more is routed by load.
  */
 const LIMITS: SkimLimits = { structures: 250_000, values: 2_000_000, bytes: 8 * 2 ** 20 };
+/** From here, each step of routing takes milliseconds. It is well above an agent's usual prompt. */
+const HUGE_BYTES = 2 ** 20;
 /** A parsed body takes about this many times its size again, in strings and token ids. */
 export const PARSED_COPIES = 3;
 
@@ -26,6 +29,8 @@ export interface Prompt {
   hasMedia: boolean;
   /** The body, if it was read. */
   json: JsonObject | undefined;
+  /** Each step of its routing should have its `ownTurn`. */
+  isHuge?: boolean;
   /** Tells a retry of the same body. */
   hash?: bigint;
   /** Why the request is refused. */
@@ -59,7 +64,8 @@ export function readPrompt(
     return NO_PROMPT;
 
   if (body.length <= LIMITS.structures) return parsePrompt(body, claimsJson, reserve);
-  return skim(bytesOf(body), LIMITS).then((skimmed) => {
+  return skim(bytesOf(body), LIMITS).then(async (skimmed) => {
+    if ("json" in skimmed && skimmed.json.length > HUGE_BYTES) await ownTurn("first");
     // Its memory is gone, which is no sign that the picker is short of any.
     if (signal?.aborted) return NO_PROMPT;
     if ("passed" in skimmed) {
@@ -99,6 +105,7 @@ function parsePrompt(
     parts: partsOf(json),
     hasMedia: hasMedia(json),
     json,
+    isHuge: body.length > HUGE_BYTES,
     hash: Bun.hash.wyhash(body),
   };
 }

@@ -1,6 +1,7 @@
 import type { EngineName, Trustable } from "../../cluster/api/choices.ts";
 import { freeMemory } from "../../core/free-memory.ts";
 import type { Logger } from "../../core/log.ts";
+import { ownTurn } from "../../core/own-turn.ts";
 import { demandByRole } from "../admission/demand.ts";
 import { FlowControl, type Release } from "../admission/flow-control.ts";
 import { Rewriter } from "../admission/rewrites.ts";
@@ -84,11 +85,13 @@ export class Router {
     }
 
     // An engine expands each image into tokens that we cannot know, so bytes follow such a prompt further.
-    const { json, hasMedia } = job.prompt;
+    const { json, hasMedia, isHuge } = job.prompt;
+    if (isHuge) await ownTurn("later");
     const encoding =
       json && !hasMedia ? this.#options.tokenizer?.encode(json, job.headers[":path"]) : undefined;
     // Most requests wait for neither step, and awaiting a plain value would still cost a microtask.
     const encoded = encoding instanceof Promise ? await encoding : encoding;
+    if (isHuge) await ownTurn("later");
     const admission = this.#enqueue(job);
     const release = admission instanceof Promise ? await admission : admission;
     if (release !== "dispatched") return this.#refuse(job, REFUSALS[release]);
