@@ -64,10 +64,10 @@ export function readPrompt(
     return NO_PROMPT;
 
   if (body.length <= LIMITS.structures) return parsePrompt(body, claimsJson, reserve);
-  return skim(bytesOf(body), LIMITS).then(async (skimmed) => {
-    if ("json" in skimmed && skimmed.json.length > HUGE_BYTES) await ownTurn("first");
-    // Its memory is gone, which is no sign that the picker is short of any.
-    if (signal?.aborted) return NO_PROMPT;
+  return skim(bytesOf(body), LIMITS, signal).then(async (skimmed) => {
+    if (skimmed && "json" in skimmed && skimmed.json.length > HUGE_BYTES) await ownTurn("first");
+    // A transport frees the body of a request that it has given up.
+    if (!skimmed || signal?.aborted) return NO_PROMPT;
     if ("passed" in skimmed) {
       const { passed } = skimmed;
       const what = passed === "values" ? passed : "objects, lists and strings";

@@ -33,12 +33,20 @@ export function fingerprint(length: number, slice: (start: number, end: number) 
   return `${length}:${Bun.hash(starts.map((start) => slice(start, start + SAMPLE_BYTES)).join(""))}`;
 }
 
-/** The text need not be valid. Other requests are served while it is read. */
-export async function skim(json: Buffer, limits: SkimLimits): Promise<Skimmed> {
+/**
+ * The text need not be valid. Other requests are served while it is read. Undefined if `signal` aborts
+ * meanwhile, because the text may then have been freed.
+ */
+export async function skim(
+  json: Buffer,
+  limits: SkimLimits,
+  signal?: AbortSignal,
+): Promise<Skimmed | undefined> {
   const skimmer = new Skimmer(json);
   while (skimmer.readSlice()) {
     if (skimmer.structures > limits.structures || skimmer.commas >= limits.values) break;
     await new Promise(setImmediate);
+    if (signal?.aborted) return undefined;
   }
   if (skimmer.structures > limits.structures) return { passed: "structures" };
   if (skimmer.commas >= limits.values) return { passed: "values" };
@@ -130,12 +138,8 @@ class Skimmer {
 function skipText(slice: Buffer, from: number): number {
   let at = from;
   while (at < slice.length) {
-    for (
-      const near = Math.min(slice.length, at + NEAR_BYTES);
-      at < near;
-      at += slice[at] === BACKSLASH ? 2 : 1
-    )
-      if (slice[at] === QUOTE) return at;
+    const nearEnd = Math.min(slice.length, at + NEAR_BYTES);
+    for (; at < nearEnd; at += slice[at] === BACKSLASH ? 2 : 1) if (slice[at] === QUOTE) return at;
     if (at >= slice.length) break;
     const quote = slice.indexOf(QUOTE, at);
     const end = quote < 0 ? slice.length : quote;
