@@ -156,3 +156,22 @@ test("any JSON in the fields that it reads gives text", () => {
     for (const part of [cacheSalt, ...parts.flat()]) expect(part).toBeString();
   });
 });
+
+test.each([0, 3])(
+  "a large body that is freed after %d turns, as its client leaves, has no prompt",
+  async (turns) => {
+    const image = { type: "image_url", image_url: { url: "A".repeat(5000) } };
+    const body = Buffer.from(JSON.stringify({ messages: [{ content: [image, "long ".repeat(120_000)] }] }));
+    const leaving = new AbortController();
+    const reading = readPrompt(body, {}, undefined, leaving.signal);
+    for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
+    body.buffer.transfer(0);
+    leaving.abort();
+    expect((await reading).parts).toEqual([]);
+  },
+);
+
+test("a member that a repeated key replaces may nest to any depth", () => {
+  const body = `{"tools":${"[".repeat(100_000)}${"]".repeat(100_000)},"tools":[],"documents":[1.0]}`;
+  expect(JSON.stringify(readPrompt(body, {}).json)).toBe('{"tools":[],"documents":[1.0]}');
+});

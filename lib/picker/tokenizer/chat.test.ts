@@ -1,11 +1,11 @@
 // What vllm-rs cannot judge: where vLLM's Python renderer differs from it, SGLang, and models rendered by code.
-import { afterAll, describe, expect, setDefaultTimeout, test } from "bun:test";
+import { afterAll, describe, expect, mock, setDefaultTimeout, test } from "bun:test";
 import * as fc from "fast-check";
 import { TIMEOUT_MS } from "../../../test/harness/process.ts";
 import { forAll } from "../../../test/harness/property.ts";
 import { byteTokenizer, folderOf, loadTokenizer } from "../../../test/harness/tokenizers.ts";
 import { whyRenderedByCode } from "./code-rendering.ts";
-import { loads } from "./python-json.ts";
+import { loads, restoreLiterals } from "./python-json.ts";
 
 setDefaultTimeout(TIMEOUT_MS);
 
@@ -125,4 +125,21 @@ test("any JSON that Python wrote is printed again as it was", () => {
     ),
   }));
   forAll([json], (text) => expect(JSON.stringify(loads(text))).toBe(text), 500);
+});
+
+test("a key is not taken for another that is spelt like its escape", () => {
+  const text = String.raw`{"\\n":1,"\n":2.0,"7":3}`;
+  expect(JSON.stringify(loads(text))).toBe(text);
+});
+
+test.each([
+  ["the request", (members) => `{"tools":[],${members}}`, (body) => body],
+  ["a tool", (members) => `{"tools":[{${members}}]}`, (body) => body.tools[0]],
+])("a key that is repeated in %s does not multiply the work on its value", (_, around, holderIn) => {
+  const text = around(`${'"a":{},'.repeat(100)}"a":{"b":1}`);
+  const body = JSON.parse(text);
+  const ownKeys = mock(Reflect.ownKeys);
+  holderIn(body).a = new Proxy({ b: 1 }, { ownKeys });
+  restoreLiterals(body, text);
+  expect(ownKeys).toHaveBeenCalledTimes(1);
 });

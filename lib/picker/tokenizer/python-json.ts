@@ -40,7 +40,8 @@ export function restoreLiterals(body: JsonObject, text: string): void {
 
 /**
  * Walks a valid JSON text beside its parsed value. That costs a fraction of a parse with a reviver, because
- * it jumps over each string by its known length.
+ * it jumps over each string by its known length. A repeated key's value is walked beside its first text alone,
+ * so that repeats cannot multiply the work. That value may then print differently from Python's.
  */
 class LiteralRestorer {
   readonly #text: string;
@@ -51,12 +52,14 @@ class LiteralRestorer {
   }
 
   readRequest(body: JsonObject): void {
+    const seen = new Set<string>();
     this.#peek();
     while (this.#hasNext()) {
       const key = this.#readKey();
-      const isPrinted = PRINTED.has(key);
-      const value = this.read(body[key], isPrinted);
-      if (isPrinted) body[key] = value;
+      const given = seen.has(key) ? undefined : body[key];
+      const value = this.read(given, PRINTED.has(key));
+      if (value !== given) body[key] = value;
+      seen.add(key);
     }
   }
 
@@ -64,8 +67,9 @@ class LiteralRestorer {
   read(value: unknown, restores: boolean): unknown {
     const first = this.#peek();
     if (first === QUOTE) this.#skipString(typeof value === "string" ? value.length : 0);
-    else if (first === OPEN_OBJECT) return this.#readObject(value, restores);
-    else if (first === OPEN_ARRAY) this.#readArray(Array.isArray(value) ? value : [], restores);
+    else if (first === OPEN_OBJECT && isObject(value)) return this.#readObject(value, restores);
+    else if (first === OPEN_ARRAY && Array.isArray(value)) this.#readArray(value, restores);
+    else if (first === OPEN_OBJECT || first === OPEN_ARRAY) this.#skipNested();
     else {
       const start = this.#at;
       SCALAR.lastIndex = start;
@@ -83,20 +87,20 @@ class LiteralRestorer {
     }
   }
 
-  #readObject(value: unknown, restores: boolean): unknown {
-    const members = isObject(value) ? value : {};
+  #readObject(members: JsonObject, restores: boolean): JsonObject {
     const keys = Object.keys(members);
-    /** Set once the text's keys depart from JavaScript's order, which has whole numbers first. */
-    let written: string[] | undefined;
+    /** The keys so far, once they repeat or depart from JavaScript's order, which has whole numbers first. */
+    let written: Set<string> | undefined;
     for (let index = 0; this.#hasNext(); index++) {
       const key = this.#readKey(keys[index]);
-      if (key !== keys[index]) written ??= keys.slice(0, index);
-      const given = !written || Object.hasOwn(members, key) ? members[key] : undefined;
+      if (key !== keys[index]) written ??= new Set(keys.slice(0, index));
+      const isNew = !written || (Object.hasOwn(members, key) && !written.has(key));
+      const given = isNew ? members[key] : undefined;
       const member = this.read(given, restores);
       if (member !== given) members[key] = member;
-      if (given !== undefined) written?.push(key);
+      if (isNew) written?.add(key);
     }
-    if (!restores || !written || members !== value) return value;
+    if (!restores || !written) return members;
     return withKeyOrder(members, [...new Set([...written, ...keys])]);
   }
 
@@ -118,9 +122,22 @@ class LiteralRestorer {
     const end = this.#at - 1;
     this.#peek();
     this.#at++;
-    if (expected?.length === end - start && this.#text.startsWith(expected, start)) return expected;
+    const isSpeltAlike = expected?.length === end - start && this.#text.startsWith(expected, start);
+    if (isSpeltAlike && !expected.includes("\\")) return expected;
     const key = this.#text.slice(start, end);
     return key.includes("\\") ? (unescaped(key) ?? key) : key;
+  }
+
+  /** It does not recurse, because no limit on nesting has seen a value that a repeated key replaced. */
+  #skipNested(): void {
+    let depth = 0;
+    do {
+      const mark = this.#peek();
+      if (mark === OPEN_ARRAY || mark === OPEN_OBJECT) depth++;
+      else if (mark === CLOSE_ARRAY || mark === CLOSE_OBJECT) depth--;
+      if (mark === QUOTE) this.#skipString(0);
+      else this.#at++;
+    } while (depth > 0 && this.#at < this.#text.length);
   }
 
   /** Escapes only make a string's text longer than its value. */
