@@ -72,3 +72,13 @@ test("a chunk in steady use outlives many times the cache's size", () => {
   }
   expect(cache.get(2)).toBeUndefined();
 });
+
+test("texts that differ in a character split between pieces have different keys", () => {
+  const cache = new ChunkCache(512);
+  const texts = [
+    ["\ud83d", "\ude00"],
+    ["\ud83d", "\ude01"],
+    ["\ufffd", "\ufffd"],
+  ];
+  expect(new Set(texts.map((pieces) => cache.keyOf(pieces))).size).toBe(3);
+});

@@ -1,5 +1,6 @@
 const WAYS = 4;
 const IDS_PER_SLOT = 32;
+const STARTS_MID_CHARACTER = /^[\udc00-\udfff]/;
 
 /**
  * The ids of chunks seen before, in fixed memory and with none of their text. Ids lie in a ring, where
@@ -26,7 +27,9 @@ export class ChunkCache {
   }
 
   keyOf(pieces: readonly string[]): number {
-    return Number(pieces.reduce((seed, piece) => Bun.hash.wyhash(piece, seed), this.#seed) >> 11n);
+    // The hash is of UTF-8, in which all halves of surrogate pairs look the same.
+    const texts = pieces.some((piece) => STARTS_MID_CHARACTER.test(piece)) ? [pieces.join("")] : pieces;
+    return Number(texts.reduce((seed, text) => Bun.hash.wyhash(text, seed), this.#seed) >> 11n);
   }
 
   /** A view, which later writes overwrite once they come to an eighth of the capacity. */
