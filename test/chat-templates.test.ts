@@ -50,6 +50,9 @@ const STATEMENTS = [
   "{% set m = messages[0] %}{% set m.role = 'x' %}",
   "{% for i in [1, 2] %}{% set text %}a{% break %}{% endset %}{{ text }}b{% endfor %}c",
   "{% for a, (b, c) in [[1, [2, 3]]] %}{% for i in [] %}{% else %}{{ a }}{{ b }}{{ c }}{% endfor %}{% endfor %}",
+  "{% for i in [1, 2] %}{{ i }}{% break %}{% else %}a{% endfor %}{% for i in [1] %}{% continue %}{% else %}b{% endfor %}",
+  "{% for i in [1, 2] %}{% for j in [1] %}{% endfor %}{% if i == 2 %}{% break %}{% endif %}{% else %}a{% endfor %}",
+  "{% for i in [1] %}{% for j in [1] %}{% endfor %}{% break %}{% else %}a{% endfor %}",
   // The template becomes JavaScript, in which none of these may mean anything.
   "` */ \\ \u2028 $0 {{ '\"); throw 1; (\"' }}{{ {'`]}': 1}['`]}'] }}",
   "{% set scope, output, values, temporary = 1, 2, 3, 4 %}{{ [scope, output, values, temporary, Bun is defined] }}",

@@ -121,10 +121,12 @@ function compileLoop(node: For, context: Context): Code {
           ${withItem(js`return ${isTruthy}(${compileExpression(iterable.test, slotOf)});`)})`
       : js`${asList}(${compileExpression(iterable, slotOf)})`;
   const pass = js`scope[${slotOf("loop")}] = ${loopState}(items, at); ${compileBlock(node.body, context)}`;
+  // Jinja runs `else` unless some pass reached its end, so also when each one met `break` or `continue`.
   return js`{
     const items = ${items};
-    for (let at = 0; at < items.length; at++) { const item = items[at]; ${withItem(pass)} }
-    if (items.length === 0) ${inOwnScope(compileBlock(node.defaultBlock, context))}
+    let hasFinishedPass = false;
+    for (let at = 0; at < items.length; at++) { const item = items[at]; ${withItem(pass)} hasFinishedPass = true; }
+    if (!hasFinishedPass) ${inOwnScope(compileBlock(node.defaultBlock, context))}
   }`;
 }
 
