@@ -142,7 +142,7 @@ export function textBlocks(
   const lengths = pieces.map((each) => each.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0));
   const needed = lengths.reduce((sum, length) => sum + Math.ceil(length / blockBytes), 0);
   const ends = new Uint32Array(Math.min(needed, limit, MAX_BLOCKS));
-  const tokens = zeroed(ends.length * blockTokens);
+  const tokens = zeroedScratch(ends.length * blockTokens);
   const padded = Buffer.from(tokens.buffer, 0, tokens.byteLength);
   let block = 0;
   let bytes = 0;
@@ -170,7 +170,8 @@ export function promptTextKeys(
 /** Grows to the longest prompt so far. New memory for each long prompt would cost more than hashing it. */
 let scratch = new Uint32Array();
 
-function zeroed(length: number): Uint32Array {
+/** Valid until the next call. */
+function zeroedScratch(length: number): Uint32Array {
   if (length > scratch.length) scratch = new Uint32Array(length);
   return scratch.subarray(0, length).fill(0);
 }

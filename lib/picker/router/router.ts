@@ -99,6 +99,7 @@ export class Router {
     for (let busy = tokens && this.#prepare(job); busy; busy = this.#prepare(job)) await busy;
     // A transport frees the body of a request that it has given up.
     const answer = job.signal?.aborted ? this.#refuse(job, REFUSALS.cancelled) : this.#route(job, tokens);
+    // The index's match reads the tokens lazily, so nothing may ask it about an endpoint after this.
     if (tokens) freeMemory(tokens);
     return answer;
   }

@@ -22,7 +22,7 @@ export class RequestBody {
   #activity: Parameters<Share["hold"]>[1] = "receiving";
   #isReleased = false;
 
-  /** Each method that returns false has told `holder` why. */
+  /** Each method that returns false has told `holder` why. The caller gives up each chunk that it appends. */
   constructor(budget: Budget, holder: Holder) {
     this.#holder = holder;
     this.#share = budget.share(holder);
@@ -99,7 +99,10 @@ export class RequestBody {
     return true;
   }
 
-  /** A large piece has its memory to itself, because no transport reads that much at once. */
+  /**
+   * A large piece is freed with all the memory that it lies in, so nothing else may use that. This holds for
+   * a gRPC message, which gets its own buffer as its frames come, and for each chunk that `Bun.serve` reads.
+   */
   #keep(buffer: Uint8Array): void {
     this.#replace(buffer);
     if (buffer.length > LARGE_BYTES) this.#owned = buffer.buffer as ArrayBuffer;

@@ -13,16 +13,17 @@ const WORD_END = /\p{L}(?=[ \n，。])/gu;
  * on the text before it, so a conversation's next turn yields the same chunks again.
  */
 export class Chunker {
+  /** The added tokens, such as `<|im_start|>`, that a cut may go before. */
   readonly #markers: AddedTokens;
   readonly #cutsAtWords: boolean;
-  readonly #scansPieces: boolean;
+  readonly #scansEachPiece: boolean;
 
   constructor(tokens: readonly AddedToken[], splitsWords: boolean) {
     // Whether a `single_word` token matches depends on its neighbours, which a cut could take away.
     const isSafe = !tokens.some((token) => token.single_word);
     const markers = isSafe ? tokens.filter((token) => !token.normalized) : [];
     this.#markers = new AddedTokens(markers);
-    this.#scansPieces = standApart(markers);
+    this.#scansEachPiece = cannotOverlap(markers);
     this.#cutsAtWords = splitsWords && isSafe && tokens.every(survivesCuts);
   }
 
@@ -30,24 +31,23 @@ export class Chunker {
   cut(pieces: readonly string[]): string[][] {
     const chunks: string[][] = [];
     let chunk: string[] = [];
-    /** Of the chunk's pieces so far. */
-    let chars = 0;
-    for (const text of this.#scansPieces ? pieces : [pieces.join("")]) {
+    let chunkChars = 0;
+    for (const text of this.#scansEachPiece ? pieces : [pieces.join("")]) {
       let start = 0;
       const take = (end: number): void => {
         if (end > start) chunk.push(text.slice(start, end));
-        chars += end - start;
+        chunkChars += end - start;
         start = end;
       };
       const cutAt = (end: number): void => {
         take(end);
         chunks.push(chunk);
         chunk = [];
-        chars = 0;
+        chunkChars = 0;
       };
       const cutWordsUpTo = (limit: number): void => {
-        while (this.#cutsAtWords && chars + limit - start > TARGET_CHARS) {
-          const from = start + Math.max(0, TARGET_CHARS - chars);
+        while (this.#cutsAtWords && chunkChars + limit - start > TARGET_CHARS) {
+          const from = start + Math.max(0, TARGET_CHARS - chunkChars);
           WORD_END.lastIndex = 0;
           if (!WORD_END.test(text.slice(from, limit))) return;
           cutAt(from + WORD_END.lastIndex);
@@ -58,18 +58,18 @@ export class Chunker {
       // The cut goes before a marker, not after: some tokenizers treat the very start of a text specially.
       this.#markers.scan(text, (_id, markerStart, end) => {
         cutWordsUpTo(markerStart);
-        if (chars + markerStart - start >= MIN_CHARS && markerStart >= markerEnd) cutAt(markerStart);
+        if (chunkChars + markerStart - start >= MIN_CHARS && markerStart >= markerEnd) cutAt(markerStart);
         markerEnd = end;
       });
       cutWordsUpTo(text.length);
       take(text.length);
     }
-    return chars > 0 ? [...chunks, chunk] : chunks;
+    return chunkChars > 0 ? [...chunks, chunk] : chunks;
   }
 }
 
-/** Whether a marker that is found in one piece is a marker in the whole text too, whatever comes before it. */
-function standApart(markers: readonly AddedToken[]): boolean {
+/** Whether no marker can begin inside another, or in stripped whitespace. One found in a piece is then one in the whole. */
+function cannotOverlap(markers: readonly AddedToken[]): boolean {
   const initials = [...new Set(markers.map(({ content }) => content.charAt(0)))];
   return (
     !initials.some((initial) => /\p{White_Space}/u.test(initial)) &&

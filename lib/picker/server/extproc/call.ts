@@ -18,7 +18,10 @@ export const GrpcStatus = {
 /** The server's side of one stream. After `end`, or once the client has gone, every method does nothing. */
 export interface ServerCall {
   send(...messages: Uint8Array[]): void;
-  /** Sends messages that already have their gRPC prefixes, and frees them. `mayWait` lets them share a write with later ones. */
+  /**
+   * Sends messages that already have their gRPC prefixes. `bytes` is freed once it is written, so it must not be
+   * kept or sent twice. `mayWait` lets it share a write with later messages.
+   */
   sendFramed(bytes: Buffer, mayWait?: boolean): void;
   /** Resolves when the client has taken what was sent so far, or has gone. */
   drained(): Promise<void>;

@@ -170,6 +170,7 @@ function serveStream(
       const continuesMessage = deframer.buffered > 0;
       const messages = deframer.push(chunk);
       if (messages.length > 0) partial.release();
+      // The deframer keeps a message's first chunk, and copies the later ones.
       else if (continuesMessage) freeMemory(chunk);
       for (const message of messages) if (!call.ended) handler.message(message);
       if (deframer.announced > options.maxMessageBytes) overflowed("message");

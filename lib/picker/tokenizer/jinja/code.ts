@@ -1,6 +1,7 @@
 // JavaScript source that no text of a template can reach. It is made of this project's own fragments, and
 // every other value is passed in as an argument.
 
+/** A template literal's parts: its source text, and the values that stand between those fragments. */
 export class Code {
   constructor(
     readonly fragments: readonly string[],
