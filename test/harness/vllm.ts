@@ -18,6 +18,8 @@ export const VLLM_ON_CPU = {
   VLLM_TARGET_DEVICE: "cpu",
   OMP_NUM_THREADS: "1",
   VLLM_CPU_OMP_THREADS_BIND: "nobind",
+  // From 0.33, each data-parallel rank otherwise wants a NUMA node of its own.
+  VLLM_CPU_SIM_MULTI_NUMA: "1",
   VLLM_HOST_IP: "127.0.0.1",
   GLOO_SOCKET_IFNAME: "lo",
   TORCHDYNAMO_DISABLE: "1",

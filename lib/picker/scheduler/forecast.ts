@@ -60,11 +60,12 @@ export function forecast(
   const speedOf = believedSpeeds(endpoints, at, isIdle);
 
   const forecasts = endpoints.map((endpoint, index): Forecast => {
-    const speed = speedOf(endpoint);
     const cachedTokens = cached[index] as number;
+    const work = prefillWork(cachedTokens, promptTokens);
+    const speed = speedOf(endpoint, work);
     const requests = endpoint.inFlight + endpoint.unaccounted;
     const stepMs = speed.stepMs(requests, endpoint.inFlightTokens + endpoint.unaccounted * usualPromptTokens);
-    const prefillMs = speed.prefillMs(prefillWork(cachedTokens, promptTokens));
+    const prefillMs = speed.prefillMs(work);
     const forRoomMs = repliesUntilRoom(requests, endpoint.load ?? usualLoad) * outputTokens * stepMs;
     const waitMs = Math.max(speed.prefillMs(endpoint.prefill.tokensAt(at)), forRoomMs);
     const prefillShare = PREFILL_PERSISTENCE * speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));

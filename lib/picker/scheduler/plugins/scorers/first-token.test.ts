@@ -20,8 +20,8 @@ const pod = (ahead, cached, inFlight = 0, more = {}) => ({
   recent: new RecentTraffic(),
   ...more,
 });
-const request = (at = 0) => ({ at, prefix: { promptTokens: 10_000, cachedTokens: ({ cached }) => cached } });
-const winner = (endpoints, { at, plugin = scorer() } = {}) => plugin.score(request(at), endpoints).indexOf(1);
+const request = { at: 0, prefix: { promptTokens: 10_000, cachedTokens: ({ cached }) => cached } };
+const winner = (endpoints, { plugin = scorer() } = {}) => plugin.score(request, endpoints).indexOf(1);
 
 /** A pod that has been seen to take `factor` times as long as the prior says. */
 function measured(factor, samples = 20) {
@@ -68,9 +68,31 @@ describe("a pod's own speed", () => {
     expect(winner(beside(measured(3)))).toBe(1);
   });
 
-  test("in an idle pool it counts for nothing", () => {
-    expect(scorer().score(request(), [pod(0, 0, 0, measured(3)), pod(0, 0, 0, measured(1))])).toEqual([1, 1]);
+  const cold = (promptTokens, at = 0) => ({ at, prefix: { promptTokens, cachedTokens: () => 0 } });
+
+  test("in an idle pool it counts only for a long prompt", () => {
+    const idle = [pod(0, 0, 0, measured(3)), pod(0, 0, 0, measured(1))];
+    expect(scorer().score(cold(500), idle)).toEqual([1, 1]);
+    expect(scorer().score(cold(50_000), idle)[0]).toBeLessThan(0.5);
   });
+
+  test.each([
+    [200, 0.9, 1],
+    [200, 1.1, 0],
+    [100_000, 1.1, 1],
+    [100_000, 59, 1],
+    [100_000, 61, 0],
+  ])(
+    "a prompt of %d tokens, %d minutes after the slow pod was measured, goes to pod %d",
+    (tokens, minutes, to) => {
+      const pods = [pod(0, 0, 0, measured(3)), pod(0, 0, 2, measured(1))];
+      expect(
+        scorer()
+          .score(cold(tokens, 60_000 * minutes), pods)
+          .indexOf(1),
+      ).toBe(to);
+    },
+  );
 
   test("a slow pod keeps a conversation while it is idle, and only then", () => {
     const short = { at: 0, prefix: { promptTokens: 100, cachedTokens: ({ cached }) => cached } };
@@ -83,8 +105,7 @@ describe("a pod's own speed", () => {
   });
 
   test.each([
-    ["a slow start", measured(3, 5), 0],
-    ["a small difference", measured(1.15), 0],
-    ["a measurement of over a minute ago", measured(3), 61_000],
-  ])("%s is not held against it", (_, slow, at) => expect(winner(beside(slow), { at })).toBe(0));
+    ["a slow start", measured(3, 5)],
+    ["a small difference", measured(1.15)],
+  ])("%s is not held against it", (_, slow) => expect(winner(beside(slow))).toBe(0));
 });
