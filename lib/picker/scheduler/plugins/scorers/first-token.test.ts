@@ -43,6 +43,18 @@ test.each([
   ["a short wait beats stalling many streams", [pod(0, 0, 100), pod(4000, 0, 2)], 1],
 ])("%s", (_, endpoints, expected) => expect(winner(endpoints)).toBe(expected));
 
+test("where all replies are short, a conversation stays beside a prompt that has not begun", () => {
+  const holder = pod(0, 1200, 1, { prefill: { tokensAt: () => 100, prompts: 1 } });
+  holder.recent.replies.add(1000, 0);
+  holder.recent.outputTokens.add(8000, 0);
+  const turn = { at: 0, prefix: { ...request.prefix, promptTokens: 1400 } };
+  expect(
+    scorer()
+      .score(turn, [pod(0, 0), holder])
+      .indexOf(1),
+  ).toBe(1);
+});
+
 test("with a recomputeCost of 1, a cache is worth only the time that it saves", () => {
   const plugin = scorer({ recomputeCost: 1 });
   expect(winner([pod(0, 0), pod(20_000, 8000, 2)], { plugin })).toBe(0);
