@@ -57,7 +57,7 @@ const DOUBT_ADVICE = {
   silent:
     "it is sent new prompts and announces no blocks; check that its prefix caching and cache events are on, and the topic",
   "rank-ignored":
-    "other ranks than the chosen ones compute its prompts; check that the gateway passes X-data-parallel-rank on, and for the Responses API use vLLM 0.36 or later",
+    "other ranks than the chosen ones compute its prompts; check that the gateway passes X-data-parallel-rank on, and for the Responses API use vLLM 0.33 or later",
 };
 
 /** One endpoint's events: passes them to the index, counts them, and says what is wrong. */

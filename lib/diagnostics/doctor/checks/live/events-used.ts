@@ -30,7 +30,7 @@ const EFFECTS: Partial<Record<EventsError["reason"], Effect>> = {
   "rank-ignored": {
     message: "Requests do not reach the data-parallel rank that holds their prompt, so they recompute it",
     advice:
-      "have the gateway pass X-data-parallel-rank on, use vLLM 0.36 or later for the Responses API, or give each rank a port",
+      "have the gateway pass X-data-parallel-rank on, use vLLM 0.33 or later for the Responses API, or give each rank a port",
     causedBy: [],
   },
   "index-full": {
