@@ -53,6 +53,7 @@ const STATEMENTS = [
   "{% for i in [1, 2] %}{{ i }}{% break %}{% else %}a{% endfor %}{% for i in [1] %}{% continue %}{% else %}b{% endfor %}",
   "{% for i in [1, 2] %}{% for j in [1] %}{% endfor %}{% if i == 2 %}{% break %}{% endif %}{% else %}a{% endfor %}",
   "{% for i in [1] %}{% for j in [1] %}{% endfor %}{% break %}{% else %}a{% endfor %}",
+  "{{ 1.0 }} {{ 0.00001 }} {{ [2.0, 2.5] | tojson }} {{ 1.0 == 1 }} {{ 0.0 or 'zero' }} {{ 1.0 is float }}",
   // The template becomes JavaScript, in which none of these may mean anything.
   "` */ \\ \u2028 $0 {{ '\"); throw 1; (\"' }}{{ {'`]}': 1}['`]}'] }}",
   "{% set scope, output, values, temporary = 1, 2, 3, 4 %}{{ [scope, output, values, temporary, Bun is defined] }}",

@@ -1,6 +1,7 @@
 // An expression as JavaScript. It runs where `scope` holds the value of each of the template's names, and
 // `temporary` is a spare variable.
 import type { JsonObject } from "../../../core/json.ts";
+import { loads } from "../python-json.ts";
 import { type Code, joined, js } from "./code.ts";
 import { filterNamed } from "./filters.ts";
 import { attributeOf, isDictMethod, itemOf } from "./members.ts";
@@ -20,8 +21,9 @@ export function compileExpression(node: Expression, slotOf: SlotOf): Code {
   switch (node.type) {
     case "StringLiteral":
     case "IntegerLiteral":
-    case "FloatLiteral":
       return js`${node.value}`;
+    case "FloatLiteral":
+      return js`${loads(Number(node.value).toExponential())}`;
     case "Identifier":
       return js`scope[${slotOf(node.value)}]`;
     case "ArrayLiteral":
