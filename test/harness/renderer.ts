@@ -57,6 +57,8 @@ export async function startRenderer(folder, { language = "rust", flags = [] } = 
   const common = `--served-model-name tiny --host 127.0.0.1 --port ${port} --max-model-len 32768 --tool-call-parser hermes`;
   const server = start([...COMMANDS[language](folder), ...common.split(" "), ...flags], {
     ...VLLM_ON_CPU,
+    // Otherwise the official wheel finds no GPU driver, turns Triton off, and refuses to start without it.
+    CUDA_VISIBLE_DEVICES: "",
     // Bun's tests run in UTC, and templates print the date.
     TZ: "UTC",
   });
