@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { compileTemplate } from "../lib/picker/tokenizer/jinja/template.ts";
+import { ChatTemplate } from "../lib/picker/tokenizer/chat-templates.ts";
 import { locate } from "./harness/components.ts";
 import { CONVERSATIONS } from "./harness/conversations.ts";
 import { suite } from "./harness/suite.ts";
@@ -62,10 +62,10 @@ const STATEMENTS = [
 ];
 
 /** Null where the template refuses, which Python's must then do too. */
-function render(template, variables) {
-  const compiled = compileTemplate(template);
+function render(template, { messages, ...variables }) {
+  const compiled = new ChatTemplate(template, {});
   try {
-    return compiled(variables).join("");
+    return compiled.apply(messages, variables).join("");
   } catch {
     return null;
   }

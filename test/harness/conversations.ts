@@ -49,6 +49,10 @@ export const CONVERSATIONS = {
     messages: [user("Why?"), assistant("Because.", reasoning), user("Go on")],
     reasoning_effort: "high",
   },
+  "reasoning under one name": {
+    messages: [user("Why?"), assistant("Because.", { reasoning: "Hm." })],
+    preserve_thinking: true,
+  },
   "tools on offer": { messages: [system, user("Is it raining?")], tools: TOOLS },
   "a tool's call and its result": {
     messages: [

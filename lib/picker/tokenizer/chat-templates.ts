@@ -29,7 +29,8 @@ export class ChatTemplate {
     this.#specialTokens = specialTokens;
   }
 
-  apply(messages: TemplateMessage[], variables: JsonObject): string[] {
+  apply(chat: TemplateMessage[], variables: JsonObject): string[] {
+    const messages = chat.map(withReasoningAliases);
     return this.#render({ tools: null, documents: null, ...this.#specialTokens, ...variables, messages });
   }
 
@@ -61,6 +62,12 @@ export class ChatTemplate {
       return undefined;
     }
   }
+}
+
+/** Templates read a message's reasoning under several names, and `transformers` fills in two of them. */
+function withReasoningAliases(message: TemplateMessage): TemplateMessage {
+  const reasoning = message.reasoning_content ?? message.thinking ?? message.reasoning ?? null;
+  return reasoning === null ? message : { thinking: reasoning, ...message, reasoning_content: reasoning };
 }
 
 function withEndMark(message: TemplateMessage): TemplateMessage {
