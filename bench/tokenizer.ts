@@ -135,12 +135,12 @@ async function measure(folder: string): Promise<void> {
   });
   await row("short chat, all new", 2000, () => ({ messages: chat(4000) }));
   await row("short chat, next turn", 2000, () => nextTurn(short));
-  await row("long chat, next turn", 100, () => nextTurn(long));
+  await row("long chat, next turn", 500, () => nextTurn(long));
   for (const [api, stepOf] of Object.entries(AGENT_STEPS)) {
     const step = (at: number, chars: number): object[] =>
       stepOf(`call_${at}`, { path: `${at}.md` }, passage(chars));
     const steps = Array.from({ length: LONG_CHARS / TURN_CHARS }, (_, at) => step(at, TURN_CHARS)).flat();
-    await row(`long agent in ${api}, next turn`, 100, () =>
+    await row(`long agent in ${api}, next turn`, 500, () =>
       agentRequest(api, [...steps, ...step(steps.length, 200)]),
     );
   }
