@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test";
+import { expect, spyOn, test } from "bun:test";
 import { text, user } from "../../../test/harness/chat.ts";
 import { startHub } from "../../../test/harness/hub.ts";
 import { A, B, C, D, page, pickerOver, times } from "../../../test/harness/picker.ts";
@@ -55,3 +55,21 @@ test(
   },
   TIMEOUT_MS,
 );
+
+test("a rank's events are dialed as soon as a scrape names it, with no timer", async () => {
+  using _ = spyOn(globalThis, "setInterval").mockImplementation(() => setTimeout(() => {}));
+  using stack = new DisposableStack();
+  const dialed = [5557, 5558].map((port) => {
+    const { promise, resolve } = Promise.withResolvers();
+    const socket = { open: () => resolve(port), data() {} };
+    stack.adopt(Bun.listen({ hostname: "127.0.9.1", port, socket }), (server) => server.stop(true));
+    return promise;
+  });
+  const ranks = [0, 1].map((rank) => `vllm:num_requests_waiting{engine="${rank}"} 0\n`).join("");
+  const options = {
+    endpoints: [{ address: "127.0.9.1:8000", eventsPort: 5557 }],
+    config: { plugins: [{ type: "token-producer" }, { type: "zmq-wire" }] },
+  };
+  stack.use(await pickerOver({ "127.0.9.1:8000": ranks }, options));
+  expect(await Promise.all(dialed)).toEqual([5557, 5558]);
+});

@@ -160,6 +160,9 @@ export class EndpointPool {
     const { lastLoad, refusesConnections } = endpoint;
     if (refusesConnections || (lastLoad && lastLoad.model !== load.model)) this.#modelLists?.forget(endpoint);
     this.dispatcher.observe(endpoint, load, performance.now());
+    // Requests are steered to a rank at once, so its events are needed at once. Rank 0's are followed from the start.
+    if (!Bun.deepEquals(lastLoad?.ranks ?? [0], load.ranks ?? [0]))
+      this.events?.setEndpoints(this.#endpoints);
     this.#learnFrom(endpoint);
   }
 
