@@ -1,6 +1,6 @@
 import type { Logger } from "../../core/log.ts";
 import { type DecisionEntry, DecisionLog, truncated } from "./decision-log.ts";
-import type { Job } from "./job.ts";
+import type { RoutingJob } from "./job.ts";
 import type { RequestTrace, Telemetry } from "./telemetry.ts";
 
 export interface RecordedDecision {
@@ -19,7 +19,10 @@ export class DecisionRecorder {
     this.#telemetry = telemetry;
   }
 
-  record(job: Job, result: Pick<DecisionEntry, "choices" | "rank" | "prefix" | "refused">): RecordedDecision {
+  record(
+    job: RoutingJob,
+    result: Pick<DecisionEntry, "choices" | "rank" | "prefix" | "refused">,
+  ): RecordedDecision {
     const { headers, prompt, target, priority, tenant, startedAt, retry } = job;
     const entry = {
       id: truncated(headers["x-request-id"] || crypto.randomUUID()),

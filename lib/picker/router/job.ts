@@ -3,14 +3,14 @@ import type { Meter } from "./metrics/requests.ts";
 import type { Prompt } from "./prompt.ts";
 import { type ResponseHolder, responseIdIn } from "./stored-responses.ts";
 
-export interface Arrival extends PickRequest {
+export interface ArrivedRequest extends PickRequest {
   headers: NonNullable<PickRequest["headers"]>;
   startedAt: number;
   asksNoWork: boolean;
 }
 
 /** A request once its body has been read. */
-export interface Job extends Arrival {
+export interface RoutingJob extends ArrivedRequest {
   prompt: Prompt;
   /** The model after any rewrite. */
   target: string;
@@ -22,7 +22,7 @@ export interface Job extends Arrival {
 }
 
 /** `GET /health`, `GET /v1/models` and a cancellation cost a saturated pool nothing, and must not fail because of it. */
-export function asksNoWork(headers: Job["headers"]): boolean {
+export function asksNoWork(headers: RoutingJob["headers"]): boolean {
   const { ":method": method } = headers;
   return (
     method === "GET" ||

@@ -16,7 +16,7 @@ import type { TokenizerService } from "../tokenizer/service.ts";
 import type { DecisionLog } from "./decision-log.ts";
 import { DecisionRecorder } from "./decision-recorder.ts";
 import { forDynamo, forSidecar, type WorkerTarget } from "./instructions.ts";
-import { type Arrival, asksNoWork, type Job } from "./job.ts";
+import { type ArrivedRequest, asksNoWork, type RoutingJob } from "./job.ts";
 import { bytesOf, withFields } from "./json-bytes.ts";
 import type { RequestMetrics } from "./metrics/requests.ts";
 import { type Prompt, readPrompt } from "./prompt.ts";
@@ -61,7 +61,7 @@ export class Router {
     return this.#decisions.log;
   }
 
-  priorityOf(headers: Job["headers"]): number {
+  priorityOf(headers: RoutingJob["headers"]): number {
     return this.priorities.get(controlHeader(headers, "objective", this.#options.routing.isLlmD) ?? "") ?? 0;
   }
 
@@ -117,18 +117,21 @@ export class Router {
   }
 
   /** A retry's first attempt has searched already. */
-  #search(id: string, { subset, headers, retry }: Job): ReturnType<StoredResponses["search"]> | undefined {
+  #search(
+    id: string,
+    { subset, headers, retry }: RoutingJob,
+  ): ReturnType<StoredResponses["search"]> | undefined {
     return retry ? undefined : this.#stored.search(id, this.#options.pool.within(subset), headers);
   }
 
   /** No other endpoint can answer for a stored response, however busy or unwell its holder is. */
-  #candidates({ subset, holder }: Job): readonly TrackedEndpoint[] {
+  #candidates({ subset, holder }: RoutingJob): readonly TrackedEndpoint[] {
     const allowed = this.#options.pool.within(subset);
     const holding = holder && allowed.find(({ address }) => address === holder.address);
     return holding ? [holding] : allowed;
   }
 
-  #prepare(job: Job): Promise<void> | undefined {
+  #prepare(job: RoutingJob): Promise<void> | undefined {
     const { target: model, prompt } = job;
     return this.#options.pool.index.prepare({
       model,
@@ -137,13 +140,13 @@ export class Router {
     });
   }
 
-  #adapterOf({ target, prompt }: Job): string | undefined {
+  #adapterOf({ target, prompt }: RoutingJob): string | undefined {
     const { engine, pool } = this.#options;
     if (engine === "sglang") return sglangAdapter(target, prompt.json, pool.model);
     return pool.isAdapter(target) ? target : undefined;
   }
 
-  #read(arrival: Arrival, prompt: Prompt): Job {
+  #read(arrival: ArrivedRequest, prompt: Prompt): RoutingJob {
     const { headers, startedAt } = arrival;
     const { pool, metrics } = this.#options;
     const { isLlmD } = this.#options.routing;
@@ -164,7 +167,7 @@ export class Router {
     return { ...arrival, prompt, target, priority, tenant, meter };
   }
 
-  #admit({ headers, prompt, subset, priority, asksNoWork }: Job): Refusal | undefined {
+  #admit({ headers, prompt, subset, priority, asksNoWork }: RoutingJob): Refusal | undefined {
     const { pool, routing } = this.#options;
     if (prompt.isTooLarge) return REFUSALS.noMemory;
     if (prompt.malformed) return { status: 400, code: "BadRequest", message: prompt.malformed };
@@ -183,7 +186,7 @@ export class Router {
     return isShed ? REFUSALS.shed : undefined;
   }
 
-  #enqueue(job: Job): Release | Promise<Release> {
+  #enqueue(job: RoutingJob): Release | Promise<Release> {
     const { body, headers, subset, signal, priority, tenant: flow, meter } = job;
     if (signal?.aborted) return "cancelled";
     if (!this.queue || job.asksNoWork) return "dispatched";
@@ -210,7 +213,7 @@ export class Router {
     return admission;
   }
 
-  #route(job: Job, tokens: Uint32Array | undefined): Picked | Refused {
+  #route(job: RoutingJob, tokens: Uint32Array | undefined): Picked | Refused {
     const { engine, pool, routing } = this.#options;
     const { body = "", headers, prompt, target: model, priority, meter } = job;
     const { cacheSalt, parts, hasMedia } = prompt;
@@ -301,7 +304,7 @@ export class Router {
     return this.#options.pool.endpoints.length === 0 ? REFUSALS.emptyPool : REFUSALS.noneEligible;
   }
 
-  #refuse(job: Job, refused: Refusal): Refused {
+  #refuse(job: RoutingJob, refused: Refusal): Refused {
     job.meter.refused(refused);
     this.#decisions.record(job, { choices: [], refused }).trace?.ended({ status: refused.status });
     return { ok: false, ...refused };
