@@ -83,7 +83,8 @@ suite("in a terminal", ["tmux"], () => {
     }
     await terminal.press("2");
     await pods[0].stop();
-    await terminal.shows("EPP80", "in flight");
+    // An idle pool may warn of stale metrics a moment before it ejects the pod.
+    await terminal.shows("EPP807", "in flight");
     expect(await view("doctor")).toMatchObject({ code: 1, stdout: expect.stringContaining(pods[0].address) });
   });
 });
