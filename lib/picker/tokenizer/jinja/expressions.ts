@@ -4,7 +4,7 @@ import type { JsonObject } from "../../../core/json.ts";
 import { loads } from "../python-json.ts";
 import { type Code, joined, js } from "./code.ts";
 import { filterNamed } from "./filters.ts";
-import { attributeOf, isDictMethod, itemOf } from "./members.ts";
+import { isDictMethod, itemOf, methodOrItemOf } from "./members.ts";
 import { OPERATORS, testNamed } from "./operators.ts";
 import type { Argument, Expression, FilterUse } from "./syntax.ts";
 import { asDict, asList, asNumber, fail, isDict, isTruthy, sliceOf } from "./values.ts";
@@ -42,7 +42,7 @@ export function compileExpression(node: Expression, slotOf: SlotOf): Code {
       }
       if (!computed && property.type === "Identifier") {
         const name = property.value;
-        return isDictMethod(name) ? js`${attributeOf}(${object}, ${name})` : compileField(object, name);
+        return isDictMethod(name) ? js`${methodOrItemOf}(${object}, ${name})` : compileField(object, name);
       }
       if (property.type === "StringLiteral") return compileField(object, property.value);
       return js`${itemOf}(${object}, ${compile(property)})`;

@@ -112,12 +112,14 @@ const FILTERS: Record<string, Filter> = {
       return orDefault(attributeOf(item, keywords.attribute), [keywords.default], {});
     }),
   // This is the one of `transformers`, not Jinja's own, which escapes HTML.
-  tojson(value, args, { ensure_ascii, indent: given, separators: pair, sort_keys }) {
-    const [isAscii = ensure_ascii, width = given, separators = pair, sorts = sort_keys] = args;
-    const indent = width === undefined || width === null ? undefined : spaces(width);
-    const [comma = indent === undefined ? ", " : ",", colon = ": "] = asList(separators ?? []).map(asText);
-    return toJson(value, { isAscii: isTruthy(isAscii), indent, comma, colon, sortsKeys: isTruthy(sorts) });
-  },
+  tojson: taking(
+    ["ensure_ascii", "indent", "separators", "sort_keys"],
+    (value, isAscii, width, separators, sorts) => {
+      const indent = width === undefined || width === null ? undefined : spaces(width);
+      const [comma = indent === undefined ? ", " : ",", colon = ": "] = asList(separators ?? []).map(asText);
+      return toJson(value, { isAscii: isTruthy(isAscii), indent, comma, colon, sortsKeys: isTruthy(sorts) });
+    },
+  ),
 };
 
 /** As in Jinja, an unknown name is an error only if the template reaches it. */

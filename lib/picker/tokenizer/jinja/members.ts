@@ -106,6 +106,6 @@ export function isDictMethod(name: string): boolean {
 }
 
 /** With a dot, a mapping's method wins over its key: `schema.items` is not `schema["items"]`. */
-export function attributeOf(value: unknown, name: string): unknown {
+export function methodOrItemOf(value: unknown, name: string): unknown {
   return (isDict(value) && bind(DICT_METHODS.get(name), value)) || itemOf(value, name);
 }
