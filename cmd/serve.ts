@@ -37,6 +37,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const clientCa = flags.clientCaFile && (await readAuthority(flags.clientCaFile, "--client-ca-file"));
   const running = await startPicker(flags, logger);
 
+  // Requests that came before the election's result would be picked here, unseen by the leader.
+  let knowsRole = false;
   let draining = false;
   const listeners = await listen(running.picker, {
     host: flags.bind,
@@ -46,12 +48,13 @@ export async function serve(flags: ServeFlags): Promise<void> {
     requireTls: flags.secureServing ?? false,
     assumedMode: flags.bodyMode,
     budget: processBudget(flags.memory),
-    isReady: () => running.isReady() && !draining,
+    isReady: () => running.isReady() && knowsRole && !draining,
     logger,
   });
   const stopping = stopRequested();
   logger.info({ ports: listeners.ports, pool: flags.poolName }, "serving");
   const election = ownIp && running.pool ? await campaign(running.pool, ownIp, listeners, logger) : undefined;
+  knowsRole = true;
   await stopping;
 
   logger.info({}, "draining");
@@ -97,6 +100,6 @@ async function campaign(
       else replica.follow(leader);
     },
   });
-  election.start();
+  await election.start();
   return election;
 }

@@ -52,9 +52,9 @@ suite("the Kubernetes client", CONTROL_PLANE, () => {
     const seen = [];
     const onChange = (leader) => seen.push(leader);
     const election = new Election(through, { lease, identity, leaseSeconds, logger: SILENT, onChange });
-    election.start();
+    const started = election.start();
     stack.defer(() => election.stop());
-    return { election, seen };
+    return { election, seen, started };
   }
 
   test("an optional kind may be absent, come and go", async () => {
@@ -107,6 +107,29 @@ suite("the Kubernetes client", CONTROL_PLANE, () => {
     await eventually(() => expect(second.seen).toEqual(["first", "second"]));
     expect(first.seen).toEqual(["first", undefined]);
     expect((await client.get(LEASE, { namespace, name: "vote" })).spec.leaseTransitions).toBe(1);
+  });
+
+  test("a candidate that loses the race for a new Lease knows the winner once it has started", async () => {
+    const spec = { holderIdentity: "winner", leaseDurationSeconds: 600 };
+    const overtaken = {
+      withTimeout: () => overtaken,
+      find: (kind, ref) => client.find(kind, ref),
+      async create(kind, lease) {
+        await client.create(kind, { ...lease, spec });
+        return client.create(kind, lease);
+      },
+    };
+    await using stack = new AsyncDisposableStack();
+    const { seen, started } = candidate(stack, "loser", 15, overtaken);
+    await started;
+    expect(seen).toEqual(["winner"]);
+  });
+
+  test("a candidate that may not read the Lease starts all the same", async () => {
+    await using stack = new AsyncDisposableStack();
+    const { election, started } = candidate(stack, "outsider", 15, await clientAs("outsider"));
+    await started;
+    expect(election.leader).toBeUndefined();
   });
 
   test("a silent holder is outwaited, whatever its clock said", async () => {

@@ -32,6 +32,7 @@ export class Election {
   readonly #options: ElectionOptions;
   readonly #leaseMs: number;
   readonly #stop = new AbortController();
+  readonly #firstRound = Promise.withResolvers<void>();
   #campaign: Promise<void> | undefined;
   #seen: { lease: Lease; at: number } | undefined;
   #leader: string | undefined;
@@ -54,8 +55,10 @@ export class Election {
     return this.leader === this.#options.identity;
   }
 
-  start(): void {
+  /** Resolves once the leader is known, or the first attempt to find out has failed. */
+  start(): Promise<void> {
     this.#campaign ??= this.#run();
+    return this.#firstRound.promise;
   }
 
   /** Leaves the election. A Lease that is held is released, so that the next leader need not wait. */
@@ -74,15 +77,19 @@ export class Election {
     const { signal } = this.#stop;
     for (let reported: string | undefined; !signal.aborted; ) {
       try {
-        await this.#tryAcquireOrRenew();
+        await this.#tryAcquireOrRenew().catch((error) => {
+          // A conflict means that another candidate wrote first. Reading again finds out which.
+          if (!hasCode(error, 409)) throw error;
+          return this.#tryAcquireOrRenew();
+        });
         reported = undefined;
       } catch (error) {
-        // A conflict means that another candidate wrote first; the next round finds out which.
         if (!hasCode(error, 409) && messageOf(error) !== reported) {
           reported = messageOf(error);
           this.#warn(error, "cannot take part in the election; retrying");
         }
       }
+      this.#firstRound.resolve();
       const pauseMs = this.#leaseMs / (this.leading ? 7.5 : 15);
       await sleep(pauseMs, undefined, { signal }).catch(() => {});
     }

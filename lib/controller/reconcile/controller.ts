@@ -66,7 +66,7 @@ export class Controller {
   async start(): Promise<void> {
     for (const reconciler of this.#reconcilers.values()) await reconciler.start();
     if (this.#stop.signal.aborted) return;
-    if (this.#election) this.#election.start();
+    if (this.#election) void this.#election.start();
     else this.#queue.start();
   }
 
