@@ -4,8 +4,8 @@ import { readConfigFile } from "../lib/picker/config/files.ts";
 import { configuredPolicy } from "../lib/simulation/replay/configured-policy.ts";
 import type { PodModel } from "../lib/simulation/replay/engine-model.ts";
 import { readTraffic } from "../lib/simulation/replay/input/traffic.ts";
-import { type CreatePolicy, POLICIES } from "../lib/simulation/replay/policies.ts";
-import { POLICY_NAMES, type PolicyName } from "../lib/simulation/replay/policy-names.ts";
+import { type CreatePolicy, POLICIES, seeing } from "../lib/simulation/replay/policies.ts";
+import { POLICY_NAMES, type PolicyName, type ResponseView } from "../lib/simulation/replay/policy-names.ts";
 import { formatStudy } from "../lib/simulation/replay/print.ts";
 import { type StudyOptions, study } from "../lib/simulation/replay/study.ts";
 import { printable } from "../lib/ui/print/text.ts";
@@ -24,6 +24,7 @@ interface ReplayFlags {
   tpot: number;
   policy?: readonly PolicyName[];
   configFile?: string[];
+  responses: ResponseView;
   output?: "json";
   model?: string[];
   blockSize: number;
@@ -47,12 +48,19 @@ export async function replay(flags: ReplayFlags): Promise<void> {
   if (flags.capacity && flags.pods && flags.speed !== 1)
     throw new CannotRun("--capacity searches for the speed; leave out one of --capacity and --speed");
   const policies = new Map<string, CreatePolicy>(
-    (flags.policy ?? POLICY_NAMES).map((name) => [name, POLICIES[name]]),
+    (flags.policy ?? POLICY_NAMES).map((name) => [
+      name,
+      name === "default" ? seeing(flags.responses, POLICIES[name]) : POLICIES[name],
+    ]),
   );
   const notes: string[] = [];
+  if (flags.responses !== "bodies")
+    notes.push(
+      `This picker's gateway shows it ${flags.responses === "none" ? "no responses" : "no response bodies"}. The rivals see them whole.`,
+    );
   for (const file of flags.configFile ?? []) {
     const { policy, unsimulated } = await readConfigFile(file, configuredPolicy);
-    policies.set(policies.has(file) ? `./${file}` : file, policy);
+    policies.set(policies.has(file) ? `./${file}` : file, seeing(flags.responses, policy));
     notes.push(...unsimulated.map((what) => `${file}: ${what}`));
   }
 

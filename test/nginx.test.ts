@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { API_PATHS } from "../lib/picker/report/report.ts";
 import { ROUTING_HEADERS } from "../lib/picker/router/trust.ts";
 import { POD_HEADER, startPod } from "../lib/simulation/simulator/pod.ts";
 import { startServe, startShim } from "./harness/binary.ts";
@@ -45,6 +46,16 @@ suite("with NGINX", NGINX, () => {
         nginx = await startNginx(shim.url, picker.extProc);
       });
       afterAll(() => Promise.all([nginx.stop(), shim.stop()]));
+
+      test("the pods' speeds are learned from their counters", async () => {
+        const measurements = async () => {
+          const { endpoints } = await (await fetch(`http://${picker.http}${API_PATHS.state}`)).json();
+          return endpoints.reduce((sum, { speed }) => sum + (speed?.measurements ?? 0), 0);
+        };
+        const before = await measurements();
+        await chat(nginx.url, [user(text(`speed ${name}`, 200))]);
+        await eventually(async () => expect(await measurements()).toBeGreaterThan(before));
+      });
 
       test("a request reaches the picked pod, and its conversation stays there", async () => {
         const messages = [user(text(name, 2000))];

@@ -95,6 +95,25 @@ test("capacity is given for each policy, and for the user's own", async () => {
     expect(byName.default[figure]).toBeGreaterThan(byName["round-robin"][figure]);
 });
 
+test("--responses changes what this picker sees, and not what its rivals do", async () => {
+  const run = async (...args) =>
+    JSON.parse(
+      (
+        await epp(
+          [
+            ..."replay -f - --pods 4 --speed 10 --slowdown 1,3 --policy default,lmetric -o json".split(" "),
+            ...args,
+          ],
+          { input: TRACE },
+        )
+      ).stdout,
+    );
+  const [whole, none] = await Promise.all([run(), run("--responses", "none")]);
+  expect(none.policies[0]).not.toEqual(whole.policies[0]);
+  expect(none.policies[1]).toEqual(whole.policies[1]);
+  expect(none.notes).toContainEqual(expect.stringContaining("shows it no responses"));
+});
+
 test.each([
   [["--tpot", "50"], 2, "with its unit"],
   [["--cache-tokens", "1,000,000"], 2, "no separators"],

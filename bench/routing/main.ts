@@ -4,7 +4,8 @@ import { integer, repeated } from "../../cmd/flags.ts";
 import { capacityOf } from "../../lib/simulation/replay/capacity.ts";
 import { DEFAULT_POD, type PodModel, pooled, slower } from "../../lib/simulation/replay/engine-model.ts";
 import { readMooncake } from "../../lib/simulation/replay/mooncake.ts";
-import { type CreatePolicy, POLICIES } from "../../lib/simulation/replay/policies.ts";
+import { type CreatePolicy, POLICIES, seeing } from "../../lib/simulation/replay/policies.ts";
+import { RESPONSE_VIEWS } from "../../lib/simulation/replay/policy-names.ts";
 import { replay } from "../../lib/simulation/replay/replay.ts";
 import { replayResult, type Served } from "../../lib/simulation/replay/results.ts";
 import { spread, type Trace } from "../../lib/simulation/replay/trace.ts";
@@ -44,8 +45,8 @@ function measure(
 }
 
 /** One figure for each of the columns. */
-function compare(trace: Trace, fleet: readonly PodModel[]): number[] {
-  const ours = measure(trace, fleet, POLICIES.default);
+function compare(trace: Trace, fleet: readonly PodModel[], ourPolicy: CreatePolicy): number[] {
+  const ours = measure(trace, fleet, ourPolicy);
   const rivals = RIVALS.map((name) => measure(trace, fleet, POLICIES[name], ours.speed / 1.1));
   const best = rivals.reduce((most, each) => (each.speed > most.speed ? each : most));
   const [oneEngine, anyPolicy] = [[pooled(fleet)], POLICIES["round-robin"]];
@@ -71,6 +72,11 @@ export const routing = new Command("routing")
   .option("--sessions <folder>", "add Claude Code sessions, in kv-cache-tester's format")
   .option("--workload <name>", "only this workload; may be repeated", repeated)
   .addOption(new Option("--fleet <name>", "only this fleet").choices(Object.keys(FLEETS)))
+  .addOption(
+    new Option("--responses <shown>", "what the default's gateway shows it")
+      .choices(RESPONSE_VIEWS)
+      .default("bodies" as const),
+  )
   .option("--pods <count>", "simulated pods", integer(1, 1000), 16)
   .option("--seed <text>", "for generated workloads, and the starts of sessions", "1")
   .option(
@@ -79,7 +85,7 @@ export const routing = new Command("routing")
     integer(1, 99),
     5,
   )
-  .action(async ({ mooncake, sessions, workload: only, fleet: onlyFleet, pods, seed, draws }) => {
+  .action(async ({ mooncake, sessions, workload: only, fleet: onlyFleet, pods, seed, draws, responses }) => {
     const workloads = generatedWorkloads(seed).map(([name, trace]): [string, Trace[]] => [name, [trace]]);
     if (sessions) {
       const seeds = Array.from({ length: draws }, (_, draw) => (draw === 0 ? seed : `${seed}.${draw}`));
@@ -96,7 +102,7 @@ export const routing = new Command("routing")
         if (only?.includes(name) === false || kind !== (onlyFleet ?? kind)) continue;
         const fleet = Array.from({ length: pods }, (_, pod) => modelOf(pod));
         const runs = traces.map((trace) => {
-          const figures = compare(trace, fleet);
+          const figures = compare(trace, fleet, seeing(responses, POLICIES.default));
           console.error([name, kind, ...cellsOf(figures)].join(" "));
           return figures;
         });

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { parseDuration } from "../../lib/core/duration.ts";
 import { parseQuantity } from "../../lib/core/quantity.ts";
-import { POLICY_NAMES, type PolicyName } from "../../lib/simulation/replay/policy-names.ts";
+import { POLICY_NAMES, type PolicyName, RESPONSE_VIEWS } from "../../lib/simulation/replay/policy-names.ts";
 import * as flags from "../flags.ts";
 import { examples, type Root } from "./root.ts";
 
@@ -61,6 +61,11 @@ export function addReplay(program: Root): void {
     .addOption(objective("--tpot <duration>", "the objective for the time between tokens", "50ms"))
     .addOption(new Option("--policy <list>", "only these policies").choices(POLICY_NAMES).argParser(policies))
     .option("--config-file <file>", "also compare this pool.yaml; may be repeated", flags.repeated)
+    .addOption(
+      new Option("--responses <shown>", "what your gateway shows this picker; NGINX shows none")
+        .choices(RESPONSE_VIEWS)
+        .default("bodies" as const),
+    )
     .addOption(flags.output(["json"]))
     .optionsGroup("The trace:")
     .option("--model <name>", "only the requests for this model; may be repeated", flags.repeated)

@@ -12,6 +12,7 @@ import { EndpointHealth } from "./health/endpoint-health.ts";
 import { PhantomRequests } from "./health/phantom-requests.ts";
 import { PredictionAudit } from "./health/prediction-audit.ts";
 import { ResponseStats } from "./health/response-stats.ts";
+import { MetricsTimer } from "./metrics-timer.ts";
 import { WorkMeter } from "./work-meter.ts";
 
 /** About how long a request runs. Picks of this age say how busy an endpoint without metrics is. */
@@ -63,6 +64,7 @@ export class TrackedEndpoint implements Endpoint {
   readonly prefill: PrefillQueue = new PrefillQueue(this.speed);
   readonly work: WorkMeter = new WorkMeter(this.prefill);
   readonly recent: RecentTraffic = new RecentTraffic();
+  readonly metricsTimer: MetricsTimer = new MetricsTimer(this);
   picks = 0;
   readonly hits = { promptTokens: 0, cachedTokens: 0 };
   readonly health: EndpointHealth = new EndpointHealth();
@@ -153,21 +155,25 @@ export class TrackedEndpoint implements Endpoint {
     this.prefill.observe(load.waiting ?? 0, at);
     const excess = load.running === undefined ? 0 : this.#open - load.running - (load.waiting ?? 0);
     this.#phantoms.observe(excess, at);
-    if (this.#phantoms.count > 0 && this.inFlight === 0) this.prefill.clear(at);
+    const isEmpty = this.#phantoms.count > 0 || (load.running === 0 && !load.waiting);
+    if (isEmpty && this.inFlight === 0) this.prefill.clear(at);
     this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
     this.#meterBatch(at);
   }
 
-  observeTotals(totals: EngineTotals): void {
-    const rises = (Object.keys(totals) as (keyof EngineTotals)[]).map((figure) => {
-      const now = totals[figure] ?? 0;
+  observeTotals(totals: EngineTotals, at: number): void {
+    const rises: EngineTotals = {};
+    for (const figure of Object.keys(totals) as (keyof EngineTotals)[]) {
+      const now = totals[figure];
+      if (now === undefined) continue;
       const before = this.#totals[figure] ?? now;
       // A counter that falls has started again from 0.
-      return [figure, now >= before ? now - before : now];
-    });
+      rises[figure] = now >= before ? now - before : now;
+    }
     this.#totals = totals;
-    this.audit.addTotals(Object.fromEntries(rises));
-    this.responses.addTotals(Object.fromEntries(rises));
+    this.audit.addTotals(rises);
+    this.responses.addTotals(rises);
+    this.metricsTimer.addTotals(rises, at);
   }
 
   /** Drops the last sample. If it said "idle" it would draw traffic for ever, and if "busy" repel it. */

@@ -79,6 +79,7 @@ export class InFlightRequest {
     // The work of a prompt that was not understood, or that has media, is unknown.
     this.#timer =
       prefix && !request.hasMedia ? new RequestTimer(computing, destination, isStreamed, at) : undefined;
+    if (!request.isUninformative) computing.metricsTimer.sent(this.#queued, this.#timer !== undefined, at);
     computing.hits.promptTokens += this.#tokens;
     computing.hits.cachedTokens += this.cachedTokens;
 
@@ -200,8 +201,11 @@ export class InFlightRequest {
   #end(result: RequestResult, outcome: Outcome, at: number): void {
     const { models, failedBodies } = this.#feedback;
     const [{ endpoint, attempt }] = this.#stages as [StageRequest];
-    if (this.#queued) this.#computing.prefill.leave(this.#queued, at);
-    if (result === "ok") this.#timer?.end(outcome, at);
+    const { prefill, metricsTimer } = this.#computing;
+    const mayBeComputing = result === "unobserved" && attempt !== undefined;
+    if (this.#queued && !(mayBeComputing && metricsTimer.follows(this.#queued)))
+      prefill.leave(this.#queued, at);
+    if (result === "ok" || result === "unobserved") this.#timer?.end(outcome, at);
     if (result === "ok" && this.#firstByteAt === undefined)
       for (const stage of this.#stages) this.#answered(stage, at);
 

@@ -3,7 +3,7 @@ import type { TrackedEndpoint } from "./endpoint.ts";
 import type { WorkReading } from "./work-meter.ts";
 
 /** A prompt waits out half of the step that is under way, and then takes one of its own. */
-const STEPS_TO_FIRST_TOKEN = 1.5;
+export const STEPS_TO_FIRST_TOKEN = 1.5;
 
 /** Teaches the endpoints' speeds from one request: its wait for the first token, and its reply. */
 export class RequestTimer {
@@ -35,10 +35,11 @@ export class RequestTimer {
     this.#replyStart ??= this.#destination.work.read(at);
   }
 
-  /** Only for a request that succeeded. */
+  /** Only for a request that succeeded, or whose response will not be seen. */
   end({ usage, chunks }: Outcome, at: number): void {
     // An embedding reports input alone, and takes one step.
     const tokens = usage?.outputTokens || (this.#isStreamed ? chunks : usage?.inputTokens && 1);
+    for (const { metricsTimer } of [this.#computing, this.#destination]) metricsTimer.isNeeded = !tokens;
     if (!tokens) return;
     const { work, speed, recent } = this.#destination;
     recent.replies.add(1, at);

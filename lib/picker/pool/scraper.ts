@@ -14,7 +14,7 @@ const TIMEOUT_MS = 5000;
 const ENDPOINTS_PER_TURN = 20;
 const MIN_TURN_MS = 5;
 /** The counters are spread over the whole page, so they are read less often than the load. */
-const TOTALS_PERIOD_MS = 1000;
+export const TOTALS_PERIOD_MS = 1000;
 
 /** Fetches a model server's Prometheus page. */
 export type ReadMetrics = (url: string, signal: AbortSignal) => Promise<string | Uint8Array>;
@@ -162,7 +162,7 @@ export class Scraper {
       onLoad(endpoint, this.#loadOn(page, target));
       if (target.startedAt - target.totalsAt >= TOTALS_PERIOD_MS) {
         target.totalsAt = target.startedAt;
-        endpoint.observeTotals(readTotals(page, this.#options.seriesFor(endpoint)));
+        endpoint.observeTotals(readTotals(page, this.#options.seriesFor(endpoint)), performance.now());
       }
       endpoint.refusesConnections = false;
       if (endpoint.scrapeError) logger.info({ endpoint: endpoint.name, url }, "metrics are readable again");

@@ -70,6 +70,15 @@ const audit = z.object({
   trouble: trouble.optional(),
 });
 
+/** What the picker has learned of an engine's speed. */
+const speed = z.object({
+  measurements: z.number(),
+  /** At the start of a prompt. */
+  prefillTokensPerSecond: z.number(),
+  /** With one short request in the batch. */
+  stepMs: z.number(),
+});
+
 const endpointReport = z.object({
   name: z.string(),
   address: z.string(),
@@ -89,6 +98,8 @@ const endpointReport = z.object({
   /** The data-parallel ranks behind its port, if the picker chooses among them. */
   ranks: z.array(z.number()).optional(),
   adapters: z.array(z.string()).optional(),
+  /** Absent until it has been measured. */
+  speed: speed.optional(),
   scrape: z.object({ ageMs: z.number().optional(), trouble: trouble.optional() }),
   events: eventsHealth,
   indexedBlocks: z.number(),

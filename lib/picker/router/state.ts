@@ -72,7 +72,7 @@ function describe(
   endpoint: TrackedEndpoint,
   now: number,
 ): Omit<EndpointReport, "share" | "events" | "indexedBlocks"> {
-  const { name, address, labels, picks, inFlight, hits, load, loadAt, scrapeError } = endpoint;
+  const { name, address, labels, picks, inFlight, hits, speed, load, loadAt, scrapeError } = endpoint;
   const { waiting, running, kvUsage, model, blockSize, lora } = load ?? {};
   const { probation, ejections } = endpoint.health;
   return {
@@ -89,6 +89,14 @@ function describe(
     blockSize,
     ranks: endpoint.ranks && [...endpoint.ranks],
     adapters: lora && [...lora.running, ...lora.waiting],
+    speed:
+      speed.samples > 0
+        ? {
+            measurements: speed.samples,
+            prefillTokensPerSecond: 1000 / speed.prefillMs(1),
+            stepMs: speed.stepMs(1, 0),
+          }
+        : undefined,
     scrape: { ageMs: Number.isFinite(loadAt) ? now - loadAt : undefined, trouble: scrapeError },
     responses: endpoint.responses.report(),
     audit: endpoint.audit.report(),

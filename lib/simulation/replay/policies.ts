@@ -5,7 +5,7 @@ import { fewestFirst } from "../../picker/scheduler/ranking.ts";
 import { prefillMs } from "../simulator/engine.ts";
 import { seeded } from "../simulator/text.ts";
 import type { PodModel } from "./engine-model.ts";
-import type { PolicyName } from "./policy-names.ts";
+import type { PolicyName, ResponseView } from "./policy-names.ts";
 
 /** A request that has been picked for. `blocks` are its prompt's. */
 export interface SentRequest {
@@ -25,11 +25,18 @@ export interface Policy {
   /** Without one, the picker's default. */
   config?: PoolConfig;
   scorers?: Record<string, Score>;
+  /** What its gateway shows it of a response. The default is `bodies`. */
+  responses?: ResponseView;
   sent?(request: SentRequest, endpoint: Endpoint): RequestObserver;
 }
 
 /** A policy may keep state, so each replay makes its own. */
 export type CreatePolicy = (fleet: readonly PodModel[]) => Policy;
+
+/** The policy behind a gateway that shows it only this much. */
+export function seeing(responses: ResponseView, create: CreatePolicy): CreatePolicy {
+  return (fleet) => ({ ...create(fleet), responses });
+}
 
 type PluginSpec = PoolConfig["plugins"][number];
 

@@ -7,7 +7,8 @@ import { prefillMs } from "../simulator/engine.ts";
 import { between, seeded } from "../simulator/text.ts";
 import { DEFAULT_POD, slower } from "./engine-model.ts";
 import { readMooncake } from "./mooncake.ts";
-import { POLICIES } from "./policies.ts";
+import { POLICIES, seeing } from "./policies.ts";
+import { RESPONSE_VIEWS } from "./policy-names.ts";
 import { replay } from "./replay.ts";
 import { replayResult } from "./results.ts";
 import { traceOf } from "./trace.ts";
@@ -49,7 +50,7 @@ test("a trace may have a BOM, CRLF and blank lines, and a bad line is named", as
   await expect(readMooncake(file)).rejects.toThrow("trace.jsonl:2: input_length");
 });
 
-test("on a mixed fleet near capacity, the default meets both objectives more often than any rival", () => {
+test("on a mixed fleet near capacity, the default meets both objectives more often than any rival, whatever it sees of responses", () => {
   const random = seeded("mixed");
   const requests = Array.from({ length: 1000 }, (_, i) => ({
     ...request(75 * i, ...Array.from({ length: between(random, 1, 16) }, (_, block) => 100 * i + block)),
@@ -57,9 +58,9 @@ test("on a mixed fleet near capacity, the default meets both objectives more oft
   }));
   const fleet = [1, 3, 1, 3, 1, 3].map((factor) => slower(DEFAULT_POD, factor));
   const scenario = { trace: traceOf(requests, 512), fleet, speed: 1 };
-  const [ours, ...rivals] = ["default", "llm-d", "lmetric", "dynamo"].map(
-    (name) => replayResult([...replay(scenario, POLICIES[name])], { ttftMs: 5000, tpotMs: 50 }).attainment,
-  );
-  expect(ours).toBeGreaterThan(0.9);
-  expect(Math.max(...rivals)).toBeLessThan(0.9);
+  const attainment = (policy) =>
+    replayResult([...replay(scenario, policy)], { ttftMs: 5000, tpotMs: 50 }).attainment;
+  for (const responses of RESPONSE_VIEWS)
+    expect(attainment(seeing(responses, POLICIES.default))).toBeGreaterThan(0.9);
+  for (const rival of ["llm-d", "lmetric", "dynamo"]) expect(attainment(POLICIES[rival])).toBeLessThan(0.9);
 });

@@ -1,6 +1,7 @@
 import { Invalid } from "../../core/failure.ts";
 import { Dispatcher } from "../../picker/pool/dispatcher.ts";
 import { TrackedEndpoint } from "../../picker/pool/endpoint.ts";
+import { TOTALS_PERIOD_MS } from "../../picker/pool/scraper.ts";
 import { resolveOptions } from "../../picker/router/options.ts";
 import { BlockIndex } from "./block-index.ts";
 import type { PodModel } from "./engine-model.ts";
@@ -61,6 +62,7 @@ class VirtualPool {
   readonly #endpoints: TrackedEndpoint[];
   readonly #pods = new Map<TrackedEndpoint, VirtualPod>();
   #isScraping = false;
+  #totalsAt = Number.NEGATIVE_INFINITY;
 
   constructor({ trace: { blockSize }, fleet }: Scenario, policy: Policy) {
     const { config, scorers } = policy;
@@ -88,7 +90,9 @@ class VirtualPool {
 
   send(arrival: Arrival): void {
     const { time } = this;
-    const { promptTokens, outputTokens, isStreamed, blocks } = arrival;
+    const { promptTokens, outputTokens, blocks } = arrival;
+    const { responses = "bodies" } = this.#policy;
+    const isStreamed = arrival.isStreamed && responses === "bodies";
     const at = time.now;
     if (!this.#isScraping) this.#scrape(0);
     const promptBlocks = blocks.subarray(0, Math.floor(promptTokens / this.#blockSize));
@@ -108,6 +112,7 @@ class VirtualPool {
     const observer = this.#policy.sent?.({ blocks: promptBlocks, uncachedTokens }, endpoint);
     const onPrefill =
       observer && ((tokensLeft: number) => time.after(DELAYS.response, () => observer.prefilled(tokensLeft)));
+    if (responses === "none") inFlight.finish({ unobserved: true }, at);
     let firstTokenAt = at;
     this.open++;
     pod.submit({
@@ -130,7 +135,8 @@ class VirtualPool {
         });
         this.open--;
         time.after(DELAYS.response, () => {
-          inFlight.finish({ usage: { outputTokens } }, time.now);
+          if (responses !== "none")
+            inFlight.finish(responses === "bodies" ? { usage: { outputTokens } } : {}, time.now);
           observer?.ended?.();
         });
       },
@@ -153,9 +159,18 @@ class VirtualPool {
   /** It stops while the pool is idle, so that the quiet hours of a trace take no time to replay. */
   #scrape(delayMs: number): void {
     const { time } = this;
-    const samples = Array.from(this.#pods, ([endpoint, pod]) => ({ endpoint, load: pod.metrics }));
+    const readsTotals = time.now - this.#totalsAt >= TOTALS_PERIOD_MS;
+    if (readsTotals) this.#totalsAt = time.now;
+    const samples = Array.from(this.#pods, ([endpoint, pod]) => ({
+      endpoint,
+      load: pod.metrics,
+      totals: readsTotals && pod.totals,
+    }));
     const observe = (): void => {
-      for (const { endpoint, load } of samples) this.#dispatcher.observe(endpoint, load, time.now);
+      for (const { endpoint, load, totals } of samples) {
+        this.#dispatcher.observe(endpoint, load, time.now);
+        if (totals) endpoint.observeTotals(totals, time.now);
+      }
       this.#dispatcher.review(time.now);
     };
     if (delayMs > 0) time.after(delayMs, observe);

@@ -1,5 +1,5 @@
 import type { CacheEvent } from "../../picker/cache/events.ts";
-import type { Load } from "../../picker/engines/load.ts";
+import type { EngineTotals, Load } from "../../picker/engines/load.ts";
 import { Engine, type EngineModel, type Job } from "../simulator/engine.ts";
 import type { Timeline } from "./timeline.ts";
 
@@ -26,8 +26,17 @@ export class VirtualPod {
     return { waiting, running, kvUsage, generatedTokens, promptTokens, cacheTokens: model.cacheTokens };
   }
 
+  get totals(): EngineTotals {
+    const { generatedTokens, firstTokens, firstTokenMs } = this.engine.totals;
+    return {
+      firstTokens,
+      firstTokenSeconds: firstTokenMs / 1000,
+      interTokens: generatedTokens - firstTokens,
+    };
+  }
+
   submit(job: Job): void {
-    this.engine.submit(job);
+    this.engine.submit(job, this.#time.now);
     if (!this.#isBusy) this.#step();
   }
 
@@ -36,7 +45,7 @@ export class VirtualPod {
     this.#isBusy = batch !== undefined;
     if (!batch) return;
     this.#time.after(batch.durationMs, () => {
-      batch.finish();
+      batch.finish(this.#time.now);
       this.#step();
     });
   }

@@ -58,6 +58,7 @@ export function prefillMs(model: EngineModel, start: number, end: number): numbe
 
 interface Sequence {
   job: Job;
+  submittedAt: number;
   cachedTokens: number;
   computedTokens: number;
   emitted: number;
@@ -71,10 +72,18 @@ interface Sequence {
  */
 export class Engine {
   readonly model: EngineModel;
-  readonly totals = { promptTokens: 0, cachedTokens: 0, generatedTokens: 0, finished: 0 };
+  readonly totals = {
+    promptTokens: 0,
+    cachedTokens: 0,
+    generatedTokens: 0,
+    firstTokens: 0,
+    firstTokenMs: 0,
+    finished: 0,
+  };
   readonly #cache: KvCache;
   readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
-  readonly #waiting = new Set<Job>();
+  /** With when each came. */
+  readonly #waiting = new Map<Job, number>();
   #running: Sequence[] = [];
   /** Reserved by running jobs, and in no cached block yet. */
   #unstoredTokens = 0;
@@ -93,8 +102,9 @@ export class Engine {
     return { waiting: this.#waiting.size, running: this.#running.length, kvUsage };
   }
 
-  submit(job: Job): void {
-    this.#waiting.add(job);
+  /** The times that this and `finish` are given serve only for `totals.firstTokenMs`. */
+  submit(job: Job, at = 0): void {
+    this.#waiting.set(job, at);
   }
 
   remove(job: Job): void {
@@ -108,7 +118,7 @@ export class Engine {
   }
 
   /** The next batch, unless the engine is idle. Call `finish` once its duration has passed. */
-  step(): { durationMs: number; finish(): void } | undefined {
+  step(): { durationMs: number; finish(at?: number): void } | undefined {
     const { prefillTokensPerStep, stepMs, stepMsPerSequence, stepMsPerContextToken } = this.model;
     let budget = prefillTokensPerStep;
     let durationMs = stepMs;
@@ -124,12 +134,13 @@ export class Engine {
       if (sequence.emitted === 0) prefill(sequence);
       else durationMs += stepMsPerContextToken * (sequence.computedTokens + sequence.emitted);
     }
-    for (const job of this.#waiting) {
+    for (const [job, submittedAt] of this.#waiting) {
       if (budget === 0 || !this.#fits(job)) break;
-      prefill(this.#admit(job));
+      prefill(this.#admit(job, submittedAt));
     }
     if (this.#running.length === 0) return undefined;
-    return { durationMs: durationMs + stepMsPerSequence * this.#running.length, finish: () => this.#emit() };
+    durationMs += stepMsPerSequence * this.#running.length;
+    return { durationMs, finish: (at = 0) => this.#emit(at) };
   }
 
   get #reservedTokens(): number {
@@ -148,12 +159,12 @@ export class Engine {
     return Math.floor((promptTokens - 1) / this.model.blockSize);
   }
 
-  #admit(job: Job): Sequence {
+  #admit(job: Job, submittedAt: number): Sequence {
     const blocks: Block[] = [];
     this.#cache.acquire(job.blocks, this.#reusable(job), blocks);
     const cachedTokens = blocks.length * this.model.blockSize;
     const computedTokens = Math.max(cachedTokens, job.knownTokens ?? 0);
-    const sequence = { job, cachedTokens, computedTokens, emitted: 0, blocks };
+    const sequence = { job, submittedAt, cachedTokens, computedTokens, emitted: 0, blocks };
     this.#waiting.delete(job);
     this.#running.push(sequence);
     this.#unstoredTokens += lengthOf(job) - cachedTokens;
@@ -169,7 +180,7 @@ export class Engine {
     this.#unstoredTokens -= (blocks.length - known) * blockSize;
   }
 
-  #emit(): void {
+  #emit(at: number): void {
     this.#publish();
     for (const sequence of this.#running) {
       const { job } = sequence;
@@ -178,6 +189,10 @@ export class Engine {
         continue;
       }
       this.totals.generatedTokens++;
+      if (sequence.emitted === 0) {
+        this.totals.firstTokens++;
+        this.totals.firstTokenMs += at - sequence.submittedAt;
+      }
       job.onToken(sequence.emitted++, sequence.cachedTokens);
       if (sequence.emitted < job.outputTokens || !this.#running.includes(sequence)) continue;
       this.#store(sequence, lengthOf(job));

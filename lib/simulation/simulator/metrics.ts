@@ -36,6 +36,7 @@ function vllm({ load, totals, model }: Engine): Line[] {
     ["prefix_cache_hits_total", totals.cachedTokens],
     ["prompt_tokens_total", totals.promptTokens],
     ["generation_tokens_total", totals.generatedTokens],
+    ...latencies(totals),
     ["request_success_total", totals.finished],
     ["cache_config_info", 1, `block_size="${model.blockSize}",engine="0",num_gpu_blocks="${blocks}"`],
   ];
@@ -49,9 +50,18 @@ function sglang({ load, totals, model }: Engine): Line[] {
     ["prompt_tokens_total", totals.promptTokens],
     ["cached_tokens_total", totals.cachedTokens],
     ["generation_tokens_total", totals.generatedTokens],
+    ...latencies(totals),
     ["num_requests_total", totals.finished],
     ["page_size", model.blockSize],
     ["num_pages", Math.floor(model.cacheTokens / model.blockSize)],
+  ];
+}
+
+/** Only the parts of these histograms that a picker needs. */
+function latencies({ firstTokens, firstTokenMs }: Engine["totals"]): Line[] {
+  return [
+    ["time_to_first_token_seconds_sum", firstTokenMs / 1000],
+    ["time_to_first_token_seconds_count", firstTokens],
   ];
 }
 

@@ -96,14 +96,14 @@ export function startPod(options: PodOptions): SimulatedPod {
     timer =
       step &&
       setTimeout(() => {
-        step.finish();
+        step.finish(performance.now());
         runSteps();
       }, step.durationMs * pod.faults.slowdown);
   }
 
   function run(job: Job, signal: AbortSignal): void {
     signal.addEventListener("abort", () => engine.remove(job));
-    if (!signal.aborted) engine.submit(job);
+    if (!signal.aborted) engine.submit(job, performance.now());
     if (!timer) runSteps();
   }
 

@@ -1,0 +1,121 @@
+import { describe, expect, test } from "bun:test";
+import { DEFAULT_POD, slower } from "../../simulation/replay/engine-model.ts";
+import { Timeline } from "../../simulation/replay/timeline.ts";
+import { VirtualPod } from "../../simulation/replay/virtual-pod.ts";
+import { prefillMs } from "../../simulation/simulator/engine.ts";
+import { between, seeded } from "../../simulation/simulator/text.ts";
+import { PrefixIndex } from "../cache/prefix-index.ts";
+import { resolveOptions } from "../router/options.ts";
+import { prefillWork } from "../scheduler/engine-speed.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { TrackedEndpoint } from "./endpoint.ts";
+
+/** One simulated engine, behind a gateway that shows the picker no response. */
+function unseenPod({ slowdown = 1, hasCounters = true } = {}) {
+  const setup = resolveOptions({});
+  const [time, random, index] = [new Timeline(), seeded("unseen"), new PrefixIndex(setup.index)];
+  // One block, as these prompts share nothing.
+  const model = { ...slower(DEFAULT_POD, slowdown), blockSize: DEFAULT_POD.cacheTokens };
+  const pod = new VirtualPod(model, time);
+  const endpoint = new TrackedEndpoint({ address: "127.0.0.1:1" });
+  const { profiles } = setup.routing;
+  const dispatcher = new Dispatcher({ profiles, index, requiresStages: false, visibleAfterMs: 100 });
+  index.setEndpoints([endpoint]);
+  dispatcher.setEndpoints([endpoint]);
+  (function scrape(turn) {
+    dispatcher.observe(endpoint, pod.metrics, time.now);
+    if (turn % 20 === 0) endpoint.observeTotals(hasCounters ? pod.totals : {}, time.now);
+    dispatcher.review(time.now);
+    time.after(50, () => scrape(turn + 1));
+  })(0);
+
+  let serial = 0;
+  function pick(promptTokens) {
+    const at = time.now;
+    const prefix = index.lookup({
+      at,
+      model: "m",
+      cacheSalt: `${serial++}`,
+      parts: ["four".repeat(promptTokens)],
+    });
+    const request = { at, model: "m", headers: {}, priority: 0, hasMedia: false, isStreamed: false, prefix };
+    dispatcher.dispatch(request, [endpoint]).finish({ unobserved: true }, at);
+  }
+  const compute = (promptTokens, outputTokens = 200) =>
+    pod.submit({ promptTokens, outputTokens, blocks: { hashes: [], tokens: [] }, onToken() {} });
+  const wait = (ms) => time.runUntil(time.now + ms);
+  return {
+    endpoint,
+    pick,
+    compute,
+    wait,
+    /** `refused` and `foreign` are the shares that only the picker, or only the engine, knows of. */
+    run(count, { gapMs, refused = 0, foreign = 0 }) {
+      for (let sent = 0; sent < count; sent++) {
+        wait(-gapMs * Math.log(1 - random()));
+        const [tokens, fate] = [between(random, 200, random() < 0.2 ? 12_000 : 2000), random()];
+        if (fate >= foreign) pick(tokens);
+        if (fate < 1 - refused) compute(tokens);
+      }
+    },
+    backlog: () => endpoint.prefill.tokensAt(time.now),
+    /** The believed time for a prompt of 8,000 tokens, over the real one. */
+    error: () => endpoint.speed.prefillMs(prefillWork(0, 8000)) / prefillMs(model, 0, 8000),
+  };
+}
+
+describe.each([
+  ["a fast, busy", 0.2, 50],
+  ["a busy", 1, 250],
+  ["a quiet", 1, 5000],
+  ["a slow", 10, 3000],
+])("%s engine's speed is learned from its counters", (_, slowdown, gapMs) => {
+  test.each([
+    ["to a tenth", {}, 1.1],
+    ["though it refuses a fifth of the requests", { refused: 0.2 }, 1.5],
+    ["though a fifth come from elsewhere", { foreign: 0.2 }, 1.5],
+  ])("%s", (_, faults, factor) => {
+    const pod = unseenPod({ slowdown });
+    pod.run(Math.max(150, 75_000 / gapMs), { gapMs, ...faults });
+    expect(pod.error()).toBeWithin(1 / factor, factor);
+  });
+});
+
+test("a long prompt stays in the backlog while it is computed, and no longer", () => {
+  const pod = unseenPod();
+  pod.compute(10, 10_000);
+  pod.wait(1000);
+  pod.pick(200_000);
+  pod.compute(200_000);
+  pod.wait(10_000);
+  expect(pod.backlog()).toBeGreaterThan(prefillWork(0, 200_000) / 2);
+  pod.wait(23_000);
+  expect(pod.backlog()).toBe(0);
+});
+
+describe("a huge prompt that the engine refuses leaves the backlog", () => {
+  test("when the engine is seen to be empty", () => {
+    const pod = unseenPod();
+    pod.pick(1_000_000);
+    pod.wait(2000);
+    expect(pod.backlog()).toBe(0);
+  });
+
+  test("when a later one has its first token", () => {
+    const pod = unseenPod();
+    pod.compute(10, 10_000);
+    pod.wait(2000);
+    pod.pick(1_000_000);
+    pod.wait(2000);
+    pod.run(1, { gapMs: 1 });
+    pod.wait(2000);
+    expect([pod.backlog(), pod.endpoint.load.running]).toEqual([0, 1]);
+  });
+});
+
+test("with no counters, a prior that is far too slow builds no backlog", () => {
+  const pod = unseenPod({ slowdown: 0.2, hasCounters: false });
+  pod.run(500, { gapMs: 50 });
+  expect(pod.endpoint.prefill.prompts).toBeLessThan(10);
+  expect(pod.endpoint.speed.samples).toBe(0);
+});

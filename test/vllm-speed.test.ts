@@ -1,0 +1,92 @@
+// The compiled picker before a fast and a slow vLLM server on the CPU, behind gateways that show it more or less.
+import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
+import { cpSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { API_PATHS } from "../lib/picker/report/report.ts";
+import { startServe, startShim } from "./harness/binary.ts";
+import { post, text, user } from "./harness/chat.ts";
+import { locate } from "./harness/components.ts";
+import { startEnvoy } from "./harness/envoy.ts";
+import { startNginx } from "./harness/nginx.ts";
+import { eventually, scratch } from "./harness/process.ts";
+import { canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
+
+const TEMPLATE = "{% for m in messages %}{{ m.content }}\n{% endfor %}";
+/** The second model does more work for each token, which stands for a slower GPU. */
+const WIDTHS = [2048, 16_384];
+
+const GATEWAYS = {
+  "Envoy, with bodies": (picker) => startEnvoy(picker),
+  "Envoy, with none": (picker) => startEnvoy(picker, { request: "BUFFERED", response: "NONE" }),
+  async NGINX(picker, stack) {
+    const shim = await startShim();
+    stack.defer(shim.stop);
+    return startNginx(shim.url, picker);
+  },
+};
+
+describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
+  setDefaultTimeout(2 * START_MS);
+  const engines = new AsyncDisposableStack();
+  let models;
+
+  async function writeModel(intermediate_size) {
+    const folder = scratch();
+    for (const file of ["tokenizer.json", "tokenizer_config.json"])
+      cpSync(join(dirname(locate("smollm2/tokenizer.json")), file), join(folder, file));
+    const config = { ...TINY_LLAMA, hidden_size: 256, head_dim: 64, intermediate_size, vocab_size: 49_152 };
+    await Bun.write(join(folder, "config.json"), JSON.stringify(config));
+    await Bun.write(join(folder, "chat_template.jinja"), TEMPLATE);
+    return folder;
+  }
+
+  async function ask(url, seed, words) {
+    const body = { model: "tiny", messages: [user(text(seed, words))], max_tokens: 4, stream: true };
+    const response = await post(url, body);
+    expect([response.status, await response.text()]).toEqual([200, expect.stringContaining("[DONE]")]);
+  }
+
+  beforeAll(async () => {
+    models = await Promise.all(WIDTHS.map(writeModel));
+    await Promise.all(
+      models.map(async (model, rank) => {
+        const events = { endpoint: `tcp://*:${20_080 + rank}` };
+        await ask((await startVllm(engines, model, { port: 8000 + rank, events })).url, "warm", 500);
+      }),
+    );
+  }, 2 * START_MS);
+  afterAll(() => engines.disposeAsync());
+
+  test.each(Object.keys(GATEWAYS))("are told apart behind %s", async (name) => {
+    await using stack = new AsyncDisposableStack();
+    const picker = await startServe([
+      "--endpoints",
+      "127.0.0.1:8000,127.0.0.1:8001",
+      "--tokenizer-path",
+      models[0],
+      "--block-size",
+      "32",
+    ]);
+    stack.defer(picker.stop);
+    const gateway = await GATEWAYS[name](picker.extProc, stack);
+    stack.defer(gateway.stop);
+    const state = async () => (await fetch(`http://${picker.http}${API_PATHS.state}`)).json();
+    await eventually(async () => expect((await state()).tokenizer.state).toBe("ready"));
+    /** Resolves to how many of them the slow engine took. */
+    async function send(count, phase) {
+      const before = (await state()).endpoints[1].picks;
+      for (let sent = 0; sent < count; sent++) {
+        await ask(gateway.url, `${name} ${phase} ${sent}`, 500 + 400 * (sent % 4));
+        await Bun.sleep(300);
+      }
+      return (await state()).endpoints[1].picks - before;
+    }
+
+    await send(50, "learning");
+    const onSlow = await send(20, "learned");
+    const [fast, slow] = (await state()).endpoints.map(({ speed }) => speed);
+    console.log(name, JSON.stringify({ fast, slow, onSlow }));
+    expect(fast.prefillTokensPerSecond).toBeGreaterThan(2 * slow.prefillTokensPerSecond);
+    expect(onSlow).toBeLessThan(5);
+  });
+});
