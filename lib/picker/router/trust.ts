@@ -37,6 +37,9 @@ export const ROUTING_HEADERS: readonly string[] = [
   "x-override-disagg-prefill-dp-rank",
   // SGLang's, which names a peer to take the cache from.
   "x-sgl-supernode-peer",
+  // SGLang's. One would forge the times that the picker reads, and one would hide a body's fields from it.
+  "x-override-pd-prefill-received-ts",
+  "x-body-compressed",
 ];
 
 /** The shim sets this, since the proxy behind it forwards the client's body whatever the picker answers. */
