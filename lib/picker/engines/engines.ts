@@ -1,5 +1,5 @@
 import type { EngineName } from "../../cluster/api/choices.ts";
-import type { EngineTotals, LoadSeries } from "./load.ts";
+import type { LoadSeries } from "./load.ts";
 import type { SeriesSelector } from "./metrics-page.ts";
 
 interface EngineProfile {
@@ -32,6 +32,12 @@ const vllm = {
 /** SGLang's own gateway rewrites the colon. */
 const sglangNamed = (name: string): SeriesSelector[] => named(`sglang:${name}`, `sglang_${name}`);
 
+/** Older releases lack the label, so any of their requests may be one that was not streamed. */
+const sglangUnstreamed = (name: string): SeriesSelector[] =>
+  sglangNamed(name).flatMap(({ name }) =>
+    ["false", ""].map((value) => ({ name, labels: { is_streaming: value } })),
+  );
+
 const sglang = {
   waiting: sglangNamed("num_queue_reqs"),
   bootstrapping: sglangNamed("num_prefill_bootstrap_queue_reqs"),
@@ -49,6 +55,8 @@ const sglang = {
     offloadedHitTokens: [],
     firstTokenSeconds: sglangNamed("time_to_first_token_seconds_sum"),
     firstTokens: sglangNamed("time_to_first_token_seconds_count"),
+    lateFirstTokenSeconds: sglangUnstreamed("time_to_first_token_seconds_sum"),
+    lateFirstTokens: sglangUnstreamed("time_to_first_token_seconds_count"),
     interTokenSeconds: sglangNamed("inter_token_latency_seconds_sum"),
     interTokens: sglangNamed("inter_token_latency_seconds_count"),
   },
@@ -72,8 +80,9 @@ const dynamo: LoadSeries = {
   awake: vllm.awake,
   generatedTokens: vllm.generatedTokens,
   promptTokens: [...vllm.promptTokens, ...sglang.promptTokens],
+  // It streams every reply from its engine, so no first token is late.
   totals: Object.fromEntries(
-    (Object.keys(vllm.totals) as (keyof EngineTotals)[]).map((figure) => [
+    (Object.keys(vllm.totals) as (keyof typeof vllm.totals)[]).map((figure) => [
       figure,
       [...vllm.totals[figure], ...sglang.totals[figure]],
     ]),

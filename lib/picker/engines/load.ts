@@ -55,6 +55,9 @@ export interface EngineTotals {
   offloadedHitTokens?: number;
   firstTokenSeconds?: number;
   firstTokens?: number;
+  /** The part of those two that was timed too late. SGLang times a reply that is not streamed to its 50th token. */
+  lateFirstTokenSeconds?: number;
+  lateFirstTokens?: number;
   interTokenSeconds?: number;
   interTokens?: number;
 }
@@ -79,6 +82,13 @@ export function readTotals(page: Buffer, { totals = {} }: LoadSeries): EngineTot
       .map((spelling) => total(findSamples(page, spelling)))
       .find((value) => value !== undefined);
   return Object.fromEntries(Object.entries(totals).map(([figure, spellings]) => [figure, read(spellings)]));
+}
+
+/** The first tokens that were timed when they came. */
+export function timelyFirstTokens(totals: EngineTotals): { count: number; seconds: number } {
+  const { firstTokens = 0, firstTokenSeconds = 0, lateFirstTokens = 0, lateFirstTokenSeconds = 0 } = totals;
+  const count = firstTokens - lateFirstTokens;
+  return count > 0 ? { count, seconds: firstTokenSeconds - lateFirstTokenSeconds } : { count: 0, seconds: 0 };
 }
 
 /**

@@ -13,6 +13,8 @@ export interface DispatchRequest extends ScoredRequest {
   prefix: PrefixMatch | undefined;
   /** The tokenizer's count, if there is one to compare with the engine's. */
   countedTokens?: number;
+  /** The engine streams its reply, though the gateway may not show that. */
+  asksForStream?: boolean;
   bodyHash?: bigint;
   route?: ModelRoute;
   /** Where earlier attempts went, if the transport knows. */

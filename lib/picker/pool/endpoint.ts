@@ -71,7 +71,7 @@ export class TrackedEndpoint implements Endpoint {
   readonly responses: ResponseStats = new ResponseStats();
   readonly audit: PredictionAudit = new PredictionAudit();
   readonly recentPicks: DecayingSum = new DecayingSum(RECENT_PICKS_MS);
-  #totals: EngineTotals = {};
+  #totals: EngineTotals | undefined;
 
   /** Its `/v1/models`, by name. An adapter's parent is its base model. */
   models: ReadonlyMap<string, { parent?: string }> | undefined;
@@ -166,7 +166,8 @@ export class TrackedEndpoint implements Endpoint {
     for (const figure of Object.keys(totals) as (keyof EngineTotals)[]) {
       const now = totals[figure];
       if (now === undefined) continue;
-      const before = this.#totals[figure] ?? now;
+      // SGLang adds a series with its first count.
+      const before = this.#totals ? (this.#totals[figure] ?? 0) : now;
       // A counter that falls has started again from 0.
       rises[figure] = now >= before ? now - before : now;
     }

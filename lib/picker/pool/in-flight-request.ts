@@ -62,7 +62,7 @@ export class InFlightRequest {
     trial: TrackedEndpoint | undefined,
     feedback: Feedback,
   ) {
-    const { at, prefix, isStreamed, countedTokens } = request;
+    const { at, prefix, isStreamed, asksForStream = isStreamed, countedTokens } = request;
     const destination = scheduled.destination.winner;
     const computing = scheduled.stages.prefill?.winner ?? destination;
     this.scheduled = scheduled;
@@ -79,7 +79,12 @@ export class InFlightRequest {
     // The work of a prompt that was not understood, or that has media, is unknown.
     this.#timer =
       prefix && !request.hasMedia ? new RequestTimer(computing, destination, isStreamed, at) : undefined;
-    if (!request.isUninformative) computing.metricsTimer.sent(this.#queued, this.#timer !== undefined, at);
+    if (!request.isUninformative)
+      computing.metricsTimer.sent(
+        this.#queued,
+        { isWorkKnown: this.#timer !== undefined, asksForStream },
+        at,
+      );
     computing.hits.promptTokens += this.#tokens;
     computing.hits.cachedTokens += this.cachedTokens;
 

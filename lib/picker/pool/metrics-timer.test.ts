@@ -5,13 +5,18 @@ import { VirtualPod } from "../../simulation/replay/virtual-pod.ts";
 import { prefillMs } from "../../simulation/simulator/engine.ts";
 import { between, seeded } from "../../simulation/simulator/text.ts";
 import { PrefixIndex } from "../cache/prefix-index.ts";
+import { ENGINES } from "../engines/engines.ts";
+import { readTotals } from "../engines/load.ts";
 import { resolveOptions } from "../router/options.ts";
 import { prefillWork } from "../scheduler/engine-speed.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { TrackedEndpoint } from "./endpoint.ts";
 
-/** One simulated engine, behind a gateway that shows the picker no response. */
-function unseenPod({ slowdown = 1, hasCounters = true } = {}) {
+/**
+ * One simulated engine, behind a gateway that shows the picker no response.
+ * `pageOf` writes its metrics from the times to each reply's first token, or to the 50th if it is not streamed.
+ */
+function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined } = {}) {
   const setup = resolveOptions({});
   const [time, random, index] = [new Timeline(), seeded("unseen"), new PrefixIndex(setup.index)];
   // One block, as these prompts share nothing.
@@ -22,15 +27,18 @@ function unseenPod({ slowdown = 1, hasCounters = true } = {}) {
   const dispatcher = new Dispatcher({ profiles, index, requiresStages: false, visibleAfterMs: 100 });
   index.setEndpoints([endpoint]);
   dispatcher.setEndpoints([endpoint]);
+  const seconds = { true: [], false: [] };
+  const totals = () =>
+    pageOf ? readTotals(Buffer.from(pageOf(seconds)), ENGINES.sglang.series) : pod.totals;
   (function scrape(turn) {
     dispatcher.observe(endpoint, pod.metrics, time.now);
-    if (turn % 20 === 0) endpoint.observeTotals(hasCounters ? pod.totals : {}, time.now);
+    if (turn % 20 === 0) endpoint.observeTotals(hasCounters ? totals() : {}, time.now);
     dispatcher.review(time.now);
     time.after(50, () => scrape(turn + 1));
   })(0);
 
   let serial = 0;
-  function pick(promptTokens) {
+  function pick(promptTokens, asksForStream = true) {
     const at = time.now;
     const prefix = index.lookup({
       at,
@@ -39,10 +47,15 @@ function unseenPod({ slowdown = 1, hasCounters = true } = {}) {
       parts: ["four".repeat(promptTokens)],
     });
     const request = { at, model: "m", headers: {}, priority: 0, hasMedia: false, isStreamed: false, prefix };
-    dispatcher.dispatch(request, [endpoint]).finish({ unobserved: true }, at);
+    dispatcher.dispatch({ ...request, asksForStream }, [endpoint]).finish({ unobserved: true }, at);
   }
-  const compute = (promptTokens, outputTokens = 200) =>
-    pod.submit({ promptTokens, outputTokens, blocks: { hashes: [], tokens: [] }, onToken() {} });
+  function compute(promptTokens, outputTokens = 200, isStreamed = true) {
+    const sentAt = time.now;
+    const onToken = (index) => {
+      if (index === (isStreamed ? 0 : 49)) seconds[isStreamed].push((time.now - sentAt) / 1000);
+    };
+    pod.submit({ promptTokens, outputTokens, blocks: { hashes: [], tokens: [] }, onToken });
+  }
   const wait = (ms) => time.runUntil(time.now + ms);
   return {
     endpoint,
@@ -50,12 +63,12 @@ function unseenPod({ slowdown = 1, hasCounters = true } = {}) {
     compute,
     wait,
     /** `refused` and `foreign` are the shares that only the picker, or only the engine, knows of. */
-    run(count, { gapMs, refused = 0, foreign = 0 }) {
+    run(count, { gapMs, refused = 0, foreign = 0, whole = 0 }) {
       for (let sent = 0; sent < count; sent++) {
         wait(-gapMs * Math.log(1 - random()));
         const [tokens, fate] = [between(random, 200, random() < 0.2 ? 12_000 : 2000), random()];
-        if (fate >= foreign) pick(tokens);
-        if (fate < 1 - refused) compute(tokens);
+        if (fate >= foreign) pick(tokens, fate >= whole);
+        if (fate < 1 - refused) compute(tokens, 200, fate >= whole);
       }
     },
     backlog: () => endpoint.prefill.tokensAt(time.now),
@@ -118,4 +131,35 @@ test("with no counters, a prior that is far too slow builds no backlog", () => {
   pod.run(500, { gapMs: 50 });
   expect(pod.endpoint.prefill.prompts).toBeLessThan(10);
   expect(pod.endpoint.speed.samples).toBe(0);
+});
+
+describe("SGLang times a reply that is not streamed to its 50th token", () => {
+  const series = (labels, seconds) =>
+    seconds.length === 0
+      ? ""
+      : `sglang:time_to_first_token_seconds_sum{${labels}} ${seconds.reduce((sum, each) => sum + each)}\n` +
+        `sglang:time_to_first_token_seconds_count{${labels}} ${seconds.length}\n`;
+  const labelled = (seconds) =>
+    series('is_streaming="true"', seconds.true) + series('is_streaming="false"', seconds.false);
+  const unlabelled = (seconds) => series('model_name="m"', [...seconds.true, ...seconds.false]);
+
+  test.each([0, 0.5, 0.9])("with %d of the replies whole, its streams give its speed", (whole) => {
+    const pod = unseenPod({ slowdown: 3, pageOf: labelled });
+    pod.run(400, { gapMs: 1000, whole });
+    expect(pod.error()).toBeWithin(1 / 1.15, 1.15);
+  });
+
+  test.each([
+    ["no reply is streamed", labelled, 1],
+    ["its series do not tell streams apart", unlabelled, 0.5],
+  ])(
+    "where %s, it teaches no time, and a prior that is far too slow builds no backlog",
+    (_, pageOf, whole) => {
+      const pod = unseenPod({ slowdown: 0.2, pageOf });
+      pod.run(1000, { gapMs: 50, whole });
+      expect(pod.endpoint.prefill.prompts).toBeLessThan(50);
+      expect(pod.endpoint.speed.samples).toBe(0);
+      expect(pod.endpoint.responses.report().ttftMs).toBeUndefined();
+    },
+  );
 });

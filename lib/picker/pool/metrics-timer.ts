@@ -1,4 +1,4 @@
-import type { EngineTotals } from "../engines/load.ts";
+import { type EngineTotals, timelyFirstTokens } from "../engines/load.ts";
 import type { QueuedPrompt } from "../scheduler/prefill-queue.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import { STEPS_TO_FIRST_TOKEN } from "./request-timer.ts";
@@ -22,8 +22,12 @@ export class MetricsTimer {
   /** The latest request there ended, or left the picker's sight, with no count of its tokens. */
   isNeeded = false;
   readonly #endpoint: TrackedEndpoint;
-  readonly #pending: PendingPrompt[] = [];
+  readonly #timely: PendingPrompt[] = [];
+  /** Those whose first token will be counted late. That shows them to be done, but not how fast. */
+  readonly #late: PendingPrompt[] = [];
   #hasCounters = false;
+  #countsLate = false;
+  #hasCountedTimely = false;
   #readAt = 0;
 
   constructor(endpoint: TrackedEndpoint) {
@@ -36,43 +40,60 @@ export class MetricsTimer {
   }
 
   /** Call once the prompt has joined the prefill queue. */
-  sent(prompt: QueuedPrompt, isWorkKnown: boolean, at: number): void {
-    const queuedWork = isWorkKnown ? this.#endpoint.prefill.tokensAt(at) : Number.NaN;
-    if (this.#pending.push({ prompt, at, queuedWork }) > MAX_PENDING) this.#take(1, at);
+  sent(prompt: QueuedPrompt, request: { isWorkKnown: boolean; asksForStream: boolean }, at: number): void {
+    const queuedWork = request.isWorkKnown ? this.#endpoint.prefill.tokensAt(at) : Number.NaN;
+    // An engine that does not count streams apart has only late counts.
+    const isLate = this.#countsLate && !(request.asksForStream && this.#hasCountedTimely);
+    const pending = isLate ? this.#late : this.#timely;
+    if (pending.push({ prompt, at, queuedWork }) > MAX_PENDING) this.#take(pending, 1, at);
   }
 
   /** Takes the increase in the engine's counters since the previous read. */
-  addTotals({ firstTokens = 0, firstTokenSeconds, interTokens = 0 }: EngineTotals, at: number): void {
-    const since = this.#readAt;
+  addTotals(totals: EngineTotals, at: number): void {
+    const {
+      firstTokens: replies = 0,
+      interTokens = 0,
+      lateFirstTokens = 0,
+      lateFirstTokenSeconds = 0,
+    } = totals;
+    const { count, seconds } = timelyFirstTokens(totals);
+    this.#hasCounters = totals.firstTokenSeconds !== undefined;
+    this.#countsLate = totals.lateFirstTokens !== undefined;
+    this.#hasCountedTimely ||= count > 0;
+    if (!this.#hasCounters) this.#timely.length = this.#late.length = 0;
+    this.#takeCounted(this.#late, lateFirstTokens, lateFirstTokenSeconds, at);
+    const answered = this.#takeCounted(this.#timely, count, seconds, at);
     this.#readAt = at;
-    this.#hasCounters = firstTokenSeconds !== undefined;
-    if (firstTokenSeconds === undefined) this.#pending.length = 0;
-    const ttftMs = (1000 * (firstTokenSeconds ?? 0)) / firstTokens;
-    if (firstTokens > 0)
-      this.#take(uncounted(this.#pending, firstTokens, earliestMean(firstTokens, since, at) - ttftMs), at);
-    const answered = this.#take(firstTokens, at);
     if (!this.isNeeded) return;
 
     const { speed, recent, inFlight, unaccounted } = this.#endpoint;
     // A prefill pod's replies end with their first token.
     if (interTokens > 0) {
-      recent.replies.add(firstTokens, at);
-      recent.outputTokens.add(firstTokens + interTokens, at);
+      recent.replies.add(replies, at);
+      recent.outputTokens.add(replies + interTokens, at);
     }
     // With more first tokens than prompts, some were another sender's, whose work is unknown.
-    if (firstTokens === 0 || answered.length < firstTokens) return;
+    if (count === 0 || answered.length < count) return;
     const requests = Math.max(1, inFlight + unaccounted);
     const work = {
-      prefillWork: answered.reduce((sum, { queuedWork }) => sum + queuedWork, 0) / firstTokens,
+      prefillWork: answered.reduce((sum, { queuedWork }) => sum + queuedWork, 0) / count,
       steps: STEPS_TO_FIRST_TOKEN,
       requests,
       contextTokens: (requests * recent.promptTokens.sumAt(at)) / (recent.requests.sumAt(at) || 1),
     };
-    speed.learn(work, ttftMs, at);
+    speed.learn(work, (1000 * seconds) / count, at);
   }
 
-  #take(count: number, at: number): PendingPrompt[] {
-    const taken = this.#pending.splice(0, count);
+  /** Returns the prompts that `count` first tokens belong to, and drops those before them. */
+  #takeCounted(pending: PendingPrompt[], count: number, seconds: number, at: number): PendingPrompt[] {
+    if (count === 0) return [];
+    const earliest = earliestMean(count, this.#readAt, at) - (1000 * seconds) / count;
+    this.#take(pending, uncounted(pending, count, earliest), at);
+    return this.#take(pending, count, at);
+  }
+
+  #take(pending: PendingPrompt[], count: number, at: number): PendingPrompt[] {
+    const taken = pending.splice(0, count);
     for (const { prompt } of taken)
       if (this.isNeeded && !prompt.isWatched) this.#endpoint.prefill.leave(prompt, at);
     return taken;

@@ -232,13 +232,15 @@ export class Router {
           tokens: pool.distrustsTokens ? undefined : tokens,
           skipsCache: prompt.json && skipsCache(engine, prompt.json),
         });
+    const asksForStream = prompt.json?.stream === true;
     const request = {
       at,
       model,
       headers,
       priority,
       hasMedia,
-      isStreamed: prompt.json?.stream === true && !job.hidesFirstToken,
+      asksForStream,
+      isStreamed: asksForStream && !job.hidesFirstToken,
       prefix,
       countedTokens: isStateful ? undefined : tokens?.length,
       bodyHash: isStateful ? undefined : prompt.hash,

@@ -98,7 +98,10 @@ class VirtualPool {
     const promptBlocks = blocks.subarray(0, Math.floor(promptTokens / this.#blockSize));
     const prefix = this.#index.lookup(promptBlocks, promptTokens, at);
     const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
-    const inFlight = this.#dispatcher.dispatch(request, this.#endpoints);
+    const inFlight = this.#dispatcher.dispatch(
+      { ...request, asksForStream: arrival.isStreamed },
+      this.#endpoints,
+    );
     if (!inFlight)
       throw new Invalid(
         "its filters leave no pod, as simulated pods have no labels; replay a copy without them",

@@ -1,4 +1,4 @@
-import type { EngineTotals } from "../../engines/load.ts";
+import { type EngineTotals, timelyFirstTokens } from "../../engines/load.ts";
 import type { EndpointReport } from "../../report/report.ts";
 import { RecentRatio } from "./recent-ratio.ts";
 import { classOf, type RequestResult } from "./result.ts";
@@ -36,13 +36,10 @@ export class ResponseStats {
   }
 
   /** Adds the increase in the engine's counters since the previous read. */
-  addTotals({
-    firstTokens = 0,
-    firstTokenSeconds = 0,
-    interTokens = 0,
-    interTokenSeconds = 0,
-  }: EngineTotals): void {
-    this.#reported.firstToken.age(firstTokens).add(1000 * firstTokenSeconds, firstTokens, firstTokens);
+  addTotals(totals: EngineTotals): void {
+    const { firstTokens = 0, interTokens = 0, interTokenSeconds = 0 } = totals;
+    const { count, seconds } = timelyFirstTokens(totals);
+    this.#reported.firstToken.age(firstTokens).add(1000 * seconds, count, count);
     this.#reported.interToken.age(firstTokens).add(1000 * interTokenSeconds, interTokens, firstTokens);
   }
 
