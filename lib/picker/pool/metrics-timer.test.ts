@@ -144,8 +144,8 @@ describe("SGLang times a reply that is not streamed to its 50th token", () => {
   const unlabelled = (seconds) => series('model_name="m"', [...seconds.true, ...seconds.false]);
 
   test.each([0, 0.5, 0.9])("with %d of the replies whole, its streams give its speed", (whole) => {
-    const pod = unseenPod({ slowdown: 3, pageOf: labelled });
-    pod.run(400, { gapMs: 1000, whole });
+    const pod = unseenPod({ slowdown: 0.2, pageOf: labelled });
+    pod.run(2000, { gapMs: 66, whole });
     expect(pod.error()).toBeWithin(1 / 1.15, 1.15);
   });
 
