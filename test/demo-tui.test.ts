@@ -30,6 +30,11 @@ suite("demo --tui", ["tmux"], () => {
     expect([await terminal.fact("alternate_on"), await terminal.fact("cursor_flag")]).toEqual(["0", "1"]);
   });
 
+  test("a pod's details give the speed that its replies have shown", async () => {
+    await using terminal = await openPlugin(["demo", "--tui", "--pods", "1"]);
+    await terminal.shows(/Learned speed: [1-9]\S* prompt tokens a second, \d+ms a step/);
+  });
+
   test("doctor catches each fault, and clears it once it is mended", async () => {
     await using terminal = await openPlugin(["demo", "--tui", "--pods", "4"]);
     await terminal.shows(/tokenizer ready +prefix by events/);

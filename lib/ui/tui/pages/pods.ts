@@ -211,6 +211,10 @@ function responseSummary(endpoint: EndpointReport): string {
   return `${cells.ERRORS} errors, TTFT ${cells.TTFT}, ITL ${cells.ITL}, ${hits}`;
 }
 
+function speedSummary({ prefillTokensPerSecond, stepMs }: NonNullable<EndpointReport["speed"]>): string {
+  return `Learned speed: ${amount(prefillTokensPerSecond)} prompt tokens a second, ${milliseconds(stepMs)} a step`;
+}
+
 function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width: number): Line[] {
   const facts = [
     pod && describePod(pod).summary,
@@ -223,6 +227,7 @@ function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width:
   return [
     ...wrap([bold(name), "  ", facts.filter(Boolean).join(", ")], width, "  "),
     ...(endpoint?.responses ? wrap([responseSummary(endpoint)], width, "  ") : []),
+    ...(endpoint?.speed ? wrap([speedSummary(endpoint.speed)], width, "  ") : []),
     ...problemsOf(endpoint).flatMap((message) => wrap([bad(`! ${message}`)], width, "  ")),
     ...figures.map(({ title, series, format, ceiling, tone }): Line => {
       const values = series(name, length);
