@@ -53,6 +53,10 @@ suite("watch converges", CONTROL_PLANE, () => {
     }
   }
 
+  // The API server writes Events too: ClusterIPNotAllocated, when its repair loop sees a Service too soon.
+  const ourEvents = async () =>
+    (await objects.list(EVENT)).filter(({ reportingComponent }) => reportingComponent === "kubectl-epp");
+
   function converged() {
     return eventually(async () => {
       const epps = await objects.list(F5EPP_KIND);
@@ -180,7 +184,7 @@ suite("watch converges", CONTROL_PLANE, () => {
   test("and then writes nothing, even after a restart", async () => {
     await addPickers("a", "b");
     const first = await startWatch();
-    await eventually(async () => expect(await objects.list(EVENT)).toHaveLength(2));
+    await eventually(async () => expect(await ourEvents()).toHaveLength(2));
     expect(await first.metric("writes_total")).toBe(14);
     await first.stop("SIGTERM");
     const before = cluster.writes().length;
@@ -206,7 +210,7 @@ suite("watch converges", CONTROL_PLANE, () => {
     const watch = await startWatch();
     const told = (...expected) =>
       eventually(async () =>
-        expect((await objects.list(EVENT)).map(({ type, reason }) => `${type} ${reason}`)).toEqual(expected),
+        expect((await ourEvents()).map(({ type, reason }) => `${type} ${reason}`)).toEqual(expected),
       );
     await addEpp("a");
     await told("Warning PoolNotFound");

@@ -7,6 +7,8 @@ import { provideComponents } from "./harness/components.ts";
 import { canIsolate, isolated } from "./harness/network.ts";
 import { TIMEOUT_MS } from "./harness/process.ts";
 
+const MAX_FAILURE_LINES = 40;
+
 const root = join(import.meta.dir, "..");
 const folders = await provideComponents();
 // dist comes first so that kubectl finds this build of the plugin.
@@ -32,6 +34,15 @@ const isolates = canIsolate();
 const jobs = Map.groupBy(files, (file) => (isolates && file.startsWith("test/") ? file : "the other files"));
 const totals = { pass: 0, skip: 0, fail: 0 };
 const remarks = [];
+const failures = [];
+
+/** Each failed test with its error, to say again at the end: CI may keep only the last lines of a log. */
+function failedTests(report) {
+  return report
+    .split(/(?<=^\((?:pass|skip|fail)\) .*\n)/m)
+    .filter((test) => /^\(fail\) /m.test(test))
+    .map((test) => test.trim().split("\n").slice(-MAX_FAILURE_LINES).join("\n"));
+}
 
 /** Prints a job's output in one piece, once it has ended. */
 async function run([name, members]) {
@@ -51,11 +62,11 @@ async function run([name, members]) {
     totals[kind] += Number(count);
   remarks.push(...(report.match(/^Skipped: .*/gm) ?? []));
   if (code === 0) return;
-  remarks.push(`Failed: ${name}`);
+  failures.push([`Failed: ${name}`, ...failedTests(report)].join("\n"));
   process.exitCode = 1;
 }
 
 // Most of these tests wait for a server as much as they compute.
 await pLimit(Math.min(8, availableParallelism() + 1)).map([...jobs], run);
 const counts = Object.entries(totals).map(([kind, count]) => ` ${count} ${kind}`);
-console.error([...remarks, `In all ${files.length} files:`, ...counts].join("\n"));
+console.error([...remarks, ...failures, `In all ${files.length} files:`, ...counts].join("\n"));
