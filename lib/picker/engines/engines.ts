@@ -59,6 +59,8 @@ const sglang = {
     lateFirstTokens: sglangUnstreamed("time_to_first_token_seconds_count"),
     interTokenSeconds: sglangNamed("inter_token_latency_seconds_sum"),
     interTokens: sglangNamed("inter_token_latency_seconds_count"),
+    replies: sglangNamed("num_requests_total"),
+    outputTokens: sglangNamed("generation_tokens_total"),
   },
 } satisfies LoadSeries;
 

@@ -60,6 +60,9 @@ export interface EngineTotals {
   lateFirstTokens?: number;
   interTokenSeconds?: number;
   interTokens?: number;
+  /** The replies that have ended, and their tokens. `interTokens` leaves out those before a late first token. */
+  replies?: number;
+  outputTokens?: number;
 }
 
 type Figure = Exclude<keyof LoadSeries, "totals">;
@@ -84,8 +87,14 @@ export function readTotals(page: Buffer, { totals = {} }: LoadSeries): EngineTot
   return Object.fromEntries(Object.entries(totals).map(([figure, spellings]) => [figure, read(spellings)]));
 }
 
+/** Some first tokens, and how long they took together. */
+export interface FirstTokens {
+  count: number;
+  seconds: number;
+}
+
 /** The first tokens that were timed when they came. */
-export function timelyFirstTokens(totals: EngineTotals): { count: number; seconds: number } {
+export function timelyFirstTokens(totals: EngineTotals): FirstTokens {
   const { firstTokens = 0, firstTokenSeconds = 0, lateFirstTokens = 0, lateFirstTokenSeconds = 0 } = totals;
   const count = firstTokens - lateFirstTokens;
   return count > 0 ? { count, seconds: firstTokenSeconds - lateFirstTokenSeconds } : { count: 0, seconds: 0 };

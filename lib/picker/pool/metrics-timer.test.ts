@@ -14,9 +14,9 @@ import { TrackedEndpoint } from "./endpoint.ts";
 
 /**
  * One simulated engine, behind a gateway that shows the picker no response.
- * `pageOf` writes its metrics from the times to each reply's first token, or to the 50th if it is not streamed.
+ * `pageOf` writes its metrics from the times to each reply's first token, or to `lateToken` if it is not streamed.
  */
-function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined } = {}) {
+function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined, lateToken = 50 } = {}) {
   const setup = resolveOptions({});
   const [time, random, index] = [new Timeline(), seeded("unseen"), new PrefixIndex(setup.index)];
   // One block, as these prompts share nothing.
@@ -28,8 +28,18 @@ function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined } = {}
   index.setEndpoints([endpoint]);
   dispatcher.setEndpoints([endpoint]);
   const seconds = { true: [], false: [] };
-  const totals = () =>
-    pageOf ? readTotals(Buffer.from(pageOf(seconds)), ENGINES.sglang.series) : pod.totals;
+  const counters = {
+    num_requests_total: 0,
+    generation_tokens_total: 0,
+    inter_token_latency_seconds_sum: 0,
+    inter_token_latency_seconds_count: 0,
+  };
+  const page = () =>
+    pageOf(seconds) +
+    Object.entries(counters)
+      .map(([name, value]) => `sglang:${name} ${value}\n`)
+      .join("");
+  const totals = () => (pageOf ? readTotals(Buffer.from(page()), ENGINES.sglang.series) : pod.totals);
   (function scrape(turn) {
     dispatcher.observe(endpoint, pod.metrics, time.now);
     if (turn % 20 === 0) endpoint.observeTotals(hasCounters ? totals() : {}, time.now);
@@ -50,9 +60,18 @@ function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined } = {}
     dispatcher.dispatch({ ...request, asksForStream }, [endpoint]).finish({ unobserved: true }, at);
   }
   function compute(promptTokens, outputTokens = 200, isStreamed = true) {
-    const sentAt = time.now;
+    const timedTo = isStreamed ? 1 : Math.min(lateToken, outputTokens);
+    let since = time.now;
     const onToken = (index) => {
-      if (index === (isStreamed ? 0 : 49)) seconds[isStreamed].push((time.now - sentAt) / 1000);
+      if (index + 1 === timedTo) {
+        seconds[isStreamed].push((time.now - since) / 1000);
+        since = time.now;
+      }
+      if (index + 1 < outputTokens) return;
+      counters.num_requests_total++;
+      counters.generation_tokens_total += outputTokens;
+      counters.inter_token_latency_seconds_sum += (time.now - since) / 1000;
+      counters.inter_token_latency_seconds_count += outputTokens - timedTo;
     };
     pod.submit({ promptTokens, outputTokens, blocks: { hashes: [], tokens: [] }, onToken });
   }
@@ -62,13 +81,17 @@ function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined } = {}
     pick,
     compute,
     wait,
+    now: () => time.now,
     /** `refused` and `foreign` are the shares that only the picker, or only the engine, knows of. */
-    run(count, { gapMs, refused = 0, foreign = 0, whole = 0 }) {
+    run(count, { gapMs, refused = 0, foreign = 0, whole = 0, outputTokens = 200, promptTokens = 0 }) {
       for (let sent = 0; sent < count; sent++) {
         wait(-gapMs * Math.log(1 - random()));
-        const [tokens, fate] = [between(random, 200, random() < 0.2 ? 12_000 : 2000), random()];
+        const [tokens, fate] = [
+          promptTokens || between(random, 200, random() < 0.2 ? 12_000 : 2000),
+          random(),
+        ];
         if (fate >= foreign) pick(tokens, fate >= whole);
-        if (fate < 1 - refused) compute(tokens, 200, fate >= whole);
+        if (fate < 1 - refused) compute(tokens, outputTokens, fate >= whole);
       }
     },
     backlog: () => endpoint.prefill.tokensAt(time.now),
@@ -143,23 +166,51 @@ describe("SGLang times a reply that is not streamed to its 50th token", () => {
     series('is_streaming="true"', seconds.true) + series('is_streaming="false"', seconds.false);
   const unlabelled = (seconds) => series('model_name="m"', [...seconds.true, ...seconds.false]);
 
-  test.each([0, 0.5, 0.9])("with %d of the replies whole, its streams give its speed", (whole) => {
-    const pod = unseenPod({ slowdown: 0.2, pageOf: labelled });
-    pod.run(2000, { gapMs: 66, whole });
-    expect(pod.error()).toBeWithin(1 / 1.15, 1.15);
+  describe.each([
+    ["a fast, busy", 0.2, 50],
+    ["a slow", 10, 3000],
+  ])("%s engine's speed is learned", (_, slowdown, gapMs) => {
+    test.each([
+      ["from streams", {}, {}, 1.1],
+      ["from streams among whole replies", {}, { whole: 0.9 }, 1.15],
+      ["with no streams", {}, { whole: 1 }, 1.15],
+      ["from replies that end before that token", {}, { whole: 1, outputTokens: 10 }, 1.15],
+      ["from replies of one token", {}, { whole: 1, outputTokens: 1 }, 1.3],
+      ["from series that do not tell streams apart", { pageOf: unlabelled }, { whole: 0.5 }, 1.2],
+      ["roughly, if it is set to time the first token", { lateToken: 1 }, { whole: 1 }, 1.5],
+      ["roughly, if it is set to time the last", { lateToken: 200 }, { whole: 1 }, 1.5],
+    ])("%s", (_, engine, traffic, factor) => {
+      const pod = unseenPod({ slowdown, pageOf: labelled, ...engine });
+      pod.run(Math.max(150, 75_000 / gapMs), { gapMs, ...traffic });
+      expect(pod.error()).toBeWithin(1 / factor, factor);
+      expect(pod.endpoint.prefill.prompts).toBeLessThan(10);
+    });
+  });
+
+  test("in one count for both kinds, a stream is not mistaken for a whole reply that was sent before it", () => {
+    const pod = unseenPod({ slowdown: 10, pageOf: unlabelled });
+    for (let round = 0; round < 100; round++) {
+      pod.run(1, { gapMs: 0, whole: 1, promptTokens: 200 });
+      pod.wait(200);
+      pod.run(1, { gapMs: 0, promptTokens: 1000 });
+      pod.wait(15_000);
+    }
+    expect(pod.error()).toBeWithin(1 / 1.3, 1.3);
+  });
+
+  test("the tokens before it count toward the length of replies", () => {
+    const pod = unseenPod({ pageOf: labelled });
+    pod.run(50, { gapMs: 1000, whole: 1, outputTokens: 80 });
+    const { outputTokens, replies } = pod.endpoint.recent;
+    expect(outputTokens.sumAt(pod.now()) / replies.sumAt(pod.now())).toBeCloseTo(80);
   });
 
   test.each([
     ["no reply is streamed", labelled, 1],
     ["its series do not tell streams apart", unlabelled, 0.5],
-  ])(
-    "where %s, it teaches no time, and a prior that is far too slow builds no backlog",
-    (_, pageOf, whole) => {
-      const pod = unseenPod({ slowdown: 0.2, pageOf });
-      pod.run(1000, { gapMs: 50, whole });
-      expect(pod.endpoint.prefill.prompts).toBeLessThan(50);
-      expect(pod.endpoint.speed.samples).toBe(0);
-      expect(pod.endpoint.responses.report().ttftMs).toBeUndefined();
-    },
-  );
+  ])("where %s, no time to first token is reported", (_, pageOf, whole) => {
+    const pod = unseenPod({ pageOf });
+    pod.run(100, { gapMs: 250, whole });
+    expect(pod.endpoint.responses.report().ttftMs).toBeUndefined();
+  });
 });

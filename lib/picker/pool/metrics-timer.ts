@@ -1,16 +1,25 @@
-import { type EngineTotals, timelyFirstTokens } from "../engines/load.ts";
+import { type EngineTotals, type FirstTokens, timelyFirstTokens } from "../engines/load.ts";
 import type { QueuedPrompt } from "../scheduler/prefill-queue.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import { STEPS_TO_FIRST_TOKEN } from "./request-timer.ts";
 
 /** Bounds memory while the counters cannot be read. */
 const MAX_PENDING = 4096;
+/** A late first token is timed to this token of the reply, or to its last. */
+const LATE_TOKEN = 50;
+/** The weight of one read in the means of a reply's length and pace. */
+const READ_WEIGHT = 0.2;
 
 interface PendingPrompt {
   prompt: QueuedPrompt;
   at: number;
+  /** When it would be counted if computing prompts took no time. */
+  dueAt: number;
   /** Its own work and that of the prompts ahead of it. NaN if unknown, which teaches nothing. */
   queuedWork: number;
+  /** What the prefill queue will have done in all, once this prompt is computed. */
+  doneBy: number;
+  asksForStream: boolean;
 }
 
 /**
@@ -23,12 +32,15 @@ export class MetricsTimer {
   isNeeded = false;
   readonly #endpoint: TrackedEndpoint;
   readonly #timely: PendingPrompt[] = [];
-  /** Those whose first token will be counted late. That shows them to be done, but not how fast. */
+  /** Those that will be counted with the late first tokens. An engine that does not count streams apart has no others. */
   readonly #late: PendingPrompt[] = [];
   #hasCounters = false;
   #countsLate = false;
   #hasCountedTimely = false;
   #readAt = 0;
+  /** How many tokens a reply has, on average, when it is timed late. */
+  #lateTokens = LATE_TOKEN;
+  #interTokenMs = 0;
 
   constructor(endpoint: TrackedEndpoint) {
     this.#endpoint = endpoint;
@@ -41,51 +53,73 @@ export class MetricsTimer {
 
   /** Call once the prompt has joined the prefill queue. */
   sent(prompt: QueuedPrompt, request: { isWorkKnown: boolean; asksForStream: boolean }, at: number): void {
-    const queuedWork = request.isWorkKnown ? this.#endpoint.prefill.tokensAt(at) : Number.NaN;
-    // An engine that does not count streams apart has only late counts.
-    const isLate = this.#countsLate && !(request.asksForStream && this.#hasCountedTimely);
+    const { isWorkKnown, asksForStream } = request;
+    const { prefill } = this.#endpoint;
+    const queuedWork = isWorkKnown ? prefill.tokensAt(at) : Number.NaN;
+    const doneBy = prefill.doneAt(at) + queuedWork;
+    const isLate = this.#countsLate && !(asksForStream && this.#hasCountedTimely);
     const pending = isLate ? this.#late : this.#timely;
-    if (pending.push({ prompt, at, queuedWork }) > MAX_PENDING) this.#take(pending, 1, at);
+    const dueAt = isLate && !asksForStream ? at + (this.#lateTokens - 1) * this.#interTokenMs : at;
+    // Where both kinds share one count, a stream overtakes the whole replies that were sent just before it.
+    const place = asksForStream ? pending.findLastIndex((other) => other.dueAt <= at) + 1 : pending.length;
+    pending.splice(place, 0, { prompt, at, dueAt, queuedWork, doneBy, asksForStream });
+    if (pending.length > MAX_PENDING) this.#take(pending, 1, at);
   }
 
   /** Takes the increase in the engine's counters since the previous read. */
   addTotals(totals: EngineTotals, at: number): void {
-    const {
-      firstTokens: replies = 0,
-      interTokens = 0,
-      lateFirstTokens = 0,
-      lateFirstTokenSeconds = 0,
-    } = totals;
-    const { count, seconds } = timelyFirstTokens(totals);
+    const timely = timelyFirstTokens(totals);
+    const late = { count: totals.lateFirstTokens ?? 0, seconds: totals.lateFirstTokenSeconds ?? 0 };
     this.#hasCounters = totals.firstTokenSeconds !== undefined;
     this.#countsLate = totals.lateFirstTokens !== undefined;
-    this.#hasCountedTimely ||= count > 0;
+    this.#hasCountedTimely ||= timely.count > 0;
     if (!this.#hasCounters) this.#timely.length = this.#late.length = 0;
-    this.#takeCounted(this.#late, lateFirstTokens, lateFirstTokenSeconds, at);
-    const answered = this.#takeCounted(this.#timely, count, seconds, at);
+    const answeredLate = this.#takeCounted(this.#late, late, at);
+    const answered = this.#takeCounted(this.#timely, timely, at);
     this.#readAt = at;
     if (!this.isNeeded) return;
 
-    const { speed, recent, inFlight, unaccounted } = this.#endpoint;
-    // A prefill pod's replies end with their first token.
-    if (interTokens > 0) {
-      recent.replies.add(replies, at);
-      recent.outputTokens.add(replies + interTokens, at);
-    }
-    // With more first tokens than prompts, some were another sender's, whose work is unknown.
-    if (count === 0 || answered.length < count) return;
-    const requests = Math.max(1, inFlight + unaccounted);
-    const work = {
-      prefillWork: answered.reduce((sum, { queuedWork }) => sum + queuedWork, 0) / count,
-      steps: STEPS_TO_FIRST_TOKEN,
-      requests,
-      contextTokens: (requests * recent.promptTokens.sumAt(at)) / (recent.requests.sumAt(at) || 1),
-    };
-    speed.learn(work, (1000 * seconds) / count, at);
+    this.#countReplies(totals, at);
+    this.#learn(answered, timely, 1, at);
+    this.#learn(answeredLate, late, this.#lateTokens, at);
   }
 
-  /** Returns the prompts that `count` first tokens belong to, and drops those before them. */
-  #takeCounted(pending: PendingPrompt[], count: number, seconds: number, at: number): PendingPrompt[] {
+  #countReplies(totals: EngineTotals, at: number): void {
+    const { firstTokens = 0, interTokens = 0, interTokenSeconds = 0 } = totals;
+    const { replies = firstTokens, outputTokens = replies + interTokens } = totals;
+    if (replies > 0)
+      this.#lateTokens += READ_WEIGHT * (Math.min(LATE_TOKEN, outputTokens / replies) - this.#lateTokens);
+    if (interTokens > 0)
+      this.#interTokenMs += READ_WEIGHT * ((1000 * interTokenSeconds) / interTokens - this.#interTokenMs);
+    // A prefill pod's replies end with their first token.
+    if (outputTokens <= replies) return;
+    const { recent } = this.#endpoint;
+    recent.replies.add(replies, at);
+    recent.outputTokens.add(outputTokens, at);
+  }
+
+  /** The engine timed each reply that is not streamed to its token number `timedTo`. */
+  #learn(answered: PendingPrompt[], { count, seconds }: FirstTokens, timedTo: number, at: number): void {
+    // With more first tokens than prompts, some were another sender's, whose work is unknown.
+    if (count === 0 || answered.length < count) return;
+    const { speed, prefill, recent, inFlight, unaccounted } = this.#endpoint;
+    const meanMs = (1000 * seconds) / count;
+    const requests = Math.max(1, inFlight + unaccounted);
+    const contextTokens = (requests * recent.promptTokens.sumAt(at)) / (recent.requests.sumAt(at) || 1);
+    const work = { prefillWork: 0, steps: STEPS_TO_FIRST_TOKEN, requests, contextTokens };
+    for (const { at: sentAt, queuedWork, doneBy, asksForStream } of answered) {
+      work.prefillWork += queuedWork / count;
+      if (asksForStream || timedTo === 1) continue;
+      // Later prompts were computed among its steps, though only until it was timed.
+      const laterWork = Math.max(0, prefill.doneAt(at) - doneBy) * Math.min(1, meanMs / (at - sentAt));
+      work.prefillWork += laterWork / count;
+      work.steps += (timedTo - 1) / count;
+    }
+    speed.learn(work, meanMs, at);
+  }
+
+  /** Returns the prompts that the first tokens belong to, and drops those before them. */
+  #takeCounted(pending: PendingPrompt[], { count, seconds }: FirstTokens, at: number): PendingPrompt[] {
     if (count === 0) return [];
     const earliest = earliestMean(count, this.#readAt, at) - (1000 * seconds) / count;
     this.#take(pending, uncounted(pending, count, earliest), at);
