@@ -1,6 +1,7 @@
 // Whatever happens to it, the controller ends with each F5EPP's six children, and nothing else.
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "bun:test";
 import { F5EPP_KIND, INFERENCE_POOL } from "../lib/cluster/api/kinds.ts";
+import { MANAGER } from "../lib/cluster/api/names.ts";
 import { CONFIG_MAP, DEPLOYMENT, EVENT, LEASE, ROLE, SERVICE } from "../lib/cluster/kube/objects.ts";
 import { CONTROLLER_LEASE } from "../lib/controller/install/rbac.ts";
 import { CHILD_KINDS, childName } from "../lib/controller/render/children.ts";
@@ -55,7 +56,7 @@ suite("watch converges", CONTROL_PLANE, () => {
 
   // The API server writes Events too: ClusterIPNotAllocated, when its repair loop sees a Service too soon.
   const ourEvents = async () =>
-    (await objects.list(EVENT)).filter(({ reportingComponent }) => reportingComponent === "kubectl-epp");
+    (await objects.list(EVENT)).filter(({ reportingComponent }) => reportingComponent === MANAGER);
 
   function converged() {
     return eventually(async () => {

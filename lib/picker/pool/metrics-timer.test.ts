@@ -172,6 +172,7 @@ describe("SGLang times a reply that is not streamed to its 50th token", () => {
   ])("%s engine's speed is learned", (_, slowdown, gapMs) => {
     test.each([
       ["from streams", {}, {}, 1.1],
+      ["from as many streams as whole replies", {}, { whole: 0.5 }, 1.15],
       ["from streams among whole replies", {}, { whole: 0.9 }, 1.15],
       ["with no streams", {}, { whole: 1 }, 1.15],
       ["from replies that end before that token", {}, { whole: 1, outputTokens: 10 }, 1.15],
