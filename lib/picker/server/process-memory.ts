@@ -3,28 +3,22 @@
 // waits until there is about twice as much of that as live data. Left to itself, it lets long prompts pile up 200 MB.
 import { edenGC, gcAndSweep } from "bun:jsc";
 import { Budget, type Memory } from "./budget.ts";
+import { GcSchedule } from "./gc-schedule.ts";
 import { budgetFor } from "./limits.ts";
 
 /** The rest is for what is allocated between two measurements. Set by `bench/large-bodies.ts`. */
 const USABLE_SHARE = 0.65;
-/** Bytes of bodies between collections of young objects. Fewer holds less memory. Set by `bench cost --case long`. */
-const YOUNG_BYTES = 4 * 2 ** 20;
-/** A request that is open during one of those leaves its copies to a full collection, which takes far longer. */
-const YOUNG_PER_FULL = 8;
-/** Collections may take this share of the time, and more while memory is short. Past it, the budget shrinks instead. */
-const MAX_SHARE = { usual: 0.05, short: 0.25 };
 
 /** The budget of a process that is to stay within `memoryBytes`. */
 export function processBudget(memoryBytes: number): Budget {
   return new Budget(budgetFor(memoryBytes), { memory: new ProcessMemory(memoryBytes) });
 }
 
-/** Measures the process, and collects garbage in step with the bytes that pass. */
+/** Measures the process, and collects its garbage. */
 class ProcessMemory implements Memory {
   readonly #usableBytes: number;
-  #passedBytes = 0;
-  #collections = 0;
-  #notBefore = 0;
+  readonly #schedule = new GcSchedule();
+  #timer: Timer | undefined;
 
   constructor(memoryBytes: number) {
     this.#usableBytes = USABLE_SHARE * memoryBytes;
@@ -35,19 +29,18 @@ class ProcessMemory implements Memory {
   }
 
   released(bytes: number): void {
-    this.#passedBytes += bytes;
-    if (this.#passedBytes < YOUNG_BYTES || performance.now() < this.#notBefore) return;
-    this.#notBefore = Number.POSITIVE_INFINITY;
+    if (!this.#schedule.passed(bytes) || this.#timer) return;
     // By then the request's answer has been written, and the stack holds nothing of it.
-    setTimeout(() => this.#collect()).unref();
+    this.#timer = setTimeout(() => this.#collect()).unref();
   }
 
   #collect(): void {
+    this.#timer = undefined;
     const startedAt = performance.now();
-    const isShort = this.spareBytes() < 0;
-    if (++this.#collections % YOUNG_PER_FULL === 0 || isShort) gcAndSweep();
+    const kind = this.#schedule.allowed(startedAt, this.spareBytes() < 0);
+    if (!kind) return;
+    if (kind === "full") gcAndSweep();
     else edenGC();
-    this.#passedBytes = 0;
-    this.#notBefore = startedAt + (performance.now() - startedAt) / MAX_SHARE[isShort ? "short" : "usual"];
+    this.#schedule.collected(kind, startedAt, performance.now() - startedAt);
   }
 }
