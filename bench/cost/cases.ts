@@ -16,8 +16,8 @@ export interface Field {
 type Row = [name: string, contender: Contender, load: Load];
 
 const PODS = 4;
-const CHAT: Load = { traffic: () => shortChats(1000), perSecond: 40, chunks: 200, warmUp: 1500 };
-const LONG: Load = { traffic: () => longChats(100_000), perSecond: 20, chunks: 200, warmUp: 1000 };
+const CHAT: Load = { traffic: () => shortChats(1000), perSecond: 40, chunks: 200 };
+const LONG: Load = { traffic: () => longChats(100_000), perSecond: 20, chunks: 200 };
 
 const ms = (value: number): string => (value === 0 ? "-" : `${value.toFixed(2)} ms`);
 
@@ -36,11 +36,11 @@ async function compare({ rounds, seconds }: Field, title: string, rows: Row[], p
   );
   const heading = `${title}, ${pods} pods, ${first.chunks} chunks ${CHUNK_GAP_MS} ms apart, ${first.perSecond}/s`;
   return `${heading}\n${table([
-    ["", "CPU/REQUEST", "ENVOY'S", "ADDED P50", "ADDED P99", "PEAK MEMORY"],
-    ...figures.map(({ cpuMs, envoyCpuMs, p50Ms, p99Ms, megabytes }, index) => [
+    ["", "CPU/REQUEST", "ENVOY'S", "ADDED P50", "ADDED P99", "PEAK MEMORY", "IN WARM-UP"],
+    ...figures.map(({ cpuMs, envoyCpuMs, p50Ms, p99Ms, megabytes, warmUpMegabytes }, index) => [
       rows[index]?.[0] ?? "",
       ...[cpuMs, envoyCpuMs, p50Ms - direct.p50Ms, p99Ms - direct.p99Ms].map(ms),
-      megabytes ? `${Math.round(megabytes)} MB` : "-",
+      ...[megabytes, warmUpMegabytes].map((peak) => (peak ? `${Math.round(peak)} MB` : "-")),
     ]),
   ])}`;
 }

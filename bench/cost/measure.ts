@@ -3,33 +3,38 @@ import { percentile } from "../../lib/core/percentile.ts";
 import { harness } from "../cluster.ts";
 import type { Contender, Running } from "./contenders.ts";
 import { type Engines, timeToFirstChunk } from "./stage.ts";
-import type { Traffic } from "./traffic.ts";
-import { cpuSecondsOf, megabytesOf } from "./usage.ts";
+import { shortChats, type Traffic } from "./traffic.ts";
+import { cpuSecondsOf, takePeakMegabytes } from "./usage.ts";
 
 const { eventually } = await harness<{ eventually<T>(check: () => Promise<T>): Promise<T> }>("process");
 
 export const CHUNK_GAP_MS = 5;
-const WARM_UP_CLIENTS = 4;
+/**
+ * Sent as fast as they are answered, before any request is measured. The short chats fill the routers' caches, and let
+ * a JIT compiler finish. With far fewer, llm-d's picker seems cheaper than it stays, and this one dearer.
+ */
+const WARM_UP = { clients: 4, shortChats: 25_000, ofTheLoad: 1000 };
 
 export interface Load {
   traffic(): Traffic;
   perSecond: number;
   /** Of each reply. */
   chunks: number;
-  /** Requests sent before any is measured, so that a JIT compiler has done its work. */
-  warmUp: number;
   /** Sent meanwhile, and not timed. */
   beside?: Pick<Load, "traffic" | "perSecond">;
 }
 
-/** CPU is for each request, idle work included. Times are to the first chunk. */
-export type Figures = Record<"cpuMs" | "envoyCpuMs" | "p50Ms" | "p99Ms" | "megabytes", number>;
+/** CPU is for each request, idle work included. Times are to the first chunk. Memory is the peak. */
+export type Figures = Record<
+  "cpuMs" | "envoyCpuMs" | "p50Ms" | "p99Ms" | "megabytes" | "warmUpMegabytes",
+  number
+>;
 
 /** With no contender, requests go straight to a pod. */
 export async function measure(
   contender: Contender | undefined,
   engines: Engines,
-  { traffic, perSecond, chunks, warmUp, beside }: Load,
+  { traffic, perSecond, chunks, beside }: Load,
   seconds: number,
 ): Promise<Figures> {
   await using running = await contender?.start(engines.addresses);
@@ -38,10 +43,15 @@ export async function measure(
   const send = sender(traffic());
   await engines.setPace({ chunks: 5, gapMs: 0 });
   await eventually(send);
-  if (running) await pLimit(WARM_UP_CLIENTS).map(Array(warmUp), send);
+  if (running) {
+    await flood(sender(shortChats(1000)), WARM_UP.shortChats);
+    await flood(send, WARM_UP.ofTheLoad);
+  }
   await engines.setPace({ chunks, gapMs: CHUNK_GAP_MS });
   if (running) await openLoop(send, perSecond, 1);
 
+  const takePeak = (): number => (running?.pid ? takePeakMegabytes(running.pid) : 0);
+  const warmUpMegabytes = takePeak();
   const spent = cpuMeter(running);
   const background = beside && openLoop(sender(beside.traffic()), beside.perSecond, seconds);
   const waits = await openLoop(send, perSecond, seconds);
@@ -52,7 +62,8 @@ export async function measure(
     envoyCpuMs,
     p50Ms: percentile(waits, 50),
     p99Ms: percentile(waits, 99),
-    megabytes: running?.pid ? megabytesOf(running.pid, "peak") : 0,
+    megabytes: takePeak(),
+    warmUpMegabytes,
   };
 }
 
@@ -73,6 +84,10 @@ function cpuMeter(running: Running | undefined): () => number[] {
   const read = (): number[] => [running?.pid, running?.envoyPid].map((pid) => (pid ? cpuSecondsOf(pid) : 0));
   const before = read();
   return () => read().map((now, index) => now - (before[index] ?? 0));
+}
+
+function flood(send: () => Promise<unknown>, requests: number): Promise<unknown> {
+  return pLimit(WARM_UP.clients).map(Array(requests), send);
 }
 
 /** Sends at a fixed rate whatever the answers do, so that a stall shows in the latencies. */
