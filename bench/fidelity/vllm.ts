@@ -168,10 +168,12 @@ export async function againstVllm(vllm: string, durationMs: number, folder: stri
   await record(second, "predicted", LOADS.predicted * rate, durationMs);
   const fitted = await replayed(first);
   const flags = flagsOf(fitted);
+  const flagsWithLimit = flagsOf(await replayed(first, [`--max-running=${MAX_RUNNING}`]));
   const rows = [
     ["RUN", "", "HITS %", ...["TTFT", "TPOT", "TOTAL"].flatMap((name) => [`${name} P50`, `${name} P90`])],
     ...rowsOf("Fitted", fitted),
     ...rowsOf("Predicted", await replayed(second, ["--no-fit", ...flags])),
+    ...rowsOf("With the batch limit", await replayed(second, ["--no-fit", ...flagsWithLimit])),
   ];
   return `${table(rows)}\nTimes are in ms. Fitted: ${flags.join(" ")}\n${JSON.stringify(fitted.fit)}`;
 }
