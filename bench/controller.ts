@@ -1,5 +1,4 @@
 // `bun bench/controller.ts [COUNT]`: the built controller against kubectl, each on a new API server.
-import { readFileSync } from "node:fs";
 import pLimit from "p-limit";
 import {
   F5EPP_KIND,
@@ -13,6 +12,7 @@ import { renderF5EPP } from "../lib/controller/render/children.ts";
 import { percentile } from "../lib/core/percentile.ts";
 import { DEFAULT_PICKER_IMAGE } from "../lib/core/version.ts";
 import { type Cluster as BareCluster, harness, isolate, startCluster } from "./cluster.ts";
+import { cpuSecondsOf, megabytesOf } from "./cost/usage.ts";
 
 const COUNT = Number(process.argv[2] ?? 1000);
 const CHANGES = 50;
@@ -100,9 +100,7 @@ async function converge(cluster: Cluster, count: number): Promise<Watch> {
 }
 
 function usageOf({ pid }: Watch): { cpuSeconds: number; peakMb: number } {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ").slice(13, 15);
-  const peakKib = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
-  return { cpuSeconds: (Number(user) + Number(system)) / 100, peakMb: (Number(peakKib) * 1024) / 1e6 };
+  return { cpuSeconds: cpuSecondsOf(pid), peakMb: megabytesOf(pid, "peak") };
 }
 
 /** From sending a change to seeing, in a watch, the status that describes it. */

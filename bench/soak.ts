@@ -9,6 +9,7 @@ import { API_PATHS, pickerReport } from "../lib/picker/report/report.ts";
 import { TokenizerService } from "../lib/picker/tokenizer/service.ts";
 import { between, seeded } from "../lib/simulation/simulator/text.ts";
 import { harness, isolate, startCluster } from "./cluster.ts";
+import { megabytesOf } from "./cost/usage.ts";
 import { conversations } from "./soak/conversations.ts";
 import { type Cancel, exchange, grpc } from "./soak/exchange.ts";
 import { prefill, type Worker, Workers } from "./soak/workers.ts";
@@ -103,11 +104,6 @@ async function request(): Promise<void> {
   clearTimeout(deadline);
 }
 
-async function megabytes(field: "VmRSS" | "VmHWM"): Promise<number> {
-  const status = await Bun.file(`/proc/${picker.pid}/status`).text();
-  return (Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1]) * 1024) / 1e6;
-}
-
 const mean = (samples: number[]): string =>
   (samples.reduce((sum, each) => sum + each) / samples.length).toFixed(0);
 const percent = ({
@@ -132,7 +128,7 @@ void Bun.sleep(minutes * 30_000).then(async () => {
 const resident: number[] = [];
 while (resident.length < 12 * minutes) {
   await Bun.sleep(5000);
-  if (resident.push(await megabytes("VmRSS")) % 12 !== 0) continue;
+  if (resident.push(megabytesOf(picker.pid, "now")) % 12 !== 0) continue;
   const blocks = (await report()).endpoints.reduce((sum, { indexedBlocks }) => sum + indexedBlocks, 0);
   console.error(
     `minute ${resident.length / 12}: ${mean(resident.slice(-12))} MB, ${blocks} blocks, wrong ${JSON.stringify(wrong)}`,
@@ -147,7 +143,7 @@ const third = resident.length / 3;
 const thirds = [0, 1, 2].map((part) => mean(resident.slice(part * third, (part + 1) * third)));
 console.log(`${minutes} minutes, ${totals.sent} requests (${totals.cancelled} cancelled), ${PODS} pods and ${workers.added - PODS} replacements, one NATS restart
 Wrong answers: ${JSON.stringify(wrong)}; in flight at the end: ${requests.inFlight}
-Resident MB, mean of each third: ${thirds.join(", ")}; peak ${(await megabytes("VmHWM")).toFixed(0)}
+Resident MB, mean of each third: ${thirds.join(", ")}; peak ${megabytesOf(picker.pid, "peak").toFixed(0)}
 Prompt tokens: ${totals.promptTokens}, ${percent(totals)} cached; the picker expected ${percent(prefix)}
 Requests by level: ${JSON.stringify(prefix.requestsByLevel)}; not tokenized: ${JSON.stringify(tokenizer.skipped)}
 Events: ${events.state}, ${events.received} received, dropped ${JSON.stringify(events.dropped)}`);
