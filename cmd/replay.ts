@@ -39,6 +39,7 @@ interface ReplayFlags {
   overhead?: number;
   maxRunning?: number;
   batchTokens?: number;
+  asyncScheduling: boolean;
   cacheTokens?: number[];
   slowdown?: number[];
   fit: boolean;
@@ -105,6 +106,7 @@ function engineFrom(flags: ReplayFlags): Partial<PodModel> {
     overheadMs: flags.overhead,
     maxRunning: flags.maxRunning,
     prefillTokensPerStep: flags.batchTokens,
+    asyncScheduling: flags.asyncScheduling,
   };
   return Object.fromEntries(Object.entries(engine).filter(([, value]) => value !== undefined));
 }

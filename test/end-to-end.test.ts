@@ -134,7 +134,7 @@ suite("from an F5EPP to the right pod", [...CONTROL_PLANE, "envoy", PODS], () =>
     await eventually(async () => {
       const labels = { model_server_pod: busy.metadata.name };
       expect(await metric("inference_pool_per_pod_queue_size", labels)).toBe(40);
-      expect(await metric("epp_endpoint_kv_cache_utilization", labels)).toBeCloseTo(0.97, 2);
+      expect(await metric("epp_endpoint_kv_cache_utilization", labels)).toBeWithin(0.8, 1);
     });
     const prompts = [
       ...conversations.map(({ messages }) => messages),

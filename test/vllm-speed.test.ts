@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "
 import { cpSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { API_PATHS } from "../lib/picker/report/report.ts";
-import { startServe, startShim } from "./harness/binary.ts";
+import { startProxy, startServe, startShim } from "./harness/binary.ts";
 import { post, text, user } from "./harness/chat.ts";
 import { locate } from "./harness/components.ts";
 import { startEnvoy } from "./harness/envoy.ts";
@@ -56,6 +56,18 @@ describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
     );
   }, 2 * START_MS);
   afterAll(() => engines.disposeAsync());
+
+  test("are both left to finish a long prompt, before their speeds are known", async () => {
+    await using proxy = await startProxy(["--text-only", "--endpoints", "127.0.0.1:8000,127.0.0.1:8001"]);
+    let isComputing = true;
+    const long = Promise.all(["a", "b"].map((seed) => ask(proxy.url, `long ${seed}`, 2000))).finally(() => {
+      isComputing = false;
+    });
+    // A pod is suspected only while another answers.
+    for (let sent = 0; isComputing; sent++) await ask(proxy.url, `short ${sent}`, 5);
+    await long;
+    expect((await proxy.metric("epp_proxy_retries_total")) ?? 0).toBe(0);
+  });
 
   test.each(Object.keys(GATEWAYS))("are told apart behind %s", async (name) => {
     await using stack = new AsyncDisposableStack();

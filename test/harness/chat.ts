@@ -23,14 +23,18 @@ export async function chat(url, messages) {
   return { pod: response.headers.get(POD_HEADER), message: choices[0].message, usage };
 }
 
-/** Behind the picker's back, fills 97% of a pod's KV cache and queues 40 requests. Returns how to stop. */
+/** Behind the picker's back, fills over 80% of a pod's KV cache and queues 40 requests. Returns how to stop. */
 export function overload(address) {
   const abort = new AbortController();
-  const send = (max_tokens) =>
-    post(`http://${address}`, { messages: [user("hi")], max_tokens, stream: true }, { signal: abort.signal });
+  const send = (max_tokens, prompt = "hi") =>
+    post(
+      `http://${address}`,
+      { messages: [user(prompt)], max_tokens, stream: true },
+      { signal: abort.signal },
+    );
   // Each reply is read, because Bun hangs up on one that is garbage collected.
   const read = (response) => response.text();
-  void send(31_800)
+  void send(5500, text("overload", 26_500))
     .then((first) => Promise.all([read(first), ...Array.from({ length: 40 }, () => send(2000).then(read))]))
     .catch(() => {});
   return () => abort.abort();

@@ -61,6 +61,17 @@ test.each([
   expect(shareOf(run(180), 3)).toBeGreaterThan(0.09);
 });
 
+test.each(["streamed", "whole", "unseen"])(
+  "with %s responses, a pod that hangs before its speed is known gets few long prompts",
+  (responses) => {
+    const { pods, run } = virtualPool({ config: PROFILES["round robin"], responses });
+    pods[3].fault = "hang";
+    expect(
+      failures(run(300, (number) => ({ prompt: `${1000 + number} `.repeat(6000) }))),
+    ).toBeLessThanOrEqual(9);
+  },
+);
+
 test.each([
   [2, 1],
   [8, 4],

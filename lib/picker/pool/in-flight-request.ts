@@ -174,11 +174,12 @@ export class InFlightRequest {
   }
 
   #watch(attempt: Attempt, isStreamed: boolean): Watch {
-    const { prefill } = this.#computing;
+    const { prefill, speed } = this.#computing;
     const watch: Watch = {
       endpoint: attempt.endpoint,
       at: this.#at,
-      prefillMs: prefill.tokensAt(this.#at) / prefill.tokensPerMs,
+      prefillMs: speed.prefillMs(prefill.tokensAt(this.#at)),
+      prefillDoubt: speed.prefillDoubt,
       isStreamed,
       after: this.#stages[0]?.watch,
       state: "waiting",

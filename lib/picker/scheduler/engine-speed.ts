@@ -53,6 +53,11 @@ export class EngineSpeed {
     return this.#costs[0] * work;
   }
 
+  /** How many times longer a prefill may really take, at three standard deviations. About 40 before any measurement. */
+  get prefillDoubt(): number {
+    return Math.exp(3 * Math.sqrt(this.#covariance[0]?.[0] ?? 0));
+  }
+
   /** What a batch adds to a step. */
   batchMs(requests: number, contextTokens: number): number {
     return this.#costs[2] * requests + this.#costs[3] * contextTokens;

@@ -26,6 +26,7 @@ export const DEFAULT_POD: PodModel = {
   // vLLM's defaults for its API server on this class of GPU.
   maxRunning: 1024,
   prefillTokensPerStep: 8192,
+  asyncScheduling: true,
   prefillTokensPerSecond: tokensPerSecond,
   prefillHalvingTokens: (2 * PARAMETERS) / (4 * LAYERS * HIDDEN),
   stepMs: msToRead(2 * PARAMETERS),

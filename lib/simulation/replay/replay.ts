@@ -50,6 +50,11 @@ export function* replay(scenario: Scenario, createPolicy: CreatePolicy): Generat
   }
 }
 
+/** What a policy knows a pod of the fleet by. */
+export function addressOf(pod: number): string {
+  return `127.0.0.1:${pod + 1}`;
+}
+
 class VirtualPool {
   readonly time = new Timeline();
   readonly served: Served[] = [];
@@ -69,7 +74,7 @@ class VirtualPool {
     // Naming a tokenizer gives the default configuration its cache events. None is loaded.
     const picker = resolveOptions({ config, scorers, blockSize, tokenizer: {} });
     const models = new Map(
-      fleet.map((model, pod) => [new TrackedEndpoint({ address: `127.0.0.1:${pod + 1}` }), model]),
+      fleet.map((model, pod) => [new TrackedEndpoint({ address: addressOf(pod) }), model]),
     );
     this.#policy = policy;
     this.#blockSize = blockSize;

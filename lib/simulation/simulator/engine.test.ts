@@ -64,13 +64,50 @@ test("attention slows the end of a prompt", () => {
   expect(run(new Engine(model), prompt("a", 6000))[0].ttft).toBeCloseTo(2 * 500);
 });
 
+test.each([
+  [true, 3],
+  [false, 2],
+])(
+  "where async scheduling is %p, a request that comes in the first step is answered by step %d",
+  (asyncScheduling, expected) => {
+    const engine = new Engine({ ...SMALL_MODEL, asyncScheduling });
+    let [steps, answeredIn] = [1, undefined];
+    engine.submit({ ...jobOf(prompt("a", 10), prompt("reply", 10), 16), onToken() {} });
+    const first = engine.step();
+    engine.submit({ ...jobOf(prompt("b", 10), idsOf(["a"]), 16), onToken: () => (answeredIn = steps) });
+    for (let step = first; step; step = engine.step(), steps++) step.finish();
+    expect(answeredIn).toBe(expected);
+  },
+);
+
+test("a long prompt shows in the gauges after each step, and in the counters with its first token", () => {
+  const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 1000, prefillTokensPerStep: 100 });
+  engine.submit({ ...jobOf(prompt("a", 300), idsOf(["a", "b"]), 16), onToken() {} });
+  const seen = Array.from({ length: 4 }, () => {
+    const step = engine.step();
+    const during = [engine.load.running, engine.load.kvUsage, engine.totals.promptTokens];
+    step.finish();
+    return during;
+  });
+  expect(seen).toEqual([
+    [0, 0, 0],
+    [1, 0.2, 0],
+    [1, 0.3, 0],
+    [1, 0.301, 300],
+  ]);
+});
+
 test("reports its load, and frees what a cancelled request held", () => {
   const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 400, maxRunning: 1 });
-  const jobs = ["a", "b"].map((seed) => ({ ...jobOf(prompt(seed, 99), idsOf(["a"]), 16), onToken() {} }));
+  const jobs = ["a", "b"].map((seed) => ({
+    ...jobOf(prompt(seed, 99), idsOf(["a", "b"]), 16),
+    onToken() {},
+  }));
   for (const job of jobs) engine.submit(job);
-  engine.step();
+  engine.step().finish();
   expect(engine.load).toEqual({ waiting: 1, running: 1, kvUsage: 0.25 });
   for (const job of jobs) engine.remove(job);
+  expect(engine.step()).toBeUndefined();
   expect(engine.load).toEqual({ waiting: 0, running: 0, kvUsage: 0 });
 });
 

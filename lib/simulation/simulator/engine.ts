@@ -5,6 +5,8 @@ export interface EngineModel {
   blockSize: number;
   cacheTokens: number;
   maxRunning: number;
+  /** Each batch is chosen while the one before it runs, as on a GPU, so a request joins a busy engine a step later. */
+  asyncScheduling: boolean;
   /** The most prompt tokens that one step computes. Longer prompts take several steps. */
   prefillTokensPerStep: number;
   /** At the start of a prompt. */
@@ -22,6 +24,7 @@ export const SMALL_MODEL: EngineModel = {
   blockSize: 16,
   cacheTokens: 32_768,
   maxRunning: 32,
+  asyncScheduling: true,
   prefillTokensPerStep: 2048,
   prefillTokensPerSecond: 12_000,
   prefillHalvingTokens: Number.POSITIVE_INFINITY,
@@ -80,9 +83,12 @@ export class Engine {
     firstTokenMs: 0,
     finished: 0,
   };
+  /** As a real engine's gauges, it changes only between steps, and leaves out what the scheduler has yet to see. */
+  readonly load = { waiting: 0, running: 0, kvUsage: 0 };
   readonly #cache: KvCache;
   readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
-  /** With when each came. */
+  /** Jobs that the scheduler has yet to see, with when each came. */
+  readonly #arrived = new Map<Job, number>();
   readonly #waiting = new Map<Job, number>();
   #running: Sequence[] = [];
   /** Reserved by running jobs, and in no cached block yet. */
@@ -97,17 +103,13 @@ export class Engine {
     this.#cache = new KvCache(capacity, onEvents && ((events) => this.#events.push(...events)));
   }
 
-  get load(): { waiting: number; running: number; kvUsage: number } {
-    const kvUsage = this.#reservedTokens / this.model.cacheTokens;
-    return { waiting: this.#waiting.size, running: this.#running.length, kvUsage };
-  }
-
   /** The times that this and `finish` are given serve only for `totals.firstTokenMs`. */
   submit(job: Job, at = 0): void {
-    this.#waiting.set(job, at);
+    this.#arrived.set(job, at);
   }
 
   remove(job: Job): void {
+    this.#arrived.delete(job);
     this.#waiting.delete(job);
     const sequence = this.#running.find((each) => each.job === job);
     if (!sequence) return;
@@ -120,6 +122,8 @@ export class Engine {
   /** The next batch, unless the engine is idle. Call `finish` once its duration has passed. */
   step(): { durationMs: number; finish(at?: number): void } | undefined {
     const { prefillTokensPerStep, stepMs, stepMsPerSequence, stepMsPerContextToken } = this.model;
+    const wasChosenAhead = this.model.asyncScheduling && this.#running.length + this.#waiting.size > 0;
+    if (!wasChosenAhead) this.#takeArrived();
     let budget = prefillTokensPerStep;
     let durationMs = stepMs;
     const prefill = (sequence: Sequence): void => {
@@ -138,9 +142,27 @@ export class Engine {
       if (budget === 0 || !this.#fits(job)) break;
       prefill(this.#admit(job, submittedAt));
     }
+    if (wasChosenAhead || this.#running.length === 0) this.#reportLoad();
+    this.#takeArrived();
     if (this.#running.length === 0) return undefined;
     durationMs += stepMsPerSequence * this.#running.length;
     return { durationMs, finish: (at = 0) => this.#emit(at) };
+  }
+
+  #takeArrived(): void {
+    if (this.#arrived.size === 0) return;
+    for (const [job, at] of this.#arrived) this.#waiting.set(job, at);
+    this.#arrived.clear();
+  }
+
+  #reportLoad(): void {
+    // A real engine takes blocks as it computes, so its usage rises with each chunk of a long prompt.
+    let usedTokens = this.#reservedTokens;
+    for (const { job, computedTokens, emitted } of this.#running)
+      usedTokens -= lengthOf(job) - computedTokens - emitted;
+    this.load.waiting = this.#waiting.size;
+    this.load.running = this.#running.length;
+    this.load.kvUsage = usedTokens / this.model.cacheTokens;
   }
 
   get #reservedTokens(): number {
@@ -168,8 +190,6 @@ export class Engine {
     this.#waiting.delete(job);
     this.#running.push(sequence);
     this.#unstoredTokens += lengthOf(job) - cachedTokens;
-    this.totals.promptTokens += job.promptTokens;
-    this.totals.cachedTokens += cachedTokens;
     return sequence;
   }
 
@@ -190,6 +210,8 @@ export class Engine {
       }
       this.totals.generatedTokens++;
       if (sequence.emitted === 0) {
+        this.totals.promptTokens += job.promptTokens;
+        this.totals.cachedTokens += sequence.cachedTokens;
         this.totals.firstTokens++;
         this.totals.firstTokenMs += at - sequence.submittedAt;
       }
@@ -199,6 +221,7 @@ export class Engine {
       this.totals.finished++;
       this.remove(job);
     }
+    this.#reportLoad();
     this.#publish();
   }
 

@@ -11,14 +11,23 @@ const BACKLOG = { requests: 4, lateMs: 100 };
 export interface Watch {
   readonly endpoint: TrackedEndpoint;
   readonly at: number;
-  /** How long the prompts up to this one should take to compute. */
+  /** How long the prompts up to this one should take to compute, and how many times longer they may. */
   readonly prefillMs: number;
+  readonly prefillDoubt: number;
   /** Whether the picker will see the request's first token. */
   isStreamed: boolean;
   /** The previous stage, which must be answered before this one can begin. */
   readonly after: Watch | undefined;
   state: "waiting" | "answered" | "overdue" | "dropped";
   onOverdue(at: number): void;
+}
+
+/**
+ * Skipping a pod costs little, but an overdue request may be broken off and sent elsewhere. No metric moves during
+ * a step, so that verdict also allows for an engine that is far slower than it is yet known to be.
+ */
+function overdueMarginMs({ prefillMs, prefillDoubt }: Watch): number {
+  return MIN_WAIT_MS + Math.max(0, prefillDoubt - 2) * prefillMs;
 }
 
 /** The longest that a wait normally takes, as TCP reckons it: the mean and four deviations. */
@@ -50,6 +59,8 @@ export class HangDetector {
   };
   /** Endpoints whose latest overdue request was streamed. */
   readonly #owesFirstToken = new WeakSet<TrackedEndpoint>();
+  /** When each engine last ended a step while it had the picker's requests. */
+  readonly #steppedAt = new WeakMap<TrackedEndpoint, number>();
   #lastActivityAt = Number.NEGATIVE_INFINITY;
 
   watch(watch: Watch): void {
@@ -74,7 +85,7 @@ export class HangDetector {
   /** For a request whose response will not be seen: whether the engine's metrics may yet give a verdict. */
   awaitsVerdict(watch: Watch, at: number): boolean {
     const usualMs = this.#usualMs(watch);
-    const limitMs = MIN_WAIT_MS + (Number.isFinite(usualMs) ? MIN_WAIT_MS + 2 * usualMs : 0);
+    const limitMs = MIN_WAIT_MS + (Number.isFinite(usualMs) ? overdueMarginMs(watch) + 2 * usualMs : 0);
     return watch.state === "waiting" && watch.endpoint.load !== undefined && at - watch.at <= limitMs;
   }
 
@@ -97,6 +108,10 @@ export class HangDetector {
     const hasCounted =
       before !== undefined &&
       (load.generatedTokens !== before.generatedTokens || load.promptTokens !== before.promptTokens);
+    // vLLM counts a prompt only with its first token. Until then, the cache that it fills is all that moves.
+    const hasStepped = hasCounted || (before !== undefined && load.kvUsage !== before.kvUsage);
+    if (hasStepped && (load.waiting || (load.running ?? 0) >= endpoint.inFlight))
+      this.#steppedAt.set(endpoint, at);
     // SGLang counts tokens only when a request ends, so a running or queued request is its sign of life.
     const seemsBusy = load.generatedTokens === undefined && (load.running ?? 0) + (load.waiting ?? 0) > 0;
     // Work on other requests excuses a missing first token only while the engine has a queue.
@@ -112,7 +127,7 @@ export class HangDetector {
   review(at: number): void {
     for (const watches of this.#waiting.values()) {
       for (const watch of watches) {
-        if (!this.#isLate(watch, at, MIN_WAIT_MS)) continue;
+        if (!this.#isLate(watch, at, overdueMarginMs(watch))) continue;
         this.#owesFirstToken[watch.isStreamed ? "add" : "delete"](watch.endpoint);
         this.drop(watch, "overdue");
         watch.onOverdue(at);
@@ -124,7 +139,8 @@ export class HangDetector {
     // If no peer has shown life since, the stall may be the picker's own, or the whole pool's.
     const peerWasActive = this.#lastActivityAt > watch.at;
     const hasBegun = !watch.after || watch.after.state === "answered";
-    return peerWasActive && hasBegun && at - watch.at > marginMs + this.#usualMs(watch);
+    const quietSince = Math.max(watch.at, this.#steppedAt.get(watch.endpoint) ?? watch.at);
+    return peerWasActive && hasBegun && at - quietSince > marginMs + this.#usualMs(watch);
   }
 
   #usualMs(watch: Watch): number {
