@@ -13,6 +13,8 @@ const MAX_RUNNING = 8;
 const BATCH_TOKENS = "512";
 /** Shares of the rate that the engine reaches with a full batch. */
 const LOADS = { fitted: 0.5, predicted: 0.75 };
+/** The loads take turns this often, so that a host whose speed drifts gives both the same engine. */
+const STRETCH_MS = 10_000;
 const TURNS = 4;
 /** In requests, so that the cache sees the same order at any speed. */
 const TURN_GAP = 20;
@@ -106,15 +108,15 @@ async function fullRate(requests: number): Promise<number> {
   return (1000 * requests) / (performance.now() - startedAt);
 }
 
-async function record(file: string, seed: string, rate: number, durationMs: number): Promise<void> {
+/** Adds one stretch to the file, from an empty cache. */
+async function record(file: string, seed: string, rate: number): Promise<void> {
   type Proxy = { url: string } & AsyncDisposable;
   const { startProxy } = await harness<{ startProxy(args: string[]): Promise<Proxy> }>("binary");
   await post(`http://${ADDRESS}/reset_prefix_cache`);
-  await Bun.write(file, "");
   await using proxy = await startProxy(["--text-only", "--endpoints", ADDRESS, "--record", file]);
   const [random, bodies] = [seeded(`${seed} times`), chats(seed)];
   const sent: Promise<void>[] = [];
-  for (let at = 0; at < durationMs; at += (-1000 * Math.log(1 - random())) / rate) {
+  for (let at = 0; at < STRETCH_MS; at += (-1000 * Math.log(1 - random())) / rate) {
     const body = bodies.next().value;
     sent.push(Bun.sleep(at).then(() => post(`${proxy.url}/v1/chat/completions`, body)));
   }
@@ -122,7 +124,7 @@ async function record(file: string, seed: string, rate: number, durationMs: numb
 }
 
 function replayed(file: string, flags: string[] = []): Promise<Study> {
-  return Bun.$`${BINARY} replay -f ${file} --pods 1 --policy default --batch-tokens ${BATCH_TOKENS} -o json ${flags}`.json();
+  return Bun.$`${BINARY} replay -f ${file} --pods 1 --policy default --no-async-scheduling --batch-tokens ${BATCH_TOKENS} -o json ${flags}`.json();
 }
 
 function flagsOf({ engines }: Study): string[] {
@@ -164,8 +166,11 @@ export async function againstVllm(vllm: string, durationMs: number, folder: stri
   const rate = await fullRate(8 * MAX_RUNNING);
   console.error(`With a full batch the engine serves ${rate.toFixed(1)} requests a second`);
   const [first, second] = [join(folder, "fitted.jsonl"), join(folder, "predicted.jsonl")];
-  await record(first, "fitted", LOADS.fitted * rate, durationMs);
-  await record(second, "predicted", LOADS.predicted * rate, durationMs);
+  await Promise.all([first, second].map((file) => Bun.write(file, "")));
+  for (let at = 0; at < durationMs; at += STRETCH_MS) {
+    await record(first, `fitted ${at}`, LOADS.fitted * rate);
+    await record(second, `predicted ${at}`, LOADS.predicted * rate);
+  }
   const fitted = await replayed(first);
   const flags = flagsOf(fitted);
   const flagsWithLimit = flagsOf(await replayed(first, [`--max-running=${MAX_RUNNING}`]));

@@ -16,7 +16,7 @@ import { table } from "../../lib/ui/print/text.ts";
 import { harness, isolate } from "../cluster.ts";
 import { type Contender, llmD, ourPicker } from "../cost/contenders.ts";
 import { podAddresses } from "../cost/stage.ts";
-import { MOONCAKE_CLOCK_MS, OBJECTIVES } from "./main.ts";
+import { MOONCAKE_CLOCK_MS, OBJECTIVES } from "./cases.ts";
 
 const FULL_POOL = 16;
 const EVENTS_PORT = 5557;

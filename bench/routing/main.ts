@@ -2,25 +2,16 @@
 import { Command, Option } from "@commander-js/extra-typings";
 import { integer, repeated } from "../../cmd/flags.ts";
 import { capacityOf } from "../../lib/simulation/replay/capacity.ts";
-import { DEFAULT_POD, type PodModel, pooled, slower } from "../../lib/simulation/replay/engine-model.ts";
-import { readMooncake } from "../../lib/simulation/replay/mooncake.ts";
+import { type PodModel, pooled } from "../../lib/simulation/replay/engine-model.ts";
 import { type CreatePolicy, POLICIES, seeing } from "../../lib/simulation/replay/policies.ts";
 import { RESPONSE_VIEWS } from "../../lib/simulation/replay/policy-names.ts";
 import { replay } from "../../lib/simulation/replay/replay.ts";
 import { replayResult, type Served } from "../../lib/simulation/replay/results.ts";
-import { spread, type Trace } from "../../lib/simulation/replay/trace.ts";
+import type { Trace } from "../../lib/simulation/replay/trace.ts";
 import { table } from "../../lib/ui/print/text.ts";
-import { readSessions } from "./sessions.ts";
-import { generatedWorkloads } from "./workloads.ts";
+import { FLEETS, OBJECTIVES, readWorkloads } from "./cases.ts";
 
-export const OBJECTIVES = { ttftMs: 5000, tpotMs: 50 };
-/** Mooncake's timestamps come in bunches about this far apart. */
-export const MOONCAKE_CLOCK_MS = 3000;
 const RIVALS = ["llm-d", "lmetric", "dynamo"] as const;
-const FLEETS: Record<string, (pod: number) => PodModel> = {
-  even: () => DEFAULT_POD,
-  mixed: (pod) => slower(DEFAULT_POD, pod % 2 === 0 ? 1 : 3),
-};
 
 interface Tails {
   ttftP99: number;
@@ -86,15 +77,7 @@ export const routing = new Command("routing")
     5,
   )
   .action(async ({ mooncake, sessions, workload: only, fleet: onlyFleet, pods, seed, draws, responses }) => {
-    const workloads = generatedWorkloads(seed).map(([name, trace]): [string, Trace[]] => [name, [trace]]);
-    if (sessions) {
-      const seeds = Array.from({ length: draws }, (_, draw) => (draw === 0 ? seed : `${seed}.${draw}`));
-      workloads.unshift([
-        "claude-code",
-        await Promise.all(seeds.map((each) => readSessions(sessions, each))),
-      ]);
-    }
-    if (mooncake) workloads.unshift(["mooncake", [spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS)]]);
+    const workloads = await readWorkloads({ mooncake, sessions, seed, draws });
     const rows = [["WORKLOAD", "FLEET", ...COLUMNS]];
     const gains: number[] = [];
     for (const [name, traces] of workloads) {
