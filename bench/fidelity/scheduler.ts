@@ -1,7 +1,7 @@
 // Gives some pods' requests to vLLM's own scheduler, with the simulator's time for each step, and compares the outcomes.
 import { join } from "node:path";
 import { capacityOf } from "../../lib/simulation/replay/capacity.ts";
-import type { PodModel } from "../../lib/simulation/replay/engine-model.ts";
+import { DEFAULT_POD, type PodModel } from "../../lib/simulation/replay/engine-model.ts";
 import { type CreatePolicy, POLICIES } from "../../lib/simulation/replay/policies.ts";
 import { addressOf, replay, type Scenario } from "../../lib/simulation/replay/replay.ts";
 import { type Result, replayResult, type Served } from "../../lib/simulation/replay/results.ts";
@@ -9,12 +9,31 @@ import type { Arrival, Trace } from "../../lib/simulation/replay/trace.ts";
 import { table } from "../../lib/ui/print/text.ts";
 import { harness } from "../cluster.ts";
 import { FLEETS, OBJECTIVES, type Workload } from "../routing/cases.ts";
+import { longReplies } from "../routing/workloads.ts";
 
 const DRIVER = join(import.meta.dir, "drive_scheduler.py");
 /** vLLM's scheduler takes about a minute for a pod's share of a trace, so only some are compared. */
 const PODS = { routed: 16, compared: 4 };
 
 type Reported = Pick<Served, "ttftMs" | "totalMs" | "cachedTokens">;
+
+interface Case {
+  name: string;
+  kind: string;
+  trace: Trace;
+  modelOf(pod: number): PodModel;
+}
+
+/** The routing benchmark's, and one where the engines run out of room and preempt. */
+function casesOf(workloads: readonly Workload[]): Case[] {
+  const small = { ...DEFAULT_POD, cacheTokens: 102_400 };
+  return [
+    { name: "long-replies", kind: "small caches", trace: longReplies("1"), modelOf: () => small },
+    ...workloads.flatMap(([name, [trace]]) =>
+      Object.entries(FLEETS).map(([kind, modelOf]) => ({ name, kind, trace: trace as Trace, modelOf })),
+    ),
+  ];
+}
 
 /** One scenario for each pod, with the requests that the default sends it. */
 function byPod(scenario: Scenario): Scenario[] {
@@ -78,21 +97,16 @@ export async function againstScheduler(
   );
   const times = ["TTFT", "TPOT"].flatMap((time) => ["P50", "P90", "P99"].map((rank) => `${time} ${rank}`));
   const rows = [["WORKLOAD", "FLEET", "REQUESTS", "MET BOTH", "HITS", ...times]];
-  for (const [name, [trace]] of workloads) {
-    for (const [kind, modelOf] of Object.entries(FLEETS)) {
-      const load = {
-        trace: trace as Trace,
-        fleet: Array.from({ length: PODS.routed }, (_, pod) => modelOf(pod)),
-      };
-      const capacity = capacityOf(load, POLICIES.default, OBJECTIVES);
-      if (!capacity) throw new Error(`no rate of ${name} is served by the ${kind} fleet`);
-      const pods = byPod({ ...load, speed: capacity.speed }).slice(0, PODS.compared);
-      const real = (await Promise.all(pods.map((pod) => theirs(python, pod, folder)))).flat();
-      const simulated = pods.flatMap((pod) => [...replay(pod, POLICIES["round-robin"])]);
-      const cells = cellsOf(replayResult(real, OBJECTIVES), replayResult(simulated, OBJECTIVES));
-      rows.push([name, kind, String(real.length), ...cells]);
-      console.error(rows.at(-1)?.join("  "));
-    }
+  for (const { name, kind, trace, modelOf } of casesOf(workloads)) {
+    const load = { trace, fleet: Array.from({ length: PODS.routed }, (_, pod) => modelOf(pod)) };
+    const capacity = capacityOf(load, POLICIES.default, OBJECTIVES);
+    if (!capacity) throw new Error(`no rate of ${name} is served by the ${kind} fleet`);
+    const pods = byPod({ ...load, speed: capacity.speed }).slice(0, PODS.compared);
+    const real = (await Promise.all(pods.map((pod) => theirs(python, pod, folder)))).flat();
+    const simulated = pods.flatMap((pod) => [...replay(pod, POLICIES["round-robin"])]);
+    const cells = cellsOf(replayResult(real, OBJECTIVES), replayResult(simulated, OBJECTIVES));
+    rows.push([name, kind, String(real.length), ...cells]);
+    console.error(rows.at(-1)?.join("  "));
   }
   return `${table(rows)}\nShares are vLLM's and then the simulator's. Times are the simulator's error.`;
 }

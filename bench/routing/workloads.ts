@@ -79,3 +79,13 @@ const GENERATORS: Record<string, (seed: string) => TracedRequest[]> = {
 export function generatedWorkloads(seed: string): [name: string, trace: Trace][] {
   return Object.entries(GENERATORS).map(([name, generate]) => [name, traceOf(generate(seed), BLOCK)]);
 }
+
+/** A reasoning model's replies, of up to 6,000 tokens, which grow to need more room than their prompts. */
+export function longReplies(seed: string): Trace {
+  const prompts = new Prompts(seed);
+  const requests = repeat(REQUESTS / 2, () => ({
+    ...prompts.request(prompts.fresh(500, 2500)),
+    outputTokens: between(prompts.random, 300, 6000),
+  }));
+  return traceOf(requests, BLOCK);
+}

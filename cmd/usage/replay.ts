@@ -94,7 +94,7 @@ export function addReplay(program: Root): void {
       "requests in a batch, as vLLM's --max-num-seqs",
       flags.integer(1, 100_000),
     )
-    .option("--batch-tokens <tokens>", "prompt tokens in a step, as --max-num-batched-tokens", tokens(16))
+    .option("--batch-tokens <tokens>", "tokens in a step, as --max-num-batched-tokens", tokens(16))
     .option("--no-async-scheduling", "choose each batch after the last has ended, as vLLM does on a CPU")
     .option(
       "--cache-tokens <list>",

@@ -26,7 +26,7 @@ export async function chat(url, messages) {
 /** Behind the picker's back, fills over 80% of a pod's KV cache and queues 40 requests. Returns how to stop. */
 export function overload(address) {
   const abort = new AbortController();
-  const send = (max_tokens, prompt = "hi") =>
+  const send = (max_tokens, prompt) =>
     post(
       `http://${address}`,
       { messages: [user(prompt)], max_tokens, stream: true },
@@ -35,7 +35,12 @@ export function overload(address) {
   // Each reply is read, because Bun hangs up on one that is garbage collected.
   const read = (response) => response.text();
   void send(5500, text("overload", 26_500))
-    .then((first) => Promise.all([read(first), ...Array.from({ length: 40 }, () => send(2000).then(read))]))
+    .then((first) =>
+      Promise.all([
+        read(first),
+        ...Array.from({ length: 40 }, () => send(1, text("queued", 7000)).then(read)),
+      ]),
+    )
     .catch(() => {});
   return () => abort.abort();
 }

@@ -2,7 +2,10 @@ import type { Outcome } from "../pick.ts";
 import type { TrackedEndpoint } from "./endpoint.ts";
 import type { WorkReading } from "./work-meter.ts";
 
-/** A prompt waits out half of the step that is under way, and then takes one of its own. */
+/**
+ * A prompt waits out half of the step that is under way, and then takes one of its own. Async scheduling adds
+ * another, which is learned as overhead: counting it here routed no better.
+ */
 export const STEPS_TO_FIRST_TOKEN = 1.5;
 
 /** Teaches the endpoints' speeds from one request: its wait for the first token, and its reply. */

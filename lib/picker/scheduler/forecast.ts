@@ -87,7 +87,7 @@ export function forecast(
 }
 
 /**
- * An engine whose memory or batch is full begins a waiting request only when a running one ends. Any engine may show one
+ * An engine whose memory or batch is full begins a waiting request only when a running one ends. Some engines show one
  * waiting, between two steps.
  */
 function repliesUntilRoom(

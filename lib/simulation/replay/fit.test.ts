@@ -6,7 +6,13 @@ import { fitEngines } from "./fit.ts";
 import { Timeline } from "./timeline.ts";
 import { VirtualPod } from "./virtual-pod.ts";
 
-const ENGINE = { ...DEFAULT_POD, prefillTokensPerSecond: 5000, stepMs: 20, stepMsPerSequence: 1 };
+const ENGINE = {
+  ...DEFAULT_POD,
+  cacheTokens: 50_000,
+  prefillTokensPerSecond: 5000,
+  stepMs: 20,
+  stepMsPerSequence: 1,
+};
 const OVERHEAD_MS = 30;
 
 /** What the picker would record of one pod. Each time is off by up to `jitter`. */
@@ -17,7 +23,7 @@ function recorded(pod, model, { gapMs = 500, isStreamed = true, jitter = 0.1 } =
   const requests = Array.from({ length: 100 }, () => {
     time.runUntil(time.now - gapMs * Math.log(random()));
     const [at, promptTokens, outputTokens] = [time.now, between(random, 50, 2000), between(random, 10, 50)];
-    const measured = { pod, podCacheTokens: 50_000, cachedTokens: 0, waitMs: 0, isComplete: true };
+    const measured = { pod, podCacheTokens: model.cacheTokens, cachedTokens: 0, waitMs: 0, isComplete: true };
     const noise = 1 + jitter * (2 * random() - 1);
     const onToken = (token) => {
       measured.totalMs = noise * (OVERHEAD_MS + time.now - at);
@@ -59,6 +65,11 @@ test("a slower pod is a kind of its own", () => {
 test("a limit on the batch is not taken for slow prefill", () => {
   const { pods } = fitEngines(recorded("a", { ...ENGINE, maxRunning: 3 }, { jitter: 0.005 }), {});
   expect(pods[0].maxRunning).toBe(3);
+  expectNear(pods[0], ENGINE, 0.1);
+});
+
+test("nor is a wait for room in the cache", () => {
+  const { pods } = fitEngines(recorded("a", { ...ENGINE, cacheTokens: 3000 }, { jitter: 0.005 }), {});
   expectNear(pods[0], ENGINE, 0.1);
 });
 

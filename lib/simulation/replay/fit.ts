@@ -1,6 +1,7 @@
 // Finds the engine speeds at which the simulator best repeats a recording's times, with each request on its own pod.
 import { levenbergMarquardt } from "ml-levenberg-marquardt";
 import { percentile } from "../../core/percentile.ts";
+import { lengthOf } from "../simulator/engine.ts";
 import { DEFAULT_POD, type PodModel, slower } from "./engine-model.ts";
 import type { SizedRequest } from "./input/blocks.ts";
 import type { MeasuredRequest } from "./input/logged-request.ts";
@@ -232,7 +233,12 @@ const NO_BLOCKS = { hashes: [], tokens: new Uint32Array() };
 /** Runs one pod's requests with the cache hits that they really had. */
 function compare(run: Run, model: PodModel): Pair[] {
   const time = new Timeline();
-  const pod = new VirtualPod({ ...model, blockSize: 2 ** 30, cacheTokens: 2 ** 40 }, time);
+  // A wait for room in the cache must not be taken for slowness. An access log does not give its size.
+  const cacheTokens = run.reduce(
+    (most, each) => Math.max(most, lengthOf(each)),
+    cacheTokensOf(run) ?? 2 ** 40,
+  );
+  const pod = new VirtualPod({ ...model, blockSize: 2 ** 30, cacheTokens }, time);
   const first = startOf(run[0] as Timed);
   const simulated = run.map((request) => {
     const { promptTokens, outputTokens, measured } = request;

@@ -50,6 +50,59 @@ test("a request waits while the running ones leave no room for it", () => {
   expect(together[0].ttft).toBe(together[1].ttft);
 });
 
+test("replies that outgrow the cache begin together, and the later one gives way until the earlier has ended", () => {
+  const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 256 });
+  const tokens = [];
+  for (const seed of ["a", "b"]) {
+    const onToken = (index, cached) => tokens.push({ seed, index, cached });
+    engine.submit({ ...jobOf(prompt(seed, 100), prompt(`${seed}'s reply`, 100), 16), onToken });
+  }
+  for (let step = engine.step(); step; step = engine.step()) step.finish();
+  // Each has 128 tokens in the cache when it emits its 29th.
+  expect(tokens.map(({ seed }) => seed).join("")).toBe("ab".repeat(29) + "a".repeat(71) + "b".repeat(71));
+  expect(tokens.at(-1)).toEqual({ seed: "b", index: 99, cached: 0 });
+  expect(engine.totals).toMatchObject({ promptTokens: 200, firstTokens: 2, finished: 2 });
+});
+
+test("every reply ends whole, and the cache is never overfilled, however jobs come and are cancelled", () => {
+  const job = fc.tuple(
+    fc.constantFrom("a", "b"),
+    fc.integer({ min: 1, max: 150 }),
+    fc.integer({ min: 1, max: 100 }),
+    fc.boolean(),
+  );
+  forAll(
+    [fc.array(job, { size: "medium" }), fc.boolean()],
+    (sizes, asyncScheduling) => {
+      const engine = new Engine({
+        ...SMALL_MODEL,
+        cacheTokens: 256,
+        prefillTokensPerStep: 64,
+        asyncScheduling,
+      });
+      const step = () => {
+        const batch = engine.step();
+        batch?.finish();
+        expect(engine.load.kvUsage).toBeWithin(0, 1.001);
+        return batch;
+      };
+      const emitted = sizes.map(() => 0);
+      for (const [index, [seed, promptTokens, outputTokens, isCancelled]] of sizes.entries()) {
+        const onToken = () => ++emitted[index] === 1 && isCancelled && engine.remove(each);
+        const each = { ...jobOf(prompt(seed, promptTokens), prompt(index, outputTokens), 16), onToken };
+        engine.submit(each);
+        step();
+      }
+      while (step());
+      expect(emitted).toEqual(
+        sizes.map(([, , outputTokens, isCancelled]) => (isCancelled ? 1 : outputTokens)),
+      );
+      expect(engine.load).toEqual({ waiting: 0, running: 0, kvUsage: 0 });
+    },
+    50,
+  );
+});
+
 test("requests with one prefix compute it once and hold it once, even in one step", () => {
   const [first, second] = run(
     new Engine({ ...SMALL_MODEL, cacheTokens: 256 }),
@@ -100,7 +153,7 @@ test("a long prompt shows in the gauges after each step, and in the counters wit
 test("reports its load, and frees what a cancelled request held", () => {
   const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 400, maxRunning: 1 });
   const jobs = ["a", "b"].map((seed) => ({
-    ...jobOf(prompt(seed, 99), idsOf(["a", "b"]), 16),
+    ...jobOf(prompt(seed, 100), idsOf(["a", "b"]), 16),
     onToken() {},
   }));
   for (const job of jobs) engine.submit(job);

@@ -7,7 +7,7 @@ export interface EngineModel {
   maxRunning: number;
   /** Each batch is chosen while the one before it runs, as on a GPU, so a request joins a busy engine a step later. */
   asyncScheduling: boolean;
-  /** The most prompt tokens that one step computes. Longer prompts take several steps. */
+  /** The most tokens that one step computes, with one for each running reply. Longer prompts take several steps. */
   prefillTokensPerStep: number;
   /** At the start of a prompt. */
   prefillTokensPerSecond: number;
@@ -37,7 +37,7 @@ export interface Job {
   promptTokens: number;
   outputTokens: number;
   blocks: BlockChain;
-  /** How much of the prompt needs no computing, whatever this engine's cache holds. */
+  /** How much of the prompt needs no computing and no room, whatever this engine's cache holds. */
   knownTokens?: number;
   /** `cachedTokens` is how much of the prompt did not have to be computed. */
   onToken(index: number, cachedTokens: number): void;
@@ -62,16 +62,20 @@ export function prefillMs(model: EngineModel, start: number, end: number): numbe
 interface Sequence {
   job: Job;
   submittedAt: number;
-  cachedTokens: number;
+  /** As of its first admission. */
+  cachedTokens: number | undefined;
+  /** Of the prompt, and then of the reply. */
   computedTokens: number;
   emitted: number;
   /** The cached blocks that it uses, which cannot be evicted. */
   blocks: Block[];
+  /** Those that take room, and are in no cached block yet. */
+  unstoredTokens: number;
 }
 
 /**
- * Continuous batching with chunked prefill and a prefix cache, after vLLM. It has no clock: the caller
- * lets each step's time pass. A job reserves its whole length when admitted, so none is ever preempted.
+ * Continuous batching with chunked prefill, a prefix cache and preemption, after vLLM. It has no clock: the caller
+ * lets each step's time pass. `bun run bench fidelity --scheduler` compares it with vLLM's own scheduler.
  */
 export class Engine {
   readonly model: EngineModel;
@@ -87,11 +91,10 @@ export class Engine {
   readonly load = { waiting: 0, running: 0, kvUsage: 0 };
   readonly #cache: KvCache;
   readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
-  /** Jobs that the scheduler has yet to see, with when each came. */
-  readonly #arrived = new Map<Job, number>();
-  readonly #waiting = new Map<Job, number>();
+  /** Those that the scheduler has yet to see. */
+  #arrived: Sequence[] = [];
+  #waiting: Sequence[] = [];
   #running: Sequence[] = [];
-  /** Reserved by running jobs, and in no cached block yet. */
   #unstoredTokens = 0;
   readonly #events: CacheEvent[] = [];
 
@@ -103,133 +106,157 @@ export class Engine {
     this.#cache = new KvCache(capacity, onEvents && ((events) => this.#events.push(...events)));
   }
 
-  /** The times that this and `finish` are given serve only for `totals.firstTokenMs`. */
-  submit(job: Job, at = 0): void {
-    this.#arrived.set(job, at);
+  /** The job must fit in the cache. The times that this and `finish` are given serve only for `totals.firstTokenMs`. */
+  submit(job: Job, submittedAt = 0): void {
+    this.#arrived.push({
+      job,
+      submittedAt,
+      cachedTokens: undefined,
+      computedTokens: 0,
+      emitted: 0,
+      blocks: [],
+      unstoredTokens: 0,
+    });
   }
 
   remove(job: Job): void {
-    this.#arrived.delete(job);
-    this.#waiting.delete(job);
-    const sequence = this.#running.find((each) => each.job === job);
-    if (!sequence) return;
-    // A new array, because `onToken` may remove a job while the old one is being walked.
-    this.#running = this.#running.filter((each) => each !== sequence);
-    this.#unstoredTokens -= lengthOf(job) - sequence.blocks.length * this.model.blockSize;
-    this.#cache.release(sequence.blocks);
+    const isOther = (sequence: Sequence): boolean => sequence.job !== job;
+    this.#arrived = this.#arrived.filter(isOther);
+    this.#waiting = this.#waiting.filter(isOther);
+    const running = this.#running.find((sequence) => sequence.job === job);
+    if (running) this.#release(running);
   }
 
   /** The next batch, unless the engine is idle. Call `finish` once its duration has passed. */
   step(): { durationMs: number; finish(at?: number): void } | undefined {
-    const { prefillTokensPerStep, stepMs, stepMsPerSequence, stepMsPerContextToken } = this.model;
-    const wasChosenAhead = this.model.asyncScheduling && this.#running.length + this.#waiting.size > 0;
+    const wasChosenAhead = this.model.asyncScheduling && this.#running.length + this.#waiting.length > 0;
     if (!wasChosenAhead) this.#takeArrived();
-    let budget = prefillTokensPerStep;
-    let durationMs = stepMs;
-    const prefill = (sequence: Sequence): void => {
-      const start = sequence.computedTokens;
-      sequence.computedTokens = Math.min(start + budget, sequence.job.promptTokens);
-      budget -= sequence.computedTokens - start;
-      durationMs += prefillMs(this.model, start, sequence.computedTokens);
-      // Blocks are cached as they are scheduled, so a later prompt in the same step can hit them.
-      this.#store(sequence, sequence.computedTokens);
-    };
-    for (const sequence of this.#running) {
-      if (sequence.emitted === 0) prefill(sequence);
-      else durationMs += stepMsPerContextToken * (sequence.computedTokens + sequence.emitted);
-    }
-    for (const [job, submittedAt] of this.#waiting) {
-      if (budget === 0 || !this.#fits(job)) break;
-      prefill(this.#admit(job, submittedAt));
-    }
+    const durationMs = this.#schedule();
     if (wasChosenAhead || this.#running.length === 0) this.#reportLoad();
     this.#takeArrived();
-    if (this.#running.length === 0) return undefined;
-    durationMs += stepMsPerSequence * this.#running.length;
-    return { durationMs, finish: (at = 0) => this.#emit(at) };
+    return this.#running.length > 0 ? { durationMs, finish: (at = 0) => this.#emit(at) } : undefined;
+  }
+
+  /** Gives each running job its next tokens, admits more while tokens and room are left, and returns the step's time. */
+  #schedule(): number {
+    const { model } = this;
+    let budget = model.prefillTokensPerStep;
+    let durationMs = model.stepMs;
+    let hasPreempted = false;
+    for (let index = 0; budget > 0; index++) {
+      if (index === this.#running.length && (hasPreempted || !this.#admit())) break;
+      const sequence = this.#running[index] as Sequence;
+      const start = sequence.computedTokens;
+      const count = Math.min(budget, tokensSoFar(sequence) - start);
+      while (count > this.#freeTokens && index < this.#running.length) {
+        this.#preemptLatest();
+        hasPreempted = true;
+      }
+      if (index === this.#running.length) break;
+      const isDecoding = count === 1 && sequence.emitted > 0;
+      durationMs += isDecoding
+        ? model.stepMsPerContextToken * (start + 1)
+        : prefillMs(model, start, start + count);
+      budget -= count;
+      this.#compute(sequence, count);
+    }
+    return durationMs + model.stepMsPerSequence * this.#running.length;
   }
 
   #takeArrived(): void {
-    if (this.#arrived.size === 0) return;
-    for (const [job, at] of this.#arrived) this.#waiting.set(job, at);
-    this.#arrived.clear();
+    for (const sequence of this.#arrived) this.#waiting.push(sequence);
+    this.#arrived.length = 0;
   }
 
   #reportLoad(): void {
-    // A real engine takes blocks as it computes, so its usage rises with each chunk of a long prompt.
-    let usedTokens = this.#reservedTokens;
-    for (const { job, computedTokens, emitted } of this.#running)
-      usedTokens -= lengthOf(job) - computedTokens - emitted;
-    this.load.waiting = this.#waiting.size;
+    this.load.waiting = this.#waiting.length;
     this.load.running = this.#running.length;
-    this.load.kvUsage = usedTokens / this.model.cacheTokens;
+    this.load.kvUsage = this.#usedTokens / this.model.cacheTokens;
   }
 
-  get #reservedTokens(): number {
+  get #usedTokens(): number {
     return this.#cache.usedBlocks * this.model.blockSize + this.#unstoredTokens;
   }
 
-  #fits(job: Job): boolean {
-    const { maxRunning, cacheTokens, blockSize } = this.model;
-    if (this.#running.length >= maxRunning) return false;
-    const lacking = this.#reservedTokens + lengthOf(job) - cacheTokens;
-    return lacking <= 0 || lacking <= blockSize * this.#cache.sharedBlocks(job.blocks, this.#reusable(job));
+  get #freeTokens(): number {
+    return this.model.cacheTokens - this.#usedTokens;
   }
 
-  /** The last token is always computed, since it yields the first one of the reply. */
-  #reusable({ promptTokens }: Job): number {
-    return Math.floor((promptTokens - 1) / this.model.blockSize);
-  }
+  /** Begins the first waiting job, if its tokens so far fit. No room is kept for the rest of its reply. */
+  #admit(): boolean {
+    const { maxRunning, blockSize } = this.model;
+    const [sequence] = this.#waiting;
+    if (!sequence || this.#running.length >= maxRunning) return false;
+    const { blocks, knownTokens = 0 } = sequence.job;
+    // The last token is always computed, since it yields the next.
+    const reusable = Math.floor((tokensSoFar(sequence) - 1) / blockSize);
+    const lacking = tokensSoFar(sequence) - knownTokens - this.#freeTokens;
+    if (lacking > 0 && lacking > blockSize * this.#cache.sharedBlocks(blocks, reusable)) return false;
 
-  #admit(job: Job, submittedAt: number): Sequence {
-    const blocks: Block[] = [];
-    this.#cache.acquire(job.blocks, this.#reusable(job), blocks);
-    const cachedTokens = blocks.length * this.model.blockSize;
-    const computedTokens = Math.max(cachedTokens, job.knownTokens ?? 0);
-    const sequence = { job, submittedAt, cachedTokens, computedTokens, emitted: 0, blocks };
-    this.#waiting.delete(job);
+    this.#cache.acquire(blocks, reusable, sequence.blocks);
+    sequence.cachedTokens ??= sequence.blocks.length * blockSize;
+    sequence.computedTokens = Math.max(sequence.blocks.length * blockSize, knownTokens);
+    this.#waiting.shift();
     this.#running.push(sequence);
-    this.#unstoredTokens += lengthOf(job) - cachedTokens;
-    return sequence;
+    return true;
   }
 
-  #store({ job, blocks }: Sequence, tokens: number): void {
+  /** Blocks are cached as they are scheduled, so a later prompt in the same step can hit them. */
+  #compute(sequence: Sequence, count: number): void {
     const { blockSize } = this.model;
-    const known = blocks.length;
-    this.#cache.store(job.blocks, Math.floor(tokens / blockSize), blocks);
-    this.#unstoredTokens -= (blocks.length - known) * blockSize;
+    const { job, blocks } = sequence;
+    const held = blocks.length;
+    sequence.computedTokens += count;
+    if (sequence.computedTokens >= (held + 1) * blockSize)
+      this.#cache.store(job.blocks, Math.floor(sequence.computedTokens / blockSize), blocks);
+    const unstored = count - (blocks.length - held) * blockSize;
+    sequence.unstoredTokens += unstored;
+    this.#unstoredTokens += unstored;
+  }
+
+  /** It goes to the head of the queue, and later computes again whatever has been evicted meanwhile. */
+  #preemptLatest(): void {
+    const latest = this.#running.at(-1) as Sequence;
+    this.#release(latest);
+    this.#waiting.unshift(latest);
+  }
+
+  #release(sequence: Sequence): void {
+    // A new array, because `onToken` may remove a job while the old one is being walked.
+    this.#running = this.#running.filter((each) => each !== sequence);
+    this.#cache.release(sequence.blocks.splice(0));
+    this.#unstoredTokens -= sequence.unstoredTokens;
+    sequence.unstoredTokens = 0;
   }
 
   #emit(at: number): void {
-    this.#publish();
+    if (this.#events.length > 0) this.#onEvents?.(this.#events.splice(0));
     for (const sequence of this.#running) {
-      const { job } = sequence;
-      if (sequence.computedTokens < job.promptTokens) {
-        job.onPrefill?.(job.promptTokens - sequence.computedTokens);
+      const { job, cachedTokens = 0 } = sequence;
+      if (sequence.computedTokens < tokensSoFar(sequence)) {
+        if (sequence.emitted === 0) job.onPrefill?.(job.promptTokens - sequence.computedTokens);
         continue;
       }
       this.totals.generatedTokens++;
       if (sequence.emitted === 0) {
         this.totals.promptTokens += job.promptTokens;
-        this.totals.cachedTokens += sequence.cachedTokens;
+        this.totals.cachedTokens += cachedTokens;
         this.totals.firstTokens++;
         this.totals.firstTokenMs += at - sequence.submittedAt;
       }
-      job.onToken(sequence.emitted++, sequence.cachedTokens);
+      job.onToken(sequence.emitted++, cachedTokens);
       if (sequence.emitted < job.outputTokens || !this.#running.includes(sequence)) continue;
-      this.#store(sequence, lengthOf(job));
       this.totals.finished++;
-      this.remove(job);
+      this.#release(sequence);
     }
     this.#reportLoad();
-    this.#publish();
-  }
-
-  #publish(): void {
-    if (this.#events.length > 0) this.#onEvents?.(this.#events.splice(0));
   }
 }
 
-export function lengthOf({ promptTokens, outputTokens }: Omit<Job, "onToken">): number {
+function tokensSoFar({ job, emitted }: Sequence): number {
+  return job.promptTokens + emitted;
+}
+
+export function lengthOf({ promptTokens, outputTokens }: Pick<Job, "promptTokens" | "outputTokens">): number {
   return promptTokens + outputTokens;
 }
