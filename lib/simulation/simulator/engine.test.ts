@@ -36,7 +36,8 @@ test("a full cache evicts the oldest prompt, from its end", () => {
   const engine = new Engine({ ...SMALL_MODEL, cacheTokens: 256 });
   run(engine, prompt("a", 161));
   run(engine, prompt("b", 161));
-  expect(run(engine, prompt("a", 161))[0].cached).toBe(96);
+  // The second took 11 of the 16 blocks, with the one that it had only begun.
+  expect(run(engine, prompt("a", 161))[0].cached).toBe(80);
 });
 
 test("a request waits while the running ones leave no room for it", () => {

@@ -102,8 +102,7 @@ export class Engine {
   constructor(model: EngineModel, onEvents?: (events: CacheEvent[]) => void) {
     this.model = model;
     this.#onEvents = onEvents;
-    const capacity = Math.floor(model.cacheTokens / model.blockSize);
-    this.#cache = new KvCache(capacity, onEvents && ((events) => this.#events.push(...events)));
+    this.#cache = new KvCache(onEvents && ((event) => this.#events.push(event)));
   }
 
   /** The job must fit in the cache. The times that this and `finish` are given serve only for `totals.firstTokenMs`. */
@@ -203,9 +202,10 @@ export class Engine {
 
   /** Blocks are cached as they are scheduled, so a later prompt in the same step can hit them. */
   #compute(sequence: Sequence, count: number): void {
-    const { blockSize } = this.model;
+    const { blockSize, cacheTokens } = this.model;
     const { job, blocks } = sequence;
     const held = blocks.length;
+    this.#cache.evictTo(Math.floor((cacheTokens - this.#unstoredTokens - count) / blockSize));
     sequence.computedTokens += count;
     if (sequence.computedTokens >= (held + 1) * blockSize)
       this.#cache.store(job.blocks, Math.floor(sequence.computedTokens / blockSize), blocks);

@@ -29,15 +29,13 @@ export function chainOf(tokens: Uint32Array, blockSize: number): BlockChain {
  * mistake in either shows as a disagreement.
  */
 export class KvCache {
-  readonly #capacity: number;
-  readonly #onEvents: ((events: CacheEvent[]) => void) | undefined;
+  readonly #onEvent: ((event: CacheEvent) => void) | undefined;
   readonly #blocks = new Map<number, Block>();
   /** The blocks that no request uses, the next to be evicted first. */
   readonly #free = new Set<Block>();
 
-  constructor(capacity: number, onEvents?: (events: CacheEvent[]) => void) {
-    this.#capacity = capacity;
-    this.#onEvents = onEvents;
+  constructor(onEvent?: (event: CacheEvent) => void) {
+    this.#onEvent = onEvent;
   }
 
   get usedBlocks(): number {
@@ -65,31 +63,33 @@ export class KvCache {
   store(chain: BlockChain, count: number, held: Block[]): void {
     this.acquire(chain, count, held);
     const known = held.length;
-    if (known >= count) return;
-    const evicted: number[] = [];
-    const victims = this.#free.values();
     while (held.length < count) {
-      if (this.#blocks.size >= this.#capacity) {
-        const victim = victims.next().value;
-        if (!victim) break;
-        this.#free.delete(victim);
-        this.#blocks.delete(victim.hash);
-        evicted.push(victim.hash);
-      }
       const block = { hash: chain.hashes[held.length] as number, users: 1 };
       this.#blocks.set(block.hash, block);
       held.push(block);
     }
-    if (held.length === known || !this.#onEvents) return;
+    if (held.length === known || !this.#onEvent) return;
     const blockSize = chain.tokens.length / chain.hashes.length;
-    const stored: CacheEvent = {
+    this.#onEvent({
       type: "stored",
       handles: held.slice(known).map(({ hash }) => hash),
       parent: held[known - 1]?.hash,
       tokens: chain.tokens.subarray(known * blockSize, held.length * blockSize),
       blockSize,
-    };
-    this.#onEvents(evicted.length > 0 ? [{ type: "removed", handles: evicted }, stored] : [stored]);
+    });
+  }
+
+  /** Evicts unused blocks until no more than `count` are cached. */
+  evictTo(count: number): void {
+    if (this.#blocks.size <= count) return;
+    const handles: number[] = [];
+    for (const victim of this.#free) {
+      this.#free.delete(victim);
+      this.#blocks.delete(victim.hash);
+      handles.push(victim.hash);
+      if (this.#blocks.size <= count) break;
+    }
+    if (handles.length > 0) this.#onEvent?.({ type: "removed", handles });
   }
 
   release(held: readonly Block[]): void {
