@@ -27,6 +27,14 @@ export interface Load {
   promptTokens?: number;
 }
 
+/** An idle engine may keep a block or two. */
+const IDLE_KV_USAGE = 0.001;
+
+/** SGLang counts a prompt that it is computing as neither running nor waiting, so only its cache shows it. */
+export function isIdle({ running, waiting, kvUsage = 0 }: Load): boolean {
+  return running === 0 && !waiting && kvUsage < IDLE_KV_USAGE;
+}
+
 /** For each figure, its spellings. The first that a page has is used. */
 export interface LoadSeries {
   waiting: readonly SeriesSelector[];

@@ -1,7 +1,7 @@
 import { splitAddress } from "../../core/address.ts";
 import { DecayingSum } from "../../core/decaying-sum.ts";
 import { Invalid } from "../../core/failure.ts";
-import type { EngineTotals, Load } from "../engines/load.ts";
+import { type EngineTotals, isIdle, type Load } from "../engines/load.ts";
 import type { ErrorInfo } from "../report/report.ts";
 import { EngineSpeed } from "../scheduler/engine-speed.ts";
 import type { Endpoint } from "../scheduler/plugin.ts";
@@ -155,7 +155,7 @@ export class TrackedEndpoint implements Endpoint {
     this.prefill.observe(load.waiting ?? 0, at);
     const excess = load.running === undefined ? 0 : this.#open - load.running - (load.waiting ?? 0);
     this.#phantoms.observe(excess, at);
-    const isEmpty = this.#phantoms.count > 0 || (load.running === 0 && !load.waiting);
+    const isEmpty = this.#phantoms.count > 0 || isIdle(load);
     if (isEmpty && this.inFlight === 0) this.prefill.clear(at);
     this.unaccounted = Math.max(0, (load.running ?? 0) + (load.waiting ?? 0) - this.inFlight);
     this.#meterBatch(at);

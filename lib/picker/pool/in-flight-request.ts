@@ -1,4 +1,5 @@
 import type { SentPrompt } from "../cache/sent-blocks.ts";
+import { isIdle } from "../engines/load.ts";
 import type { Outcome } from "../pick.ts";
 import type { OutcomeReport } from "../report/report.ts";
 import { prefillWork } from "../scheduler/engine-speed.ts";
@@ -134,7 +135,7 @@ export class InFlightRequest {
     return this.#stages.some(({ endpoint: { health, load }, watch }) => {
       const reason = health.isEjected && health.probation?.reason;
       if (reason === "asleep" || (reason === "no-response" && watch?.state !== "waiting")) return true;
-      return watch?.state === "overdue" && load?.running === 0 && !load.waiting;
+      return watch?.state === "overdue" && load !== undefined && isIdle(load);
     });
   }
 

@@ -110,8 +110,9 @@ export class HangDetector {
       (load.generatedTokens !== before.generatedTokens || load.promptTokens !== before.promptTokens);
     // vLLM counts a prompt only with its first token. Until then, the cache that it fills is all that moves.
     const hasStepped = hasCounted || (before !== undefined && load.kvUsage !== before.kvUsage);
-    if (hasStepped && (load.waiting || (load.running ?? 0) >= endpoint.inFlight))
-      this.#steppedAt.set(endpoint, at);
+    // SGLang leaves the prompt that it is computing out of its count.
+    const hasOurRequests = Boolean(load.waiting) || (load.running ?? 0) + 1 >= endpoint.inFlight;
+    if (hasStepped && hasOurRequests) this.#steppedAt.set(endpoint, at);
     // SGLang counts tokens only when a request ends, so a running or queued request is its sign of life.
     const seemsBusy = load.generatedTokens === undefined && (load.running ?? 0) + (load.waiting ?? 0) > 0;
     // Work on other requests excuses a missing first token only while the engine has a queue.
