@@ -4,8 +4,8 @@ import { capacityOf } from "../../lib/simulation/replay/capacity.ts";
 import { DEFAULT_POD, type PodModel } from "../../lib/simulation/replay/engine-model.ts";
 import { type CreatePolicy, POLICIES } from "../../lib/simulation/replay/policies.ts";
 import { addressOf, replay, type Scenario } from "../../lib/simulation/replay/replay.ts";
-import { type Result, replayResult, type Served } from "../../lib/simulation/replay/results.ts";
-import type { Arrival, Trace } from "../../lib/simulation/replay/trace.ts";
+import { type Result, replayResult, type Served, tpotOf } from "../../lib/simulation/replay/results.ts";
+import { type Arrival, promptBlocksOf, type Trace } from "../../lib/simulation/replay/trace.ts";
 import { table } from "../../lib/ui/print/text.ts";
 import { harness } from "../cluster.ts";
 import { FLEETS, OBJECTIVES, type Workload } from "../routing/cases.ts";
@@ -57,19 +57,17 @@ function byPod(scenario: Scenario): Scenario[] {
 async function theirs(python: string, { trace, fleet, speed }: Scenario, folder: string): Promise<Served[]> {
   const { VLLM_ON_CPU } = await harness<{ VLLM_ON_CPU: object }>("vllm");
   const { blockSize, arrivals } = trace;
-  const requests = arrivals.map(({ at, promptTokens, outputTokens, blocks }) => ({
-    at: at / speed,
-    promptTokens,
-    outputTokens,
-    blocks: [...blocks.subarray(0, Math.floor(promptTokens / blockSize))],
+  const requests = arrivals.map((arrival) => ({
+    ...arrival,
+    at: arrival.at / speed,
+    blocks: [...promptBlocksOf(arrival, blockSize)],
   }));
   const input = Response.json({ model: fleet[0] as PodModel, blockSize, requests });
   const env = { ...process.env, ...VLLM_ON_CPU, VLLM_LOGGING_STREAM: "ext://sys.stderr" };
   const reported: Reported[] = await Bun.$`${python} ${DRIVER} ${folder} < ${input}`.env(env).json();
   return reported.map((times, index) => {
     const { promptTokens, outputTokens } = arrivals[index] as Arrival;
-    const tpotMs = outputTokens > 1 ? (times.totalMs - times.ttftMs) / (outputTokens - 1) : 0;
-    return { ...times, promptTokens, tpotMs };
+    return { ...times, promptTokens, tpotMs: tpotOf(times, outputTokens) };
   });
 }
 

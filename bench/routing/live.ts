@@ -7,8 +7,8 @@ import { DEFAULT_POD } from "../../lib/simulation/replay/engine-model.ts";
 import { readMooncake } from "../../lib/simulation/replay/mooncake.ts";
 import { POLICIES } from "../../lib/simulation/replay/policies.ts";
 import { replay } from "../../lib/simulation/replay/replay.ts";
-import { replayResult, type Served } from "../../lib/simulation/replay/results.ts";
-import { type Arrival, spread, type Trace } from "../../lib/simulation/replay/trace.ts";
+import { replayResult, type Served, tpotOf } from "../../lib/simulation/replay/results.ts";
+import { type Arrival, promptBlocksOf, spread, type Trace } from "../../lib/simulation/replay/trace.ts";
 import { startPod } from "../../lib/simulation/simulator/pod.ts";
 import { seeded, words } from "../../lib/simulation/simulator/text.ts";
 import { tokenizerFiles } from "../../lib/simulation/simulator/tokenizer.ts";
@@ -38,8 +38,9 @@ function requestsOf({ arrivals, blockSize }: Trace, speed: number): Timed[] {
   const texts = new Map<number, string>();
   const textOf = (id: number): string =>
     texts.getOrInsertComputed(id, () => `${words(seeded(String(id)), blockSize).join(" ")} `);
-  return arrivals.map(({ at, promptTokens, outputTokens, blocks }, serial) => {
-    const whole = Array.from(blocks.subarray(0, Math.floor(promptTokens / blockSize)), textOf);
+  return arrivals.map((arrival, serial) => {
+    const { at, promptTokens, outputTokens } = arrival;
+    const whole = Array.from(promptBlocksOf(arrival, blockSize), textOf);
     const rest = words(seeded(`rest ${serial}`), promptTokens % blockSize).join(" ");
     const messages = [{ role: "user", content: (whole.join("") + rest).trimEnd() }];
     const body = JSON.stringify({ model: "simulated", stream: true, max_tokens: outputTokens, messages });
@@ -62,7 +63,7 @@ async function send(url: string, { atMs, outputTokens, body }: Timed): Promise<S
   const totalMs = performance.now() - sentAt;
   const text = Buffer.concat(chunks).toString();
   const usage = (field: string): number => Number(text.match(new RegExp(`"${field}":(\\d+)`))?.[1]);
-  const tpotMs = outputTokens > 1 ? (totalMs - ttftMs) / (outputTokens - 1) : 0;
+  const tpotMs = tpotOf({ ttftMs, totalMs }, outputTokens);
   return {
     ttftMs,
     tpotMs,

@@ -8,7 +8,7 @@ import type { PodModel } from "./engine-model.ts";
 import type { CreatePolicy, Policy } from "./policies.ts";
 import type { Served } from "./results.ts";
 import { Timeline } from "./timeline.ts";
-import type { Arrival, Trace } from "./trace.ts";
+import { type Arrival, promptBlocksOf, type Trace } from "./trace.ts";
 import { VirtualPod } from "./virtual-pod.ts";
 
 /** How late the picker learns things, in milliseconds. */
@@ -100,7 +100,7 @@ class VirtualPool {
     const isStreamed = arrival.isStreamed && responses === "bodies";
     const at = time.now;
     if (!this.#isScraping) this.#scrape(0);
-    const promptBlocks = blocks.subarray(0, Math.floor(promptTokens / this.#blockSize));
+    const promptBlocks = promptBlocksOf(arrival, this.#blockSize);
     const prefix = this.#index.lookup(promptBlocks, promptTokens, at);
     const request = { at, model: "", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
     const inFlight = this.#dispatcher.dispatch(

@@ -29,6 +29,13 @@ export interface Result {
   totalMs: Percentiles;
 }
 
+export function tpotOf(
+  { ttftMs, totalMs }: Pick<Served, "ttftMs" | "totalMs">,
+  outputTokens: number,
+): number {
+  return outputTokens > 1 ? Math.max(0, totalMs - ttftMs) / (outputTokens - 1) : 0;
+}
+
 export function meets(request: Objectives, { ttftMs, tpotMs }: Objectives): boolean {
   return request.ttftMs <= ttftMs && request.tpotMs <= tpotMs;
 }

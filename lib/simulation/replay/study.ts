@@ -10,7 +10,7 @@ import type { Traffic } from "./input/traffic.ts";
 import type { CreatePolicy } from "./policies.ts";
 import { podsNeeded } from "./pool-size.ts";
 import { replay, type Scenario } from "./replay.ts";
-import { type Objectives, type Result, replayResult, type Served } from "./results.ts";
+import { type Objectives, type Result, replayResult, type Served, tpotOf } from "./results.ts";
 import { durationMs, spread, type Trace } from "./trace.ts";
 
 /** A run must last this many times the objective for the first token, or an overloaded pool's queue stays within it. */
@@ -190,7 +190,7 @@ function recordedResult(requests: readonly SizedRequest[], objectives: Objective
   const served = requests.flatMap(({ measured, promptTokens, outputTokens }): Served[] => {
     if (!measured?.isComplete || measured.ttftMs === undefined) return [];
     const { waitMs, ttftMs, totalMs, cachedTokens } = measured;
-    const tpotMs = outputTokens > 1 ? Math.max(0, totalMs - ttftMs) / (outputTokens - 1) : 0;
+    const tpotMs = tpotOf({ ttftMs, totalMs }, outputTokens);
     return [{ ttftMs: waitMs + ttftMs, tpotMs, totalMs: waitMs + totalMs, promptTokens, cachedTokens }];
   });
   const pods = new Set(requests.flatMap(({ measured }) => measured?.pod ?? [])).size;

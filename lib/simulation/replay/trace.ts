@@ -48,6 +48,11 @@ export function numberOf(name: number | string): number {
   return Number.isSafeInteger(name) ? (name as number) : foldTo53Bits(Bun.hash.wyhash(String(name)));
 }
 
+/** The prompt's full blocks, without the reply's. */
+export function promptBlocksOf({ blocks, promptTokens }: Arrival, blockSize: number): Uint32Array {
+  return blocks.subarray(0, Math.floor(promptTokens / blockSize));
+}
+
 export function durationMs({ arrivals }: Trace): number {
   return (arrivals.at(-1) as Arrival).at - (arrivals[0] as Arrival).at;
 }

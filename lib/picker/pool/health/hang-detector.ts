@@ -6,6 +6,8 @@ import type { TrackedEndpoint } from "../endpoint.ts";
 export const MIN_WAIT_MS = 1000;
 /** An endpoint is skipped early once this many requests wait and the oldest is this much later than usual. */
 const BACKLOG = { requests: 4, lateMs: 100 };
+/** A prefill may always take this many times its forecast before it is late. */
+const PREFILL_SLACK = 2;
 
 /** A request whose endpoint has shown no sign of life since it was sent. */
 export interface Watch {
@@ -27,7 +29,7 @@ export interface Watch {
  * a step, so that verdict also allows for an engine that is far slower than it is yet known to be.
  */
 function overdueMarginMs({ prefillMs, prefillDoubt }: Watch): number {
-  return MIN_WAIT_MS + Math.max(0, prefillDoubt - 2) * prefillMs;
+  return MIN_WAIT_MS + Math.max(0, prefillDoubt - PREFILL_SLACK) * prefillMs;
 }
 
 /** The longest that a wait normally takes, as TCP reckons it: the mean and four deviations. */
@@ -146,7 +148,7 @@ export class HangDetector {
 
   #usualMs(watch: Watch): number {
     const kind = watch.isStreamed ? "streamed" : watch.endpoint.load ? "whole" : "noMetrics";
-    return 2 * watch.prefillMs + this.#usual[kind].limitMs;
+    return PREFILL_SLACK * watch.prefillMs + this.#usual[kind].limitMs;
   }
 
   #recordActivity(endpoint: TrackedEndpoint, at: number, isAnswered: (watch: Watch) => boolean): void {
