@@ -122,6 +122,15 @@ suite("pods that fail", ["envoy", PODS], () => {
     expect(await findings()).not.toContain("EPP807 error");
   });
 
+  test("a slow pod is given less, and doctor names it", async () => {
+    const { pods, load, state, findings } = await startPool(4, { model: { stepMs: 20 } });
+    pods[1].faults.slowdown = 3;
+    await load(100);
+    expect((await load(60))[1]).toBeLessThan(10);
+    expect((await state()).endpoints[1].speed.slowness).toBeGreaterThan(2);
+    expect(await findings()).toContain("EPP808 warning");
+  });
+
   test("a body that failed goes to another pod each time, and its decision has the outcome", async () => {
     const { pods, ask, read } = await startPool(4);
     for (const { faults } of pods) faults.status = 500;

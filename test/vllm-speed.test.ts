@@ -99,6 +99,7 @@ describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
     const [fast, slow] = (await state()).endpoints.map(({ speed }) => speed);
     console.log(name, JSON.stringify({ fast, slow, onSlow }));
     expect(fast.prefillTokensPerSecond).toBeGreaterThan(2 * slow.prefillTokensPerSecond);
+    expect([fast.slowness, slow.slowness > 2]).toEqual([1, true]);
     expect(onSlow).toBeLessThan(5);
   });
 });

@@ -139,6 +139,7 @@ export function healthyReport({ poolRef, engine, mode, blockSize, tokenizer }, p
       scrape: { ageMs: 20 },
       events: receiving(),
       responses: { total: 500, errors: {}, errorRate: 0, rejectionRate: 0, ttftMs: 150, interTokenMs: 20 },
+      speed: { measurements: 1000, prefillTokensPerSecond: 20_000, stepMs: 8, slowness: 1 },
       audit: { predictedHitRate: 0.6, actualHitRate: 0.6, miscountRate: 0 },
       indexedBlocks: 4000,
     })),

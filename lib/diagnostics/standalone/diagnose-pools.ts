@@ -2,6 +2,7 @@ import type { KubeObject } from "../../cluster/kube/objects.ts";
 import type { ProxyReport } from "../../picker/report/proxy-report.ts";
 import { type Check, type Fault, PASS, SKIP } from "../doctor/check.ts";
 import { rendererAnswers, rendererNeeded } from "../doctor/checks/hugging-face/renderer.ts";
+import { weakerAffinity } from "../doctor/checks/live/balance.ts";
 import { LIVE_CHECKS } from "../doctor/checks/live/checks.ts";
 import { endpointsIdentified, tokenizerLoaded } from "../doctor/checks/live/standalone.ts";
 import { mergeDiagnoses } from "../doctor/diagnose.ts";
@@ -14,20 +15,19 @@ const TOKENIZER =
   "give the engine's own tokenizer with --tokenizer, and its block size with --block-size if that differs";
 
 /** The live checks' own fixes are for a cluster. These replace them, by code; the other checks' hold as they are. */
-const ADVICE: Record<string, string> = {
+const adviceFor = (pool: PoolReport): Record<string, string> => ({
   EPP361: "start vLLM with --enable-scale-out, and the proxy with --renderer pods",
   EPP801:
     "check that the server is up; SGLang needs --enable-metrics, and metrics on another port need HOST:PORT?metrics-port=PORT",
   EPP802: "start the engine with --kv-events-config, and name its port as HOST:PORT?events-port=PORT",
   EPP803: TOKENIZER,
-  EPP805:
-    "if the server itself is not slow, lower the weight of prefix-cache in a pool.yaml, given with --config-file",
+  EPP805: `if the server itself is not slow, ${weakerAffinity(pool)} in a pool.yaml, given with --config-file`,
   EPP806:
     "add model servers, or raise the thresholds of utilization-detector in a pool.yaml, given with --config-file",
   EPP807: "read that server's own log; if it is asleep, send it POST /wake_up",
   EPP808: "compare its GPU and flags with those of a peer",
   EPP809: `${TOKENIZER}; turn on its prefix caching, and send all traffic through the proxy`,
-};
+});
 
 /** `pools` are those of the report that are asked about. */
 export function diagnosePools(url: string, report: ProxyReport, pools: readonly PoolReport[]): Diagnosis {
@@ -37,7 +37,9 @@ export function diagnosePools(url: string, report: ProxyReport, pools: readonly 
     ...pools.map((pool) => {
       const checks = [
         { ...tokenizerLoaded, run: () => tokenizerLoaded.run(pool) },
-        ...[rendererNeeded, rendererAnswers, ...LIVE_CHECKS].map((check) => withoutCluster(check, url)),
+        ...[rendererNeeded, rendererAnswers, ...LIVE_CHECKS].map((check) =>
+          withoutCluster(check, adviceFor(pool)[check.code], url),
+        ),
       ];
       return judge(checks, snapshotOfPool(pool), {
         object: about("Pool", pool.pool),
@@ -48,8 +50,7 @@ export function diagnosePools(url: string, report: ProxyReport, pools: readonly 
   ]);
 }
 
-function withoutCluster(check: Check, url: string): Check {
-  const advice = ADVICE[check.code];
+function withoutCluster(check: Check, advice: string | undefined, url: string): Check {
   const fix: Shell[] | undefined = advice ? [byHand(advice), sh`kubectl epp status --url ${url}`] : undefined;
   const adapt = ({ object: _, path: __, ...fault }: Fault): Fault => ({ ...fault, fix: fix ?? fault.fix });
   return {

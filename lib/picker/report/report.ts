@@ -77,6 +77,8 @@ const speed = z.object({
   prefillTokensPerSecond: z.number(),
   /** With one short request in the batch. */
   stepMs: z.number(),
+  /** How many times as long it takes over the same work as the median pod of its role and model. */
+  slowness: z.number().optional(),
 });
 
 const endpointReport = z.object({

@@ -5,6 +5,7 @@ import { EXHAUSTED } from "../pick.ts";
 import { inService, type TrackedEndpoint } from "../pool/endpoint.ts";
 import type { EndpointPool } from "../pool/endpoint-pool.ts";
 import { describeEjection } from "../pool/health/endpoint-health.ts";
+import { slownesses } from "../pool/health/slowness.ts";
 import type { EndpointReport, EventsHealth, PickerReport, TokenizerHealth } from "../report/report.ts";
 import type { TokenizerService } from "../tokenizer/service.ts";
 import type { Totals } from "./metrics/requests.ts";
@@ -31,6 +32,7 @@ export function reportOn(parts: ReportSources): PickerReport {
   const now = performance.now();
   const shares = router.log.shares();
   const missingModels = pool.dispatcher.models.missing(now);
+  const slowness = slownesses(pool.endpoints);
   return {
     version: VERSION,
     uptimeMs: now - parts.startedAt,
@@ -59,7 +61,7 @@ export function reportOn(parts: ReportSources): PickerReport {
       })),
     ),
     endpoints: pool.endpoints.map((endpoint) => ({
-      ...describe(endpoint, now),
+      ...describe(endpoint, slowness.get(endpoint), now),
       share: shares.get(endpoint) ?? 0,
       events: pool.events?.health(endpoint) ?? NO_EVENTS,
       indexedBlocks: pool.index.blocksAt(endpoint),
@@ -70,6 +72,7 @@ export function reportOn(parts: ReportSources): PickerReport {
 
 function describe(
   endpoint: TrackedEndpoint,
+  slowness: number | undefined,
   now: number,
 ): Omit<EndpointReport, "share" | "events" | "indexedBlocks"> {
   const { name, address, labels, picks, inFlight, hits, speed, load, loadAt, scrapeError } = endpoint;
@@ -95,6 +98,7 @@ function describe(
             measurements: speed.samples,
             prefillTokensPerSecond: 1000 / speed.prefillMs(1),
             stepMs: speed.stepMs(1, 0),
+            slowness,
           }
         : undefined,
     scrape: { ageMs: Number.isFinite(loadAt) ? now - loadAt : undefined, trouble: scrapeError },

@@ -2,7 +2,7 @@ import { EngineSpeed } from "./engine-speed.ts";
 import type { Endpoint } from "./plugin.ts";
 
 /** An engine's first requests are often slow, so fewer samples than this would shun a pod for its warm-up. */
-const MIN_SAMPLES = 8;
+export const MIN_SAMPLES = 8;
 /** Speeds within this factor are taken to be equal. Otherwise noise would send a quiet pool's traffic to one pod. */
 const SAME_SPEED = 1.25;
 /** With no more than this at stake, a request in an idle pool goes by the caches alone. */

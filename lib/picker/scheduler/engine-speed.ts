@@ -1,3 +1,5 @@
+import { percentile } from "../../core/percentile.ts";
+
 /** How far into a prompt attention doubles a token's cost. Dense models of 8 to 70 billion parameters are near this. */
 const ATTENTION_TOKENS = 32_768;
 
@@ -31,6 +33,10 @@ const NOISE = 0.09;
 const MAX_SURPRISE = 2;
 /** The weight of one measurement in the mean of recent work. */
 const RECENT_WEIGHT = 0.1;
+/** More outlast a longer run of cache misses, and show a change of speed later. */
+const MEASUREMENTS_KEPT = 64;
+/** Added to both sides of a comparison, so that a longer network path is not taken for a slower engine. */
+const NETWORK_SLACK_MS = 10;
 
 /**
  * An engine's speed, learned from how long its requests take. A step's time is taken to be linear in its prefill
@@ -44,6 +50,7 @@ export class EngineSpeed {
   readonly #covariance: number[][] = PRIOR_MS.map((_, i) => PRIOR_MS.map((_, j) => doubt(i, j)));
   /** The mean of what recent measurements covered, each scaled to a millisecond. */
   readonly #recentAmounts: number[] = PRIOR_MS.map(() => 0);
+  readonly #latest: { amounts: number[]; tookMs: number }[] = [];
 
   get overheadMs(): number {
     return this.#costs[4];
@@ -76,13 +83,21 @@ export class EngineSpeed {
     return dot(this.#recentAmounts, this.#costs) / dot(this.#recentAmounts, other.#costs);
   }
 
+  /** The same by the median of its latest measurements, which is steadier, and too costly for each pick. */
+  measuredAgainst(other: EngineSpeed): number {
+    const ratios = this.#latest.map(
+      ({ amounts, tookMs }) => (tookMs + NETWORK_SLACK_MS) / (dot(amounts, other.#costs) + NETWORK_SLACK_MS),
+    );
+    return percentile(ratios, 50);
+  }
+
   learn({ prefillWork, steps, requests, contextTokens }: EngineWork, tookMs: number, at: number): void {
     const amounts = [prefillWork, steps, steps * requests, steps * contextTokens, 1];
     const predictedMs = dot(amounts, this.#costs);
     const error = Math.log(tookMs / predictedMs);
     if (!Number.isFinite(error)) return;
     this.#drift(DRIFT.perSample + DRIFT.perMs * (at - this.learnedAt));
-    this.samples++;
+    this.#latest[this.samples++ % MEASUREMENTS_KEPT] = { amounts, tookMs };
     this.learnedAt = at;
     for (const [i, mean] of this.#recentAmounts.entries())
       this.#recentAmounts[i] = mean + RECENT_WEIGHT * ((amounts[i] as number) / predictedMs - mean);

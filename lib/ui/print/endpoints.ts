@@ -4,13 +4,14 @@ import { milliseconds } from "./figures.ts";
 
 /** What came back from an endpoint, by column heading. */
 export function endpointCells(endpoint: EndpointReport): Record<string, string> {
-  const { name, responses, audit, ejection } = endpoint;
+  const { name, responses, audit, ejection, speed } = endpoint;
   return {
     POD: name,
     STATE: ejection ? `Ejected (${ejection.reason})` : "Serving",
     ERRORS: responses ? `${errorCount(endpoint)}/${responses.total}` : "-",
     TTFT: milliseconds(responses?.ttftMs),
     ITL: milliseconds(responses?.interTokenMs),
+    SLOWNESS: speed?.slowness?.toFixed(1) ?? "-",
     "HITS PREDICTED": percent(audit?.predictedHitRate),
     "HITS ACTUAL": percent(audit?.actualHitRate),
   };

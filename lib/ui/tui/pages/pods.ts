@@ -211,8 +211,10 @@ function responseSummary(endpoint: EndpointReport): string {
   return `${cells.ERRORS} errors, TTFT ${cells.TTFT}, ITL ${cells.ITL}, ${hits}`;
 }
 
-function speedSummary({ prefillTokensPerSecond, stepMs }: NonNullable<EndpointReport["speed"]>): string {
-  return `Learned speed: ${amount(prefillTokensPerSecond)} prompt tokens a second, ${milliseconds(stepMs)} a step`;
+function speedSummary(speed: NonNullable<EndpointReport["speed"]>): string {
+  const { prefillTokensPerSecond, stepMs, slowness } = speed;
+  const compared = slowness === undefined ? "" : `, slowness ${slowness.toFixed(1)}`;
+  return `Learned speed: ${amount(prefillTokensPerSecond)} prompt tokens a second, ${milliseconds(stepMs)} a step${compared}`;
 }
 
 function detail({ name, pod, endpoint }: Row, figures: readonly Figure[], width: number): Line[] {

@@ -2,6 +2,7 @@ import { percent } from "../../../../core/words.ts";
 import { ENGINES } from "../../../../picker/engines/engines.ts";
 import { readLoad } from "../../../../picker/engines/load.ts";
 import { roleOf } from "../../../../picker/engines/roles.ts";
+import type { PickerReport } from "../../../../picker/report/report.ts";
 import { objectOf } from "../../../snapshot/inventory.ts";
 import type { PickerSnapshot } from "../../../snapshot/snapshot.ts";
 import { type Check, PASS, SKIP } from "../../check.ts";
@@ -47,14 +48,19 @@ export const balance: Check = {
         : "One pod takes nearly every request",
       evidence: [`${pod.name} has ${share}${pod.waiting ?? 0} requests waiting, among ${pods.length} pods`],
       fix: [
-        byHand(
-          "if the pod itself is not slow, lower the weight of prefix-cache in spec.eppConfig.config.schedulingProfiles",
-        ),
+        byHand(`if the pod itself is not slow, ${weakerAffinity(report)} in spec.eppConfig.config`),
         sh`${kubectlEpp(namespace)} explain ${epp.metadata.name}`,
       ],
     };
   },
 };
+
+/** The setting that spreads a popular prefix sooner. Where `first-token-scorer` runs, the prefix's own weight only breaks ties. */
+export function weakerAffinity(report: PickerReport | undefined): string {
+  return report?.scorers.some(({ name }) => name === "first-token-scorer")
+    ? "lower recomputeCost of first-token-scorer"
+    : "lower the weight of the prefix scorer";
+}
 
 /** Prefill pods queue by another measure. */
 function isPrefill(role: string | undefined, { spec }: PickerSnapshot): boolean {

@@ -19,6 +19,10 @@ const responding =
   (fields) =>
   ({ report }) =>
     Object.assign(report.endpoints[0].responses, fields);
+const slowBy =
+  (slowness) =>
+  ({ report }) =>
+    Object.assign(report.endpoints[0].speed, { slowness });
 const auditTrouble =
   (reason) =>
   ({ report }) =>
@@ -109,6 +113,15 @@ cases(LIVE_CHECKS, [
     "a queue at one pod",
     { healthy: firstPod({ waiting: 3 }), broken: firstPod({ waiting: 30, share: 0.97 }), says: "97%" },
   ],
+  [
+    "EPP805",
+    "a queue at one pod, under the default scorer",
+    {
+      healthy: ({ report }) => Object.assign(report.scorers[0], { name: "first-token-scorer" }),
+      broken: firstPod({ waiting: 30 }),
+      says: "lower recomputeCost",
+    },
+  ],
   ["EPP805", "a favourite without a queue", { broken: firstPod({ share: 0.97 }), severity: "info" }],
   [
     "EPP807",
@@ -158,11 +171,16 @@ cases(LIVE_CHECKS, [
   ],
   [
     "EPP808",
-    "slow tokens",
+    "a slow pod whose times the routing has evened out",
+    { healthy: slowBy(1.3), broken: slowBy(2.96), says: ["llama-0 takes 3.0 times as long", "throttled"] },
+  ],
+  [
+    "EPP808",
+    "slow tokens beside other senders' requests",
     {
-      healthy: responding({ interTokenMs: 35 }),
-      broken: responding({ interTokenMs: 60 }),
-      says: ["60 ms between tokens, and its peers 20 ms", "throttled"],
+      healthy: responding({ interTokenMs: 60, ttftMs: 3000 }),
+      broken: firstPod({ running: 50 }),
+      says: ["60 ms between tokens, and its peers 20 ms", "48 requests that did not come through"],
     },
   ],
   [
