@@ -7,9 +7,7 @@ import { mean } from "./ranking.ts";
 /** Assumed, with the weight of five replies, until some have ended. */
 const PRIOR_REPLY = { tokens: 250, weight: 5 };
 /** The most of an engine's time that prefill is expected to keep taking. Near 1, the forecast would have no bound. */
-const MAX_PREFILL_SHARE = 0.68;
-/** Routing steers prompts away from a pod that has had many, so only this much of its recent prefill is expected again. */
-const PREFILL_PERSISTENCE = 0.8;
+const MAX_PREFILL_SHARE = 0.8;
 
 /** What would happen if a request went to an endpoint. Times are in milliseconds. */
 export interface Forecast {
@@ -68,7 +66,7 @@ export function forecast(
     const prefillMs = speed.prefillMs(work);
     const forRoomMs = repliesUntilRoom(requests, endpoint.load ?? usualLoad) * outputTokens * stepMs;
     const waitMs = Math.max(speed.prefillMs(endpoint.prefill.tokensAt(at)), forRoomMs);
-    const prefillShare = PREFILL_PERSISTENCE * speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));
+    const prefillShare = speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));
     const decodeShare = 1 - Math.min(MAX_PREFILL_SHARE, prefillShare);
     return {
       speed,

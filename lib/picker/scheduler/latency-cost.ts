@@ -7,6 +7,8 @@ export interface LatencyObjectives {
   tpotMs: number;
 }
 
+/** Higher evens out the pods' times between tokens, and lengthens the slowest first tokens of a mixed fleet. */
+const OWN_TPOT_WEIGHT = 3;
 /** A running request is, on average, half done. */
 const REMAINING_SHARE = 0.5;
 /**
@@ -14,14 +16,12 @@ const REMAINING_SHARE = 0.5;
  * begin can still be among them. Without this, Mooncake's p99 between tokens was up to 1.6 times as long.
  * Their length is a share of the mean. Its floor keeps conversations in place where all replies are short.
  */
-const SHORT_REPLIES = { weight: 0.5, share: 0.05, leastTokens: 10 };
+const SHORT_REPLIES = { share: 0.05, leastTokens: 10 };
 /**
  * A long stall also counts by itself, as if spread over this many tokens, because it ruins the shorter of the running
  * replies. Fewer shortens the p99 between tokens of agents, and costs mixed fleets capacity.
  */
-const STALL_TOKENS = 80;
-/** Of an endpoint's usual arrivals, those taken to go elsewhere while it has a queue. Lower lengthens agents' p99s. */
-const DIVERTED_SHARE = 0.5;
+const STALL_TOKENS = 60;
 
 export function latencyCost(forecast: Forecast, outputTokens: number, objectives: LatencyObjectives): number {
   const { requests, queuedRequests, arrivalsPerMs, waitMs, prefillMs, ttftMs, tpotBeforeMs, tpotMs } =
@@ -29,13 +29,27 @@ export function latencyCost(forecast: Forecast, outputTokens: number, objectives
   const tpotCost = (ms: number): number => (ms / objectives.tpotMs) ** 2;
   const slowedBy = (ms: number): number => tpotCost(tpotBeforeMs + ms) - tpotCost(tpotBeforeMs);
 
-  const own = (ttftMs / objectives.ttftMs) ** 2 + tpotCost(tpotMs);
+  const own = (ttftMs / objectives.ttftMs) ** 2 + OWN_TPOT_WEIGHT * tpotCost(tpotMs);
   const running = requests * slowedBy(prefillMs / outputTokens + REMAINING_SHARE * (tpotMs - tpotBeforeMs));
-  const stalled = requests * tpotCost(prefillMs / STALL_TOKENS);
+  // Prompts that are computed one after another make one stall.
+  const stalled =
+    requests * (tpotCost((waitMs + prefillMs) / STALL_TOKENS) - tpotCost(waitMs / STALL_TOKENS));
   const shortTokens = Math.max(SHORT_REPLIES.leastTokens, SHORT_REPLIES.share * outputTokens);
-  const starting = SHORT_REPLIES.weight * queuedRequests * slowedBy(prefillMs / shortTokens);
+  const starting = queuedRequests * slowedBy(prefillMs / shortTokens);
   // Requests that follow their cache here wait for whatever is left of the queue when they come.
-  const followersPerMs = (1 - DIVERTED_SHARE) * arrivalsPerMs;
-  const arriving = (followersPerMs * ((waitMs + prefillMs) ** 3 - waitMs ** 3)) / 3 / objectives.ttftMs ** 2;
+  const arriving = (arrivalsPerMs * ((waitMs + prefillMs) ** 3 - waitMs ** 3)) / 3 / objectives.ttftMs ** 2;
   return own + running + stalled + starting + arriving;
+}
+
+/**
+ * What a unit of prefill costs an endpoint's running requests: the slope of their cost, halved because they are
+ * half done.
+ */
+export function prefillPrice(
+  { speed, requests, tpotBeforeMs }: Forecast,
+  outputTokens: number,
+  { tpotMs }: LatencyObjectives,
+): number {
+  const slope = (2 * tpotBeforeMs) / tpotMs ** 2;
+  return (REMAINING_SHARE * requests * slope * speed.prefillMs(1)) / outputTokens;
 }

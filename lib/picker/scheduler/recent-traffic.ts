@@ -1,7 +1,7 @@
 import { DecayingSum } from "../../core/decaying-sum.ts";
 
-/** Longer is steadier, and slower to follow a change. From 10 to 30 s the routing benchmark is level. */
-const ARRIVALS_MS = 20_000;
+/** Longer is steadier, and slower to follow a change. From 40 to 60 s the routing benchmark is level. */
+const ARRIVALS_MS = 40_000;
 /** Replies take longer to end than to begin, and their lengths vary widely. */
 const REPLIES_MS = 300_000;
 

@@ -64,3 +64,20 @@ test("on a mixed fleet near capacity, the default meets both objectives more oft
     expect(attainment(seeing(responses, POLICIES.default))).toBeGreaterThan(0.9);
   for (const rival of ["llm-d", "lmetric", "dynamo"]) expect(attainment(POLICIES[rival])).toBeLessThan(0.9);
 });
+
+test("in a busy pool, few conversations leave their cache for a pod that is idler for a moment", () => {
+  const random = seeded("busy");
+  const requests = Array.from({ length: 800 }, (_, talk) =>
+    Array.from({ length: 6 }, (_, turn) => ({
+      ...request(
+        60 * talk + 10_000 * turn + between(random, 0, 6000),
+        ...Array.from({ length: 4 * (turn + 1) }, (_, block) => 100 * talk + block),
+      ),
+      outputTokens: between(random, 50, 450),
+    })),
+  );
+  const fleet = Array(12).fill(DEFAULT_POD);
+  const served = [...replay({ trace: traceOf(requests.flat(), 512), fleet, speed: 0.9 }, POLICIES.default)];
+  const moved = served.filter(({ promptTokens, cachedTokens }) => promptTokens - cachedTokens > 4 * 512 + 1);
+  expect(moved.length / served.length).toBeLessThan(0.009);
+});

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { parseDuration } from "../../../../core/duration.ts";
+import { percentile } from "../../../../core/percentile.ts";
 import { duration } from "../../../../core/schema/fields.ts";
 import { CacheChurn } from "../../cache-churn.ts";
 import { prefillWork } from "../../engine-speed.ts";
 import { type Forecast, forecast } from "../../forecast.ts";
-import { latencyCost } from "../../latency-cost.ts";
+import { latencyCost, prefillPrice } from "../../latency-cost.ts";
 import { abstain, definePlugin } from "../../plugin.ts";
 
 /** How many times a new token's prefill counts where it evicts others. Higher suits long sessions, and lower mixed fleets. */
@@ -51,14 +52,19 @@ export const firstTokenScorer = definePlugin({
         const share = requestsAt(holders) / Math.max(1, requestsAt(forecasts));
         // Wasted work has one price everywhere, or the slowest pod's cache would seem the most precious.
         const price = Math.min(...forecasts.map(({ speed }) => speed.prefillMs(1))) / objectives.ttftMs;
+        // A busy pool has less work to spare, and larger gaps between its pods to tempt a conversation away.
+        // The median is taken, or one swamped pod would raise the price of leaving it.
+        const prices = forecasts.map((each) => prefillPrice(each, outputTokens, objectives));
+        const recomputePrice = price + percentile(prices, 50);
         const evicting = EVICTION_COST * churn.hitRate * (request.prefix.promptTokens - holder.cachedTokens);
         const excess = churn.excess(endpoints);
 
         const costs = forecasts.map((each, index) => {
           const isCopy = isWorthCopying(holder.requests, each.requests, share);
           const recomputed = isCopy ? 0 : prefillWork(each.cachedTokens, holder.cachedTokens);
-          const wasted = (recomputeCost - 1) * recomputed + evicting * (excess[index] as number);
-          return latencyCost(each, outputTokens, objectives) + price * wasted;
+          const wasted =
+            recomputePrice * (recomputeCost - 1) * recomputed + price * evicting * (excess[index] as number);
+          return latencyCost(each, outputTokens, objectives) + wasted;
         });
         const best = Math.min(...costs);
         return costs.map((cost) => best / cost);
