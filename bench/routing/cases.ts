@@ -2,6 +2,7 @@
 import { DEFAULT_POD, type PodModel, slower } from "../../lib/simulation/replay/engine-model.ts";
 import { readMooncake } from "../../lib/simulation/replay/mooncake.ts";
 import { spread, type Trace } from "../../lib/simulation/replay/trace.ts";
+import { readRetrieval } from "./retrieval.ts";
 import { readSessions } from "./sessions.ts";
 import { generatedWorkloads } from "./workloads.ts";
 
@@ -16,19 +17,27 @@ export const FLEETS: Record<string, (pod: number) => PodModel> = {
 export type Workload = [name: string, draws: Trace[]];
 
 interface Sources {
-  mooncake: string | undefined;
-  sessions: string | undefined;
+  mooncake?: string;
+  sessions?: string;
+  retrieval?: string;
   seed: string;
   /** Of the sessions' starts. */
   draws: number;
 }
 
-export async function readWorkloads({ mooncake, sessions, seed, draws }: Sources): Promise<Workload[]> {
+export async function readWorkloads({
+  mooncake,
+  sessions,
+  retrieval,
+  seed,
+  draws,
+}: Sources): Promise<Workload[]> {
   const workloads = generatedWorkloads(seed).map(([name, trace]): Workload => [name, [trace]]);
   if (sessions) {
     const seeds = Array.from({ length: draws }, (_, draw) => (draw === 0 ? seed : `${seed}.${draw}`));
     workloads.unshift(["claude-code", await Promise.all(seeds.map((each) => readSessions(sessions, each)))]);
   }
   if (mooncake) workloads.unshift(["mooncake", [spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS)]]);
+  if (retrieval) workloads.push(["retrieval", [await readRetrieval(retrieval)]]);
   return workloads;
 }

@@ -61,6 +61,7 @@ export const routing = new Command("routing")
   .description("find each policy's capacity, on simulated engines in virtual time")
   .option("--mooncake <file>", "add a trace in Mooncake's format")
   .option("--sessions <folder>", "add Claude Code sessions, in kv-cache-tester's format")
+  .option("--retrieval <folder>", "add retrieval requests, in RAGPulse's format")
   .option("--workload <name>", "only this workload; may be repeated", repeated)
   .addOption(new Option("--fleet <name>", "only this fleet").choices(Object.keys(FLEETS)))
   .addOption(
@@ -76,8 +77,8 @@ export const routing = new Command("routing")
     integer(1, 99),
     5,
   )
-  .action(async ({ mooncake, sessions, workload: only, fleet: onlyFleet, pods, seed, draws, responses }) => {
-    const workloads = await readWorkloads({ mooncake, sessions, seed, draws });
+  .action(async ({ workload: only, fleet: onlyFleet, pods, responses, ...sources }) => {
+    const workloads = await readWorkloads(sources);
     const rows = [["WORKLOAD", "FLEET", ...COLUMNS]];
     const gains: number[] = [];
     for (const [name, traces] of workloads) {
