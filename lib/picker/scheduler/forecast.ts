@@ -53,8 +53,9 @@ export function forecast(
   };
   const cached = endpoints.map((endpoint) => prefix?.cachedTokens(endpoint) ?? 0);
   const holders = endpoints.filter((_, index) => 2 * (cached[index] as number) > promptTokens);
+  const holder = holders.length === 1 ? holders[0] : undefined;
   // Noise in the measured speeds must neither move a conversation off its idle pod, nor shun a pod in an idle pool.
-  const isIdle = (holders.length === 1 ? holders : endpoints).every(({ inFlight }) => inFlight === 0);
+  const isIdle = (holder ? [holder] : endpoints).every(({ inFlight }) => inFlight === 0);
   const speedOf = believedSpeeds(endpoints, at, isIdle);
 
   const forecasts = endpoints.map((endpoint, index): Forecast => {
@@ -66,7 +67,9 @@ export function forecast(
     const prefillMs = speed.prefillMs(work);
     const forRoomMs = repliesUntilRoom(requests, endpoint.load ?? usualLoad) * outputTokens * stepMs;
     const waitMs = Math.max(speed.prefillMs(endpoint.prefill.tokensAt(at)), forRoomMs);
-    const prefillShare = speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));
+    // A long prompt that has ended is no reason to move a conversation off its idle pod either.
+    const isIdleHolder = endpoint === holder && requests === 0;
+    const prefillShare = isIdleHolder ? 0 : speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));
     const decodeShare = 1 - Math.min(MAX_PREFILL_SHARE, prefillShare);
     return {
       speed,

@@ -81,3 +81,14 @@ test("in a busy pool, few conversations leave their cache for a pod that is idle
   const moved = served.filter(({ promptTokens, cachedTokens }) => promptTokens - cachedTokens > 4 * 512 + 1);
   expect(moved.length / served.length).toBeLessThan(0.009);
 });
+
+test("a conversation stays on its idle pod, although that has just computed a long prompt", () => {
+  // Enough of them for the pods' speeds to be learned.
+  const turns = (at) =>
+    Array.from({ length: 20 }, (_, talk) => ({ ...request(at + 2000 * talk, talk), outputTokens: 20 }));
+  const long = request(40_000, ...Array.from({ length: 120 }, (_, block) => 100 + block));
+  const trace = traceOf([...turns(0), long, ...turns(80_000)], 512);
+  const fleet = Array(2).fill(slower(DEFAULT_POD, 8));
+  const served = [...replay({ trace, fleet, speed: 1 }, POLICIES.default)];
+  expect(served.slice(-20).map(({ cachedTokens }) => cachedTokens)).toEqual(Array(20).fill(512));
+});
