@@ -123,11 +123,12 @@ suite("pods that fail", ["envoy", PODS], () => {
   });
 
   test("a slow pod is given less, and doctor names it", async () => {
-    const { pods, load, state, findings } = await startPool(4, { model: { stepMs: 20 } });
+    const { pods, picker, load, findings } = await startPool(4, { model: { stepMs: 20 } });
     pods[1].faults.slowdown = 3;
     await load(100);
     expect((await load(60))[1]).toBeLessThan(10);
-    expect((await state()).endpoints[1].speed.slowness).toBeGreaterThan(2);
+    const labels = { model_server_pod: pods[1].address };
+    expect(await picker.metric("epp_endpoint_slowness_ratio", labels)).toBeGreaterThan(2);
     expect(await findings()).toContain("EPP808 warning");
   });
 

@@ -45,12 +45,7 @@ const CASES = {
     { epp_endpoint_responses_total: FAST, 'epp_endpoint_errors_total{reason="rejected"}': FAST },
     { 'epp_endpoint_errors_total{reason="server-error"}': FAST },
   ],
-  EppEndpointSlow: [
-    Object.fromEntries(
-      [..."abc"].map((pod) => [`epp_endpoint_inter_token_seconds{model_server_pod="${pod}"}`, ONE]),
-    ),
-    { 'epp_endpoint_inter_token_seconds{model_server_pod="a"}': "3x40" },
-  ],
+  EppEndpointSlow: [{ epp_endpoint_slowness_ratio: "1.3x40" }, { epp_endpoint_slowness_ratio: "2x40" }],
   EppPredictionsOff: [{ epp_endpoint_predictions_off: ZERO }, { epp_endpoint_predictions_off: ONE }],
   EppBypassed: [
     { [attempts("success")]: SLOW, inference_pool_average_running_requests: ONE },

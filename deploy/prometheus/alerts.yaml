@@ -59,13 +59,7 @@ groups:
           summary: "{{ $labels.model_server_pod }} fails {{ $value | humanizePercentage }} of its requests"
           description: *doctor
       - alert: EppEndpointSlow
-        expr: >-
-          max by (namespace, service, model_server_pod) (epp_endpoint_inter_token_seconds)
-          > on (namespace, service) group_left
-          2 * quantile by (namespace, service) (0.4, epp_endpoint_inter_token_seconds) + 0.01
-          or max by (namespace, service, model_server_pod) (epp_endpoint_ttft_seconds)
-          > on (namespace, service) group_left
-          4 * quantile by (namespace, service) (0.4, epp_endpoint_ttft_seconds) + 0.5
+        expr: max by (namespace, service, model_server_pod) (epp_endpoint_slowness_ratio) >= 1.5
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -94,6 +94,11 @@ export function stateMetrics(series: MetricRegistry, report: () => PickerReport)
   ofEach("epp_endpoint_inter_token_seconds", "Recent mean time between tokens.", (e) =>
     seconds(e.responses?.interTokenMs),
   );
+  ofEach(
+    "epp_endpoint_slowness_ratio",
+    "Its time over its median peer's, for equal work.",
+    (e) => e.speed?.slowness,
+  );
   ofEachBy("reason", "epp_endpoint_ejected", "1 while it is ejected.", (e) => present(e.ejection));
   ofEach("epp_endpoint_ejections_total", "Times that it was ejected.", (e) => e.ejections);
   ofEach(
