@@ -139,7 +139,7 @@ describe.skipIf(!canRunVllm)("two real vLLM servers", () => {
     const figures = figuresOf("chats", await converse("chat", 12, 6));
     expect(figures).toMatchObject({ failed: 0, moved: 0, exact: 72 });
     expect(figures.actual).toBeGreaterThan(0.6);
-    for (const { audit, events, responses, ejections } of await endpoints()) {
+    for (const { audit, events, responses, ejections, speed } of await endpoints()) {
       expect([audit.trouble, events.trouble, audit.miscountRate, ejections]).toEqual([
         undefined,
         undefined,
@@ -148,6 +148,8 @@ describe.skipIf(!canRunVllm)("two real vLLM servers", () => {
       ]);
       expect(audit.actualHitRate).toBeCloseTo(audit.predictedHitRate, 2);
       expect(Math.min(responses.ttftMs, responses.interTokenMs)).toBeGreaterThan(0);
+      console.log("slowness", speed.slowness);
+      expect(speed.slowness).toBeLessThan(1.5);
     }
   });
 

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { MOONCAKE_BLOCK as BLOCK } from "../../lib/simulation/replay/mooncake.ts";
 import { type Trace, type TracedRequest, traceOf } from "../../lib/simulation/replay/trace.ts";
 
-/** The kinds of part, in the order that a prompt is taken to have them. */
+/** The kinds of part, in the order of the trace's lists, as in its own replay. */
 const PARTS = [
   { list: "sys_prompt", file: "1_sys_prompt", id: "sys_prompt_id" },
   { list: "passages_ids", file: "2_passages", id: "passage_id" },
