@@ -185,6 +185,18 @@ cases(LIVE_CHECKS, [
   ],
   [
     "EPP808",
+    "slow tokens from a full cache",
+    {
+      healthy(scene) {
+        firstPod({ kvUsage: 0.95 })(scene);
+        responding({ interTokenMs: 35 })(scene);
+      },
+      broken: responding({ interTokenMs: 60 }),
+      says: ["60 ms between tokens, and its peers 20 ms", "95% full"],
+    },
+  ],
+  [
+    "EPP808",
     "late first tokens from a full cache",
     { healthy: firstPod({ kvUsage: 0.95 }), broken: responding({ ttftMs: 3000 }), says: "95% full" },
   ],
