@@ -35,10 +35,11 @@ export function diagnosePools(url: string, report: ProxyReport, pools: readonly 
   return mergeDiagnoses([
     judge([endpointsIdentified], report, { object: about("Proxy", url), pickers: [], connection: [] }),
     ...pools.map((pool) => {
+      const advice = adviceFor(pool);
       const checks = [
         { ...tokenizerLoaded, run: () => tokenizerLoaded.run(pool) },
         ...[rendererNeeded, rendererAnswers, ...LIVE_CHECKS].map((check) =>
-          withoutCluster(check, adviceFor(pool)[check.code], url),
+          withoutCluster(check, advice[check.code], url),
         ),
       ];
       return judge(checks, snapshotOfPool(pool), {

@@ -1,3 +1,4 @@
+import { percentile } from "../../core/percentile.ts";
 import type { PoolConfig } from "../../picker/config/pool-config.ts";
 import { uncachedTokens } from "../../picker/scheduler/latency.ts";
 import type { Endpoint, Score, ScoredRequest } from "../../picker/scheduler/plugin.ts";
@@ -68,7 +69,7 @@ function llmD(fleet: readonly PodModel[]): Policy {
     );
   });
   // Its calibration takes the median time of prompts that are one step long.
-  const peakPrefillThroughput = speeds.toSorted((a, b) => a - b)[(speeds.length - 1) >> 1];
+  const peakPrefillThroughput = percentile(speeds, 50);
   return rival(
     [{ type: "approx-prefix-cache-producer" }, { type: "inflight-load-producer" }],
     [
