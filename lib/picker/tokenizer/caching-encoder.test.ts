@@ -4,6 +4,7 @@ import { forAll } from "../../../test/harness/property.ts";
 import { CachingEncoder } from "./caching-encoder.ts";
 import { ChunkCache } from "./chunk-cache.ts";
 import { Chunker } from "./chunker.ts";
+import { countOf, pack, unpackInto } from "./packed-ids.ts";
 
 const unitsOf = (text) => Uint32Array.from(text, (char) => char.charCodeAt(0));
 
@@ -48,7 +49,7 @@ test("a prompt or an unbroken run past its limit is refused with no work", () =>
 });
 
 test("a full cache forgets, and never answers with another chunk's ids", () => {
-  const idsOf = (chunk) => new Uint32Array(chunk % 70).fill(chunk);
+  const idsOf = (chunk) => new Uint16Array(chunk % 70).fill(chunk);
   forAll(
     [fc.array(fc.nat(150), { minLength: 300, maxLength: 600 })],
     (chunks) => {
@@ -64,11 +65,11 @@ test("a full cache forgets, and never answers with another chunk's ids", () => {
 
 test("a chunk in steady use outlives many times the cache's size", () => {
   const cache = new ChunkCache(2 ** 16);
-  cache.set(1, Uint32Array.of(7));
-  cache.set(2, Uint32Array.of(8));
+  cache.set(1, Uint16Array.of(7));
+  cache.set(2, Uint16Array.of(8));
   for (let key = 3; key < 300; key++) {
-    cache.set(key, new Uint32Array(1000));
-    expect(cache.get(1)).toEqual(Uint32Array.of(7));
+    cache.set(key, new Uint16Array(1000));
+    expect(cache.get(1)).toEqual(Uint16Array.of(7));
   }
   expect(cache.get(2)).toBeUndefined();
 });
@@ -81,4 +82,21 @@ test("texts that differ in a character split between pieces have different keys"
     ["\ufffd", "\ufffd"],
   ];
   expect(new Set(texts.map((pieces) => cache.keyOf(pieces))).size).toBe(3);
+});
+
+test("packed ids of any width come back whole, and leave their neighbours alone", () => {
+  const runs = fc
+    .integer({ min: 0, max: 32 })
+    .chain((bits) => fc.array(fc.integer({ min: 0, max: 2 ** bits - 1 }), { maxLength: 70, size: "max" }));
+  forAll([runs, fc.nat(20)], (ids, start) => {
+    const whole = new Uint32Array(start + ids.length + 20).fill(7);
+    unpackInto(whole, start, pack(Uint32Array.from(ids)));
+    expect([...whole]).toEqual([...Array(start).fill(7), ...ids, ...Array(20).fill(7)]);
+  });
+});
+
+test("ids of a vocabulary of 2^18 take 18 bits each, however many they are", () => {
+  const packed = pack(new Uint32Array(160_000).fill(2 ** 18 - 1));
+  expect(countOf(packed)).toBe(160_000);
+  expect(packed.byteLength).toBe(4 + (160_000 * 18) / 8);
 });

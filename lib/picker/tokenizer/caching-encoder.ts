@@ -1,10 +1,11 @@
 import { ChunkCache } from "./chunk-cache.ts";
 import type { Chunker } from "./chunker.ts";
 import type { Affixes } from "./definition.ts";
+import { countOf, type PackedIds, pack, unpackInto } from "./packed-ids.ts";
 import type { Skipped } from "./skip.ts";
 
-/** 64 MiB of token ids. More keeps more conversations from being tokenized again. */
-const CACHED_IDS: number = 2 ** 24;
+/** 32 MiB, or about 15 million ids. With half as many, Claude Code's sessions on 16 pods are tokenized twice as much. */
+const CACHED_UNITS: number = 2 ** 24;
 /** About a million tokens. Tokenizing takes several copies of a prompt, so a longer one is compared as text. */
 const MAX_PROMPT_CHARS: number = 2 ** 22;
 const MAX_CHUNK_CHARS: number = 2 ** 20;
@@ -20,7 +21,7 @@ interface EncoderBackend {
 
 /** Text to ids, tokenizing only the chunks that it has not seen. */
 export class CachingEncoder {
-  readonly #cache = new ChunkCache(CACHED_IDS);
+  readonly #cache = new ChunkCache(CACHED_UNITS);
 
   constructor(
     private readonly chunker: Chunker,
@@ -46,9 +47,12 @@ export class CachingEncoder {
     const unseenTexts = unseen.map(({ pieces }) => pieces.join(""));
     const complete = (answer: Uint32Array[] | Skipped): Uint32Array | Skipped => {
       if ("skipped" in answer) return answer;
-      for (const [index, entry] of unseen.entries()) entry.ids = answer[index];
-      const whole = join(chunks, affixes);
-      for (const { key, ids } of unseen) cache.set(key, ids as Uint32Array);
+      for (const [index, entry] of unseen.entries()) entry.ids = pack(answer[index] as Uint32Array);
+      const whole = join(
+        chunks.map(({ ids }) => ids as PackedIds),
+        affixes,
+      );
+      for (const { key, ids } of unseen) cache.set(key, ids as PackedIds);
       return whole;
     };
 
@@ -65,13 +69,16 @@ function lengthOf(parts: readonly ArrayLike<unknown>[]): number {
   return parts.reduce((sum, { length }) => sum + length, 0);
 }
 
-function join(chunks: readonly { ids: Uint32Array | undefined }[], affixes?: Affixes): Uint32Array {
-  const parts = [affixes?.before ?? [], ...chunks.map(({ ids }) => ids ?? []), affixes?.after ?? []];
-  const whole = new Uint32Array(lengthOf(parts));
-  let at = 0;
-  for (const part of parts) {
-    whole.set(part, at);
-    at += part.length;
+function join(chunks: readonly PackedIds[], affixes?: Affixes): Uint32Array {
+  const { before = [], after = [] } = affixes ?? {};
+  const count = chunks.reduce((sum, chunk) => sum + countOf(chunk), 0);
+  const whole = new Uint32Array(before.length + count + after.length);
+  whole.set(before);
+  let at = before.length;
+  for (const chunk of chunks) {
+    unpackInto(whole, at, chunk);
+    at += countOf(chunk);
   }
+  whole.set(after, at);
   return whole;
 }

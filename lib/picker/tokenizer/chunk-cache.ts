@@ -1,5 +1,7 @@
+import type { PackedIds } from "./packed-ids.ts";
+
 const WAYS = 4;
-const IDS_PER_SLOT = 32;
+const UNITS_PER_SLOT = 32;
 const STARTS_MID_CHARACTER = /^[\udc00-\udfff]/;
 
 /**
@@ -7,19 +9,19 @@ const STARTS_MID_CHARACTER = /^[\udc00-\udfff]/;
  * the newest overwrite the oldest; a chunk that is used as it nears the end is written again.
  */
 export class ChunkCache {
-  readonly #ring: Uint32Array;
+  readonly #ring: Uint16Array;
   readonly #keys: Float64Array;
-  /** Counted in ids ever written, so that a slot whose ids are gone can tell. */
+  /** Counted in units ever written, so that a slot whose ids are gone can tell. */
   readonly #starts: Float64Array;
   readonly #lengths: Uint32Array;
   /** The hash seed is random, so that no client can make its chunk collide with another's. */
   readonly #seed: bigint = crypto.getRandomValues(new BigUint64Array(1))[0] ?? 0n;
   #written: number;
 
-  /** `capacity` is in ids, and a power of two. */
+  /** `capacity` is in 16-bit units, and a power of two. */
   constructor(capacity: number) {
-    this.#ring = new Uint32Array(capacity);
-    this.#keys = new Float64Array(capacity / IDS_PER_SLOT);
+    this.#ring = new Uint16Array(capacity);
+    this.#keys = new Float64Array(capacity / UNITS_PER_SLOT);
     this.#starts = new Float64Array(this.#keys.length);
     this.#lengths = new Uint32Array(this.#keys.length);
     // Starting two laps into the ring makes an unused slot read as overwritten.
@@ -33,7 +35,7 @@ export class ChunkCache {
   }
 
   /** A view, which later writes overwrite once they come to an eighth of the capacity. */
-  get(key: number): Uint32Array | undefined {
+  get(key: number): PackedIds | undefined {
     const capacity = this.#ring.length;
     const slot = this.#slotFor(key);
     const start = this.#starts[slot] as number;
@@ -44,7 +46,7 @@ export class ChunkCache {
     return age > 0.75 * capacity ? this.set(key, ids) : ids;
   }
 
-  set(key: number, ids: Uint32Array): Uint32Array {
+  set(key: number, ids: PackedIds): PackedIds {
     const capacity = this.#ring.length;
     if (ids.length > capacity / 8) return ids;
     const room = capacity - (this.#written % capacity);
