@@ -1,3 +1,4 @@
+import { freeMemory } from "../../core/free-memory.ts";
 import { chain, firstMissing } from "./block-keys.ts";
 import type { Tier } from "./events.ts";
 import { SlotTable } from "./slot-table.ts";
@@ -115,6 +116,7 @@ export class BlockTree {
     const capacity = Math.min(limit, Math.ceil(1.25 * needed) + 256);
     const grown = <A extends Uint32Array | Uint8Array>(from: A, to: A): A => {
       to.set(from);
+      freeMemory(from);
       return to;
     };
     this.#keys = this.#keys.grown(capacity);

@@ -1,3 +1,5 @@
+import { freeMemory } from "../../core/free-memory.ts";
+
 /** Finds the slot that holds a 53-bit hash. Slot 0 is "none". Two slots may hold the same hash. */
 export class SlotTable {
   readonly #hashes: Float64Array;
@@ -48,12 +50,14 @@ export class SlotTable {
     if (previous !== 0) this.#next[previous] = following;
   }
 
+  /** A larger table, which replaces this one: its memory is freed. */
   grown(capacity: number): SlotTable {
     const copy = new SlotTable(capacity);
     for (const first of this.#buckets) {
       for (let slot = first; slot !== 0; slot = this.#next[slot] as number)
         copy.insert(slot, this.hashAt(slot));
     }
+    for (const array of [this.#hashes, this.#next, this.#buckets]) freeMemory(array);
     return copy;
   }
 

@@ -1,7 +1,7 @@
 import type { PackedIds } from "./packed-ids.ts";
 
 const WAYS = 4;
-const UNITS_PER_SLOT = 32;
+const UNITS_PER_SLOT = 64;
 const STARTS_MID_CHARACTER = /^[\udc00-\udfff]/;
 
 /**
