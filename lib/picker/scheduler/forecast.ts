@@ -8,6 +8,8 @@ import { mean } from "./ranking.ts";
 const PRIOR_REPLY = { tokens: 250, weight: 5 };
 /** The most of an engine's time that prefill is expected to keep taking. Near 1, the forecast would have no bound. */
 const MAX_PREFILL_SHARE = 0.8;
+/** An engine plans a step while the one before it runs, so it takes up a prompt about this many steps after it comes. */
+const STEPS_BEFORE_PREFILL = 2;
 
 /** What would happen if a request went to an endpoint. Times are in milliseconds. */
 export interface Forecast {
@@ -66,7 +68,8 @@ export function forecast(
     const stepMs = speed.stepMs(requests, endpoint.inFlightTokens + endpoint.unaccounted * usualPromptTokens);
     const prefillMs = speed.prefillMs(work);
     const forRoomMs = repliesUntilRoom(requests, endpoint.load ?? usualLoad) * outputTokens * stepMs;
-    const waitMs = Math.max(speed.prefillMs(endpoint.prefill.tokensAt(at)), forRoomMs);
+    const backlog = endpoint.prefill.tokensAt(at, STEPS_BEFORE_PREFILL * stepMs);
+    const waitMs = Math.max(speed.prefillMs(backlog), forRoomMs);
     // A long prompt that has ended is no reason to move a conversation off its idle pod either.
     const isIdleHolder = endpoint === holder && requests === 0;
     const prefillShare = isIdleHolder ? 0 : speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));

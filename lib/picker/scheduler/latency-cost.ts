@@ -1,5 +1,5 @@
-// The harm that a request does at an endpoint, to itself and to others. Each time counts as the square of its share
-// of an objective, so a request that is nearly late is spared before one that has time in hand.
+// The harm that a request does at an endpoint, to itself and to others. A time counts by its share of an objective,
+// mostly squared, so a request that is nearly late is spared before one that has time in hand.
 import type { Forecast } from "./forecast.ts";
 
 export interface LatencyObjectives {
@@ -7,6 +7,13 @@ export interface LatencyObjectives {
   tpotMs: number;
 }
 
+/**
+ * Being late has a price of its own, so a fast pod goes to a prompt that it can save, before a longer one that is late
+ * anywhere. The linear weight makes short waits count, and the squared one bounds the longest.
+ */
+const FIRST_TOKEN_WEIGHTS = { late: 25, linear: 2.5, squared: 0.5 };
+/** A first token that is predicted 16% past its objective is then late nine times in ten. */
+const LATENESS_STEEPNESS = 15;
 /** Higher evens out the pods' times between tokens, and lengthens the slowest first tokens of a mixed fleet. */
 const OWN_TPOT_WEIGHT = 3;
 /** A running request is, on average, half done. */
@@ -17,11 +24,13 @@ const REMAINING_SHARE = 0.5;
  * Their length is a share of the mean. Its floor keeps conversations in place where all replies are short.
  */
 const SHORT_REPLIES = { share: 0.05, leastTokens: 10 };
+/** Their stall is not squared, because a reply is spoiled only once. */
+const STARTING_WEIGHT = 2;
 /**
  * A long stall also counts by itself, as if spread over this many tokens, because it ruins the shorter of the running
  * replies. Fewer shortens the p99 between tokens of agents, and costs mixed fleets capacity.
  */
-const STALL_TOKENS = 60;
+const STALL_TOKENS = 50;
 
 export function latencyCost(forecast: Forecast, outputTokens: number, objectives: LatencyObjectives): number {
   const { requests, queuedRequests, arrivalsPerMs, waitMs, prefillMs, ttftMs, tpotBeforeMs, tpotMs } =
@@ -29,16 +38,27 @@ export function latencyCost(forecast: Forecast, outputTokens: number, objectives
   const tpotCost = (ms: number): number => (ms / objectives.tpotMs) ** 2;
   const slowedBy = (ms: number): number => tpotCost(tpotBeforeMs + ms) - tpotCost(tpotBeforeMs);
 
-  const own = (ttftMs / objectives.ttftMs) ** 2 + OWN_TPOT_WEIGHT * tpotCost(tpotMs);
+  const own = firstTokenCost(ttftMs / objectives.ttftMs) + OWN_TPOT_WEIGHT * tpotCost(tpotMs);
   const running = requests * slowedBy(prefillMs / outputTokens + REMAINING_SHARE * (tpotMs - tpotBeforeMs));
   // Prompts that are computed one after another make one stall.
   const stalled =
     requests * (tpotCost((waitMs + prefillMs) / STALL_TOKENS) - tpotCost(waitMs / STALL_TOKENS));
   const shortTokens = Math.max(SHORT_REPLIES.leastTokens, SHORT_REPLIES.share * outputTokens);
-  const starting = queuedRequests * slowedBy(prefillMs / shortTokens);
+  const starting = (STARTING_WEIGHT * queuedRequests * prefillMs) / shortTokens / objectives.tpotMs;
   // Requests that follow their cache here wait for whatever is left of the queue when they come.
   const arriving = (arrivalsPerMs * ((waitMs + prefillMs) ** 3 - waitMs ** 3)) / 3 / objectives.ttftMs ** 2;
   return own + running + stalled + starting + arriving;
+}
+
+function firstTokenCost(share: number): number {
+  const { late, linear, squared } = FIRST_TOKEN_WEIGHTS;
+  const chanceOfLate = 1 / (1 + share ** -LATENESS_STEEPNESS);
+  return late * chanceOfLate + linear * share + squared * share ** 2;
+}
+
+/** What a millisecond costs a first token that has time in hand. */
+export function waitPrice({ ttftMs }: LatencyObjectives): number {
+  return FIRST_TOKEN_WEIGHTS.linear / ttftMs;
 }
 
 /**

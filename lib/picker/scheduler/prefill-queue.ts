@@ -42,11 +42,12 @@ export class PrefillQueue {
     return this.#joined - this.tokensAt(at);
   }
 
-  tokensAt(at: number): number {
+  /** With `lagMs`, the prompt at the head is taken to end that much later. */
+  tokensAt(at: number, lagMs = 0): number {
     this.#advance(at);
     const first = this.#queue[0];
     if (!first || this.#waiting >= this.#queue.length) return this.#tokens;
-    return this.#tokens - Math.min(first.tokens, this.tokensPerMs * (at - this.#startedAt));
+    return this.#tokens - Math.min(first.tokens, this.tokensPerMs * (at - lagMs - this.#startedAt));
   }
 
   join(tokens: number, at: number, isWatched: boolean): QueuedPrompt {

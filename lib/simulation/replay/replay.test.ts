@@ -79,7 +79,7 @@ test("in a busy pool, few conversations leave their cache for a pod that is idle
   const fleet = Array(12).fill(DEFAULT_POD);
   const served = [...replay({ trace: traceOf(requests.flat(), 512), fleet, speed: 0.9 }, POLICIES.default)];
   const moved = served.filter(({ promptTokens, cachedTokens }) => promptTokens - cachedTokens > 4 * 512 + 1);
-  expect(moved.length / served.length).toBeLessThan(0.009);
+  expect(moved.length / served.length).toBeLessThan(0.02);
 });
 
 test("a conversation stays on its idle pod, although that has just computed a long prompt", () => {

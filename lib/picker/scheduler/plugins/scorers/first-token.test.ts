@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { PluginSet } from "../../../config/plugin-set.ts";
 import { EngineSpeed } from "../../engine-speed.ts";
+import { PrefillQueue } from "../../prefill-queue.ts";
 import { RecentTraffic } from "../../recent-traffic.ts";
 
 const scorer = (parameters = {}) =>
@@ -55,13 +56,22 @@ test("where all replies are short, a conversation stays beside a prompt that has
   ).toBe(1);
 });
 
+test("of two prompts that should just have ended, the one sent later is likelier to be in the way", () => {
+  const sentAt = (at) => {
+    const prefill = new PrefillQueue(new EngineSpeed());
+    prefill.join(300, at, true);
+    return pod(0, 0, 50, { prefill });
+  };
+  expect(winner([sentAt(-21), sentAt(-40)])).toBe(1);
+});
+
 test("with a recomputeCost of 1, a cache is worth only the time that it saves", () => {
   const plugin = scorer({ recomputeCost: 1 });
   expect(winner([pod(0, 0), pod(20_000, 8000, 2)], { plugin })).toBe(0);
 });
 
 test("a tighter objective for the first token turns a wait down", () => {
-  const plugin = scorer({ ttft: "200ms" });
+  const plugin = scorer({ ttft: "100ms" });
   expect(winner([pod(0, 0, 100), pod(4000, 0, 2)], { plugin })).toBe(0);
 });
 
@@ -85,7 +95,7 @@ describe("a pod's own speed", () => {
   test("in an idle pool it counts only for a long prompt", () => {
     const idle = [pod(0, 0, 0, measured(3)), pod(0, 0, 0, measured(1))];
     expect(scorer().score(cold(500), idle)).toEqual([1, 1]);
-    expect(scorer().score(cold(50_000), idle)[0]).toBeLessThan(0.5);
+    expect(scorer().score(cold(50_000), idle).indexOf(1)).toBe(1);
   });
 
   test.each([
@@ -97,7 +107,7 @@ describe("a pod's own speed", () => {
   ])(
     "a prompt of %d tokens, %d minutes after the slow pod was measured, goes to pod %d",
     (tokens, minutes, to) => {
-      const pods = [pod(0, 0, 0, measured(3)), pod(0, 0, 2, measured(1))];
+      const pods = [pod(0, 0, 0, measured(3)), pod(0, 0, 1, measured(1))];
       expect(
         scorer()
           .score(cold(tokens, 60_000 * minutes), pods)
@@ -105,6 +115,14 @@ describe("a pod's own speed", () => {
       ).toBe(to);
     },
   );
+
+  test.each([
+    [30_000, "on time only at the fast one", 1],
+    [60_000, "late at either", 0],
+  ])("beside a busy fast pod, a prompt of %d tokens that is %s goes to pod %d", (tokens, _, to) => {
+    const pods = [pod(0, 0, 0, measured(3)), pod(0, 0, 10, measured(1))];
+    expect(scorer().score(cold(tokens), pods).indexOf(1)).toBe(to);
+  });
 
   test("a slow pod keeps a conversation while it is idle, and only then", () => {
     const short = { at: 0, prefix: { promptTokens: 100, cachedTokens: ({ cached }) => cached } };

@@ -5,11 +5,11 @@ import { duration } from "../../../../core/schema/fields.ts";
 import { CacheChurn } from "../../cache-churn.ts";
 import { prefillWork } from "../../engine-speed.ts";
 import { type Forecast, forecast } from "../../forecast.ts";
-import { latencyCost, prefillPrice } from "../../latency-cost.ts";
+import { latencyCost, prefillPrice, waitPrice } from "../../latency-cost.ts";
 import { abstain, definePlugin } from "../../plugin.ts";
 
 /** How many times a new token's prefill counts where it evicts others. Higher suits long sessions, and lower mixed fleets. */
-const EVICTION_COST = 30;
+const EVICTION_COST = 24;
 
 /**
  * A hot prefix is worth one more copy on a much idler endpoint. The smaller its holders' share of the
@@ -51,7 +51,7 @@ export const firstTokenScorer = definePlugin({
         const holders = forecasts.filter(({ cachedTokens }) => cachedTokens === holder.cachedTokens);
         const share = requestsAt(holders) / Math.max(1, requestsAt(forecasts));
         // Wasted work has one price everywhere, or the slowest pod's cache would seem the most precious.
-        const price = Math.min(...forecasts.map(({ speed }) => speed.prefillMs(1))) / objectives.ttftMs;
+        const price = Math.min(...forecasts.map(({ speed }) => speed.prefillMs(1))) * waitPrice(objectives);
         // A busy pool has less work to spare, and larger gaps between its pods to tempt a conversation away.
         // The median is taken, or one swamped pod would raise the price of leaving it.
         const prices = forecasts.map((each) => prefillPrice(each, outputTokens, objectives));
