@@ -25,23 +25,18 @@ function tailsOf(served: readonly Served[]): Tails {
   return { ttftP99: ttftMs.p99, tpotP99: tpotMs.p99 };
 }
 
-function measure(
-  trace: Trace,
-  fleet: readonly PodModel[],
-  policy: CreatePolicy,
-  guess?: number,
-): Tails & { speed: number } {
-  const found = capacityOf({ trace, fleet }, policy, OBJECTIVES, guess || undefined);
+function measure(trace: Trace, fleet: readonly PodModel[], policy: CreatePolicy): Tails & { speed: number } {
+  const found = capacityOf({ trace, fleet }, policy, OBJECTIVES);
   return { speed: found?.speed ?? 0, ...tailsOf(found?.served ?? []) };
 }
 
 /** One figure for each of the columns. */
 function compare(trace: Trace, fleet: readonly PodModel[], ourPolicy: CreatePolicy): number[] {
   const ours = measure(trace, fleet, ourPolicy);
-  const rivals = RIVALS.map((name) => measure(trace, fleet, POLICIES[name], ours.speed / 1.1));
+  const rivals = RIVALS.map((name) => measure(trace, fleet, POLICIES[name]));
   const best = rivals.reduce((most, each) => (each.speed > most.speed ? each : most));
   const [oneEngine, anyPolicy] = [[pooled(fleet)], POLICIES["round-robin"]];
-  const bound = measure(trace, oneEngine, anyPolicy, ours.speed);
+  const bound = measure(trace, oneEngine, anyPolicy);
   const boundAtOurs = tailsOf([...replay({ trace, fleet: oneEngine, speed: ours.speed }, anyPolicy)]);
   return [
     ...[ours, ...rivals].map(({ speed }) => speed),

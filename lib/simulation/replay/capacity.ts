@@ -3,14 +3,13 @@ import { pooled } from "./engine-model.ts";
 import type { CreatePolicy } from "./policies.ts";
 import { replay, type Scenario } from "./replay.ts";
 import { meets, type Objectives, type Served } from "./results.ts";
+import { type Attempt, highestSpeed, RANGE } from "./speed-search.ts";
 import { durationMs } from "./trace.ts";
 
 /** The share of requests that must meet both objectives. */
 export const ATTAINMENT = 0.9;
-/** The search ends when the speeds that pass and fail are this close. */
-const PRECISION = 1.01;
-/** How far from its first guess the search looks, either way. */
-const RANGE = 64;
+/** The share that a load may fall short of that by chance, so that a higher one could still be sustained. */
+const NEAR_MISS = 0.01;
 
 /** Every request's times, or undefined as soon as too many have missed. */
 export function sustained(
@@ -18,13 +17,7 @@ export function sustained(
   policy: CreatePolicy,
   objectives: Objectives,
 ): Served[] | undefined {
-  const served: Served[] = [];
-  let missesLeft = Math.floor((1 - ATTAINMENT) * scenario.trace.arrivals.length + 1e-9);
-  for (const request of replay(scenario, policy)) {
-    if (!meets(request, objectives) && --missesLeft < 0) return undefined;
-    served.push(request);
-  }
-  return served;
+  return attempt(scenario, policy, objectives, 0).result;
 }
 
 /** The highest speed that is sustained, with its requests. Undefined if even a trickle misses the objectives. */
@@ -32,20 +25,29 @@ export function capacityOf(
   load: Omit<Scenario, "speed">,
   policy: CreatePolicy,
   objectives: Objectives,
-  guess: number = firstGuess(load),
 ): { speed: number; served: Served[]; isLowerBound?: true } | undefined {
-  let best: { speed: number; served: Served[] } | undefined;
-  let tooFast = Number.POSITIVE_INFINITY;
-  for (let speed = guess, stride = 1.08; ; stride = Math.min(2, stride ** 2)) {
-    const served = sustained({ ...load, speed }, policy, objectives);
-    if (served) best = { speed, served };
-    else tooFast = speed;
-    if (best && tooFast <= PRECISION * best.speed) return best;
-    if (best && Number.isFinite(tooFast)) speed = Math.sqrt(best.speed * tooFast);
-    else if (best && speed >= guess * RANGE) return { ...best, isLowerBound: true };
-    else if (speed <= guess / RANGE) return undefined;
-    else speed = best ? speed * stride : Math.max(guess / RANGE, speed / stride);
+  const found = highestSpeed(firstGuess(load), (speed) =>
+    attempt({ ...load, speed }, policy, objectives, NEAR_MISS),
+  );
+  if (!found) return undefined;
+  const { result, ...rest } = found;
+  return { ...rest, served: result };
+}
+
+function attempt(
+  scenario: Scenario,
+  policy: CreatePolicy,
+  objectives: Objectives,
+  nearMiss: number,
+): Attempt<Served[]> {
+  const requestsIn = (share: number): number => Math.floor(share * scenario.trace.arrivals.length + 1e-9);
+  const served: Served[] = [];
+  let misses = 0;
+  for (const request of replay(scenario, policy)) {
+    if (!meets(request, objectives) && ++misses > requestsIn(1 - ATTAINMENT + nearMiss)) return {};
+    served.push(request);
   }
+  return misses > requestsIn(1 - ATTAINMENT) ? { isNear: true } : { result: served };
 }
 
 function firstGuess(load: Omit<Scenario, "speed">): number {
