@@ -3,7 +3,7 @@ import { pooled } from "./engine-model.ts";
 import type { CreatePolicy } from "./policies.ts";
 import { replay, type Scenario } from "./replay.ts";
 import { meets, type Objectives, type Served } from "./results.ts";
-import { type Attempt, highestSpeed, RANGE } from "./speed-search.ts";
+import { highestSpeed, SEARCH_RANGE, type SpeedTrial } from "./speed-search.ts";
 import { durationMs } from "./trace.ts";
 
 /** The share of requests that must meet both objectives. */
@@ -39,7 +39,7 @@ function attempt(
   policy: CreatePolicy,
   objectives: Objectives,
   nearMiss: number,
-): Attempt<Served[]> {
+): SpeedTrial<Served[]> {
   const requestsIn = (share: number): number => Math.floor(share * scenario.trace.arrivals.length + 1e-9);
   const served: Served[] = [];
   let misses = 0;
@@ -56,7 +56,7 @@ function firstGuess(load: Omit<Scenario, "speed">): number {
 
 /** The lowest speed that the search tries. */
 export function leastSpeed(load: Omit<Scenario, "speed">): number {
-  return firstGuess(load) / RANGE;
+  return firstGuess(load) / SEARCH_RANGE;
 }
 
 /** The speed that would keep every pod busy, if no block were ever computed twice. */

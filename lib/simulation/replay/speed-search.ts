@@ -1,12 +1,12 @@
 /** The search ends when the speeds that pass and fail are this close. */
 const PRECISION = 1.01;
 /** How far from its first guess the search looks, either way. */
-export const RANGE = 64;
+export const SEARCH_RANGE = 64;
 /** The multiples of a speed that are tried above it, for as long as they fail only nearly. */
 const PROBES = [1.03, 1.06, 1.1, 1.2, 1.3, 1.5, 1.75, 2] as const;
 
 /** A speed passes if it has a result. */
-export interface Attempt<T> {
+export interface SpeedTrial<T> {
   result?: T;
   /** It failed, but by so little that chance may be the cause. */
   isNear?: boolean;
@@ -24,7 +24,7 @@ interface Passed<T> {
  */
 export function highestSpeed<T>(
   guess: number,
-  attempt: (speed: number) => Attempt<T>,
+  attempt: (speed: number) => SpeedTrial<T>,
 ): Passed<T> | undefined {
   const failures = new Map<number, boolean>();
   let best: Passed<T> | undefined;
@@ -41,8 +41,9 @@ export function highestSpeed<T>(
     else best = { speed, result };
     const [tooFast, farTooFast] = [lowestFailure(() => true), lowestFailure((isNear) => !isNear)];
 
-    if (!best) speed = speed > guess / RANGE ? Math.max(guess / RANGE, speed / stride) : undefined;
-    else if (best.speed >= guess * RANGE) return { ...best, isLowerBound: true };
+    if (!best)
+      speed = speed > guess / SEARCH_RANGE ? Math.max(guess / SEARCH_RANGE, speed / stride) : undefined;
+    else if (best.speed >= guess * SEARCH_RANGE) return { ...best, isLowerBound: true };
     else if (!Number.isFinite(tooFast)) speed = best.speed * stride;
     else if (tooFast > PRECISION * best.speed) speed = Math.sqrt(best.speed * tooFast);
     else {
