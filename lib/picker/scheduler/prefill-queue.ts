@@ -37,6 +37,11 @@ export class PrefillQueue {
     return this.#queue.length;
   }
 
+  /** Of those prompts in full, even the part that should be done by now. */
+  get tokens(): number {
+    return this.#tokens;
+  }
+
   /** All that the endpoint is believed to have computed so far. */
   doneAt(at: number): number {
     return this.#joined - this.tokensAt(at);

@@ -8,7 +8,7 @@ import { TrackedEndpoint } from "../endpoint.ts";
 import { HangDetector } from "./hang-detector.ts";
 
 /** How many requests were taken for hung, when one long prompt comes among short ones to pods not yet measured. */
-function overdue({ slowdown, promptTokens, responses, isStreamed }) {
+function overdue({ slowdown, promptTokens, responses, isStreamed, policyName = "default" }) {
   const short = (second) => ({
     at: 1000 * second,
     promptTokens: 20,
@@ -21,7 +21,7 @@ function overdue({ slowdown, promptTokens, responses, isStreamed }) {
   const endpoints = new Set();
   let most = 0;
   const policy = () => ({
-    ...POLICIES.default(),
+    ...POLICIES[policyName](),
     responses,
     sent(_, endpoint) {
       const results = [...endpoints.add(endpoint)].flatMap(({ health }) => health.failures("error"));
@@ -45,6 +45,11 @@ describe.each([
   test("a prompt that takes far longer than expected is not overdue while its chunks fill the cache", () => {
     expect(overdue({ ...view, slowdown: 100, promptTokens: 50_000 })).toBe(0);
   });
+});
+
+test("a short prompt is not overdue behind a long one that was expected to have ended", () => {
+  const view = { responses: "bodies", isStreamed: true, policyName: "round-robin" };
+  expect(overdue({ ...view, slowdown: 40, promptTokens: 8000 })).toBe(0);
 });
 
 describe("SGLang, which shows a prompt that it computes only in its cache's usage", () => {
