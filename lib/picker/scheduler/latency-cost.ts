@@ -36,10 +36,10 @@ export function latencyCost(forecast: Forecast, outputTokens: number, objectives
   const { requests, queuedRequests, arrivalsPerMs, waitMs, prefillMs, ttftMs, tpotBeforeMs, tpotMs } =
     forecast;
   const tpotCost = (ms: number): number => (ms / objectives.tpotMs) ** 2;
-  const slowedBy = (ms: number): number => tpotCost(tpotBeforeMs + ms) - tpotCost(tpotBeforeMs);
 
   const own = firstTokenCost(ttftMs / objectives.ttftMs) + OWN_TPOT_WEIGHT * tpotCost(tpotMs);
-  const running = requests * slowedBy(prefillMs / outputTokens + REMAINING_SHARE * (tpotMs - tpotBeforeMs));
+  const addedMs = prefillMs / outputTokens + REMAINING_SHARE * (tpotMs - tpotBeforeMs);
+  const running = requests * (tpotCost(tpotBeforeMs + addedMs) - tpotCost(tpotBeforeMs));
   // Prompts that are computed one after another make one stall.
   const stalled =
     requests * (tpotCost((waitMs + prefillMs) / STALL_TOKENS) - tpotCost(waitMs / STALL_TOKENS));

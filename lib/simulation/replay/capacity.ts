@@ -11,40 +11,29 @@ export const ATTAINMENT = 0.9;
 /** The share that a load may fall short of that by chance, so that a higher one could still be sustained. */
 const NEAR_MISS = 0.01;
 
-/** Every request's times, or undefined as soon as too many have missed. */
-export function sustained(
-  scenario: Scenario,
-  policy: CreatePolicy,
-  objectives: Objectives,
-): Served[] | undefined {
-  return attempt(scenario, policy, objectives, 0).result;
-}
-
 /** The highest speed that is sustained, with its requests. Undefined if even a trickle misses the objectives. */
 export function capacityOf(
   load: Omit<Scenario, "speed">,
   policy: CreatePolicy,
   objectives: Objectives,
 ): { speed: number; served: Served[]; isLowerBound?: true } | undefined {
-  const found = highestSpeed(firstGuess(load), (speed) =>
-    attempt({ ...load, speed }, policy, objectives, NEAR_MISS),
-  );
+  const found = highestSpeed(firstGuess(load), (speed) => sustained({ ...load, speed }, policy, objectives));
   if (!found) return undefined;
   const { result, ...rest } = found;
   return { ...rest, served: result };
 }
 
-function attempt(
+/** Every request's times, if few enough miss. It stops as soon as far too many have. */
+export function sustained(
   scenario: Scenario,
   policy: CreatePolicy,
   objectives: Objectives,
-  nearMiss: number,
 ): SpeedTrial<Served[]> {
   const requestsIn = (share: number): number => Math.floor(share * scenario.trace.arrivals.length + 1e-9);
   const served: Served[] = [];
   let misses = 0;
   for (const request of replay(scenario, policy)) {
-    if (!meets(request, objectives) && ++misses > requestsIn(1 - ATTAINMENT + nearMiss)) return {};
+    if (!meets(request, objectives) && ++misses > requestsIn(1 - ATTAINMENT + NEAR_MISS)) return {};
     served.push(request);
   }
   return misses > requestsIn(1 - ATTAINMENT) ? { isNear: true } : { result: served };

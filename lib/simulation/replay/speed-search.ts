@@ -26,30 +26,37 @@ export function highestSpeed<T>(
   guess: number,
   attempt: (speed: number) => SpeedTrial<T>,
 ): Passed<T> | undefined {
-  const failures = new Map<number, boolean>();
+  const isNearAt = new Map<number, boolean>();
   let best: Passed<T> | undefined;
-  const lowestFailure = (isCounted: (isNear: boolean) => boolean): number =>
-    Math.min(
-      ...[...failures].flatMap(([speed, isNear]) =>
-        speed > (best?.speed ?? 0) && isCounted(isNear) ? speed : [],
-      ),
-    );
 
   for (let speed: number | undefined = guess, stride = 1.08; speed; stride = Math.min(2, stride ** 2)) {
     const { result, isNear = false } = attempt(speed);
-    if (result === undefined) failures.set(speed, isNear);
+    if (result === undefined) isNearAt.set(speed, isNear);
     else best = { speed, result };
-    const [tooFast, farTooFast] = [lowestFailure(() => true), lowestFailure((isNear) => !isNear)];
+    const passed = best?.speed ?? 0;
+    const failures = [...isNearAt.keys()].filter((failed) => failed > passed);
+    const tooFast = Math.min(...failures);
+    const farTooFast = Math.min(...failures.filter((failed) => !isNearAt.get(failed)));
 
     if (!best)
       speed = speed > guess / SEARCH_RANGE ? Math.max(guess / SEARCH_RANGE, speed / stride) : undefined;
-    else if (best.speed >= guess * SEARCH_RANGE) return { ...best, isLowerBound: true };
-    else if (!Number.isFinite(tooFast)) speed = best.speed * stride;
-    else if (tooFast > PRECISION * best.speed) speed = Math.sqrt(best.speed * tooFast);
-    else {
-      const from = best.speed;
-      speed = PROBES.map((probe) => probe * from).find((next) => next < farTooFast && !failures.has(next));
-    }
+    else if (passed >= guess * SEARCH_RANGE) return { ...best, isLowerBound: true };
+    else if (failures.length === 0) speed = passed * stride;
+    else if (tooFast > PRECISION * passed) speed = Math.sqrt(passed * tooFast);
+    else
+      speed = PROBES.map((probe) => probe * passed).find((next) => next < farTooFast && !isNearAt.has(next));
   }
   return best;
+}
+
+/** The fewest pods that pass, up to `most`. Fewer pods are each sent requests faster, so it is the same search. */
+export function fewestPods<T>(
+  guess: number,
+  most: number,
+  attempt: (pods: number) => SpeedTrial<T>,
+): { pods: number; result: T } | undefined {
+  const trials = new Map<number, SpeedTrial<T>>();
+  const podsAt = (speed: number): number => Math.min(most, Math.ceil(guess / speed));
+  const found = highestSpeed(1, (speed) => trials.getOrInsertComputed(podsAt(speed), attempt));
+  return found && { pods: podsAt(found.speed), result: found.result };
 }
