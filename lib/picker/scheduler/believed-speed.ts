@@ -17,22 +17,27 @@ const UNMEASURED = new EngineSpeed();
 
 /**
  * Each endpoint's own speed where it has lately been seen to differ, and otherwise the pool's median.
- * `prefillWork` is the request's at that endpoint.
+ * `holder` alone holds most of the prompt, and `prefillWork` is the request's at the endpoint.
  */
 export function believedSpeeds(
   endpoints: readonly Endpoint[],
   at: number,
-  isIdle: boolean,
+  holder: Endpoint | undefined,
 ): (endpoint: Endpoint, prefillWork: number) => EngineSpeed {
   const measured = endpoints.map(({ speed }) => speed).filter(({ samples }) => samples >= MIN_SAMPLES);
   const usual =
     measured.sort((a, b) => a.stepMs(1, 0) - b.stepMs(1, 0))[(measured.length - 1) >> 1] ?? UNMEASURED;
-  return ({ speed, inFlight }, prefillWork) => {
+  // Noise in the measured speeds must neither move a conversation off its idle pod, nor shun a pod in an idle pool.
+  const isIdle = (holder ? [holder] : endpoints).every(({ inFlight }) => inFlight === 0);
+  return (endpoint, prefillWork) => {
+    const { speed, inFlight } = endpoint;
+    const slowness = speed.samples < MIN_SAMPLES ? 1 : speed.slownessAgainst(usual);
+    if (Math.max(slowness, 1 / slowness) <= SAME_SPEED) return usual;
+    // A holder has the least at stake. Taken for a usual pod, a fast one would lose its conversation to its equals.
+    if (endpoint === holder && slowness < 1) return speed;
     const stakeMs = Math.abs(speed.prefillMs(prefillWork) - usual.prefillMs(prefillWork));
     const beliefMs = Math.min(BELIEF.mostMs, Math.max(BELIEF.leastMs, BELIEF.perStake * stakeMs));
     const hasLapsed = inFlight === 0 && at - speed.learnedAt > beliefMs;
-    if (speed.samples < MIN_SAMPLES || hasLapsed || (isIdle && stakeMs < SMALL_STAKE_MS)) return usual;
-    const slowness = speed.slownessAgainst(usual);
-    return Math.max(slowness, 1 / slowness) > SAME_SPEED ? speed : usual;
+    return hasLapsed || (isIdle && stakeMs < SMALL_STAKE_MS) ? usual : speed;
   };
 }

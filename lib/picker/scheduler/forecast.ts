@@ -56,9 +56,7 @@ export function forecast(
   const cached = endpoints.map((endpoint) => prefix?.cachedTokens(endpoint) ?? 0);
   const holders = endpoints.filter((_, index) => 2 * (cached[index] as number) > promptTokens);
   const holder = holders.length === 1 ? holders[0] : undefined;
-  // Noise in the measured speeds must neither move a conversation off its idle pod, nor shun a pod in an idle pool.
-  const isIdle = (holder ? [holder] : endpoints).every(({ inFlight }) => inFlight === 0);
-  const speedOf = believedSpeeds(endpoints, at, isIdle);
+  const speedOf = believedSpeeds(endpoints, at, holder);
 
   const forecasts = endpoints.map((endpoint, index): Forecast => {
     const cachedTokens = cached[index] as number;
@@ -70,7 +68,7 @@ export function forecast(
     const forRoomMs = repliesUntilRoom(requests, endpoint.load ?? usualLoad) * outputTokens * stepMs;
     const backlog = endpoint.prefill.tokensAt(at, STEPS_BEFORE_PREFILL * stepMs);
     const waitMs = Math.max(speed.prefillMs(backlog), forRoomMs);
-    // A long prompt that has ended is no reason to move a conversation off its idle pod either.
+    // A long prompt that has ended is no reason to move a conversation off its idle pod.
     const isIdleHolder = endpoint === holder && requests === 0;
     const prefillShare = isIdleHolder ? 0 : speed.prefillMs(endpoint.recent.prefillWork.rateAt(at));
     const decodeShare = 1 - Math.min(MAX_PREFILL_SHARE, prefillShare);

@@ -134,6 +134,19 @@ describe("a pod's own speed", () => {
     expect(winners).toEqual([0, 1]);
   });
 
+  test.each([0, 2])(
+    "among slow pods, an idle fast one keeps its conversation after %d minutes",
+    (minutes) => {
+      const turn = {
+        at: 60_000 * minutes,
+        prefix: { promptTokens: 1000, cachedTokens: ({ cached }) => cached },
+      };
+      const slow = Array.from({ length: 3 }, () => pod(0, 0, 0, measured(8)));
+      const pods = [pod(0, 0, 0, measured(1)), pod(0, 960, 0, measured(1)), ...slow];
+      expect(scorer().score(turn, pods).indexOf(1)).toBe(1);
+    },
+  );
+
   test.each([
     ["a slow start", measured(3, 5)],
     ["a small difference", measured(1.15)],
