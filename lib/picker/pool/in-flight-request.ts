@@ -179,8 +179,8 @@ export class InFlightRequest {
     const watch: Watch = {
       endpoint: attempt.endpoint,
       at: this.#at,
-      // The prompt ahead counts whole, because how far it has come is only as sure as the speed is.
-      prefillMs: speed.prefillMs(prefill.tokens),
+      // How far the prompts ahead have come is only as sure as the speed is.
+      prefillMs: speed.prefillMs(prefill.mostTokens),
       prefillDoubt: speed.prefillDoubt,
       isStreamed,
       after: this.#stages[0]?.watch,

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { forAll } from "../../../test/harness/property.ts";
 import { PrefillQueue } from "./prefill-queue.ts";
 
-const SPEED = { prefillMs: (tokens) => tokens / 10 };
+const SPEED = { prefillMs: (tokens) => tokens / 10, prefillDoubt: 4 };
 
 test("unwatched prompts drain with time, and never below nothing", () => {
   const queue = new PrefillQueue(SPEED);
@@ -19,6 +19,21 @@ test("what is behind a streamed prompt stays until its first token comes", () =>
   expect(queue.tokensAt(60_000)).toBe(500);
   queue.finish(first, 60_000);
   expect([queue.tokensAt(60_000), queue.tokensAt(120_000)]).toEqual([500, 0]);
+});
+
+test.each([
+  ["may be left", () => {}, 130, 1110],
+  ["are done once their doubt has run out", () => {}, 500, 10],
+  ["are done with their own first token", (queue, [long]) => queue.finish(long, 130), 130, 110],
+  ["or with a later one's", (queue, [, short]) => queue.finish(short, 130), 130, 10],
+  ["stay when a later one is cancelled", (queue, [, short]) => queue.leave(short, 130), 130, 1010],
+])("prompts that drained unseen %s", (_, happen, at, most) => {
+  const queue = new PrefillQueue(SPEED);
+  const prompts = [queue.join(1000, 0, false), queue.join(100, 0, false)];
+  expect(queue.tokensAt(120)).toBe(0);
+  happen(queue, prompts);
+  queue.join(10, at, false);
+  expect(queue.mostTokens).toBe(most);
 });
 
 test("requests that the engine has not begun do not drain", () => {

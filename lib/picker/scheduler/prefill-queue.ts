@@ -1,5 +1,7 @@
 import type { EngineSpeed } from "./engine-speed.ts";
 
+type Speed = Pick<EngineSpeed, "prefillMs" | "prefillDoubt">;
+
 /** A prompt in the prefill queue. */
 export interface QueuedPrompt {
   readonly tokens: number;
@@ -16,15 +18,17 @@ export interface QueuedPrompt {
 export class PrefillQueue {
   /** The prompts that are not known or believed to be done, oldest first. */
   readonly #queue: QueuedPrompt[] = [];
+  /** Those that have left the queue unseen, until a first token or the doubt in the speed says that they are done. */
+  #unconfirmed: { prompt: QueuedPrompt; until: number }[] = [];
   #tokens = 0;
   /** When the prompt at the head began to be computed. */
   #startedAt = 0;
   /** How many at the end of the line the engine says it has not begun. */
   #waiting = 0;
   #joined = 0;
-  readonly #speed: Pick<EngineSpeed, "prefillMs">;
+  readonly #speed: Speed;
 
-  constructor(speed: Pick<EngineSpeed, "prefillMs">) {
+  constructor(speed: Speed) {
     this.#speed = speed;
   }
 
@@ -37,9 +41,9 @@ export class PrefillQueue {
     return this.#queue.length;
   }
 
-  /** Of those prompts in full, even the part that should be done by now. */
-  get tokens(): number {
-    return this.#tokens;
+  /** The most that may be left, as of the latest to join. It counts in full each prompt that may not be done. */
+  get mostTokens(): number {
+    return this.#unconfirmed.reduce((sum, { prompt }) => sum + prompt.tokens, this.#tokens);
   }
 
   /** All that the endpoint is believed to have computed so far. */
@@ -57,6 +61,7 @@ export class PrefillQueue {
 
   join(tokens: number, at: number, isWatched: boolean): QueuedPrompt {
     this.#advance(at);
+    this.#unconfirmed = this.#unconfirmed.filter(({ until }) => until > at);
     if (this.#queue.length === 0) this.#startedAt = at;
     // Whole numbers add up exactly, so an empty queue holds nothing.
     const prompt = { tokens: Math.round(tokens), isWatched };
@@ -69,6 +74,9 @@ export class PrefillQueue {
   /** The prompt's first token has come, so it and all before it are done. */
   finish(prompt: QueuedPrompt, at: number): void {
     const index = this.#queue.indexOf(prompt);
+    const confirmed =
+      index >= 0 ? Infinity : this.#unconfirmed.findIndex((each) => each.prompt === prompt) + 1;
+    this.#unconfirmed.splice(0, confirmed);
     if (index >= 0) this.#remove(0, index + 1, at);
   }
 
@@ -76,10 +84,12 @@ export class PrefillQueue {
   leave(prompt: QueuedPrompt, at: number): void {
     const index = this.#queue.indexOf(prompt);
     if (index >= 0) this.#remove(index, 1, at);
+    else this.#unconfirmed = this.#unconfirmed.filter((each) => each.prompt !== prompt);
   }
 
   /** The engine has none of these prompts. */
   clear(at: number): void {
+    this.#unconfirmed = [];
     this.#remove(0, this.#queue.length, at);
   }
 
@@ -93,8 +103,10 @@ export class PrefillQueue {
   /** Removes the non-streamed prompts that should be computed by now. */
   #advance(at: number): void {
     for (let first = this.#queue[0]; first && !first.isWatched; first = this.#queue[0]) {
-      const doneAt = this.#startedAt + first.tokens / this.tokensPerMs;
+      const takesMs = first.tokens / this.tokensPerMs;
+      const doneAt = this.#startedAt + takesMs;
       if (doneAt > at || this.#waiting >= this.#queue.length) return;
+      this.#unconfirmed.push({ prompt: first, until: this.#startedAt + this.#speed.prefillDoubt * takesMs });
       this.#remove(0, 1, doneAt);
     }
   }

@@ -45,11 +45,16 @@ describe.each([
   test("a prompt that takes far longer than expected is not overdue while its chunks fill the cache", () => {
     expect(overdue({ ...view, slowdown: 100, promptTokens: 50_000 })).toBe(0);
   });
-});
 
-test("a short prompt is not overdue behind a long one that was expected to have ended", () => {
-  const view = { responses: "bodies", isStreamed: true, policyName: "round-robin" };
-  expect(overdue({ ...view, slowdown: 40, promptTokens: 8000 })).toBe(0);
+  test.each([
+    [40, 8000],
+    [10, 100_000],
+  ])(
+    "%d times slower, short prompts are not overdue behind %d tokens that were expected to have ended",
+    (slowdown, promptTokens) => {
+      expect(overdue({ ...view, slowdown, promptTokens, policyName: "round-robin" })).toBe(0);
+    },
+  );
 });
 
 describe("SGLang, which shows a prompt that it computes only in its cache's usage", () => {
