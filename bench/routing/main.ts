@@ -18,7 +18,8 @@ interface Tails {
   tpotP99: number;
 }
 
-const COLUMNS = ["default", ...RIVALS, "GAIN", "POOLED", "TTFT P99", "POOLED", "TPOT P99", "POOLED"];
+const TAIL_COLUMNS = ["TTFT P99", "TPOT P99"].flatMap((name) => [name, "POOLED", "SAME LOAD"]);
+const COLUMNS = ["default", ...RIVALS, "GAIN", "POOLED", ...TAIL_COLUMNS];
 
 function tailsOf(served: readonly Served[]): Tails {
   const { ttftMs, tpotMs } = replayResult(served, OBJECTIVES);
@@ -38,11 +39,12 @@ function compare(trace: Trace, fleet: readonly PodModel[], ourPolicy: CreatePoli
   const [oneEngine, anyPolicy] = [[pooled(fleet)], POLICIES["round-robin"]];
   const bound = measure(trace, oneEngine, anyPolicy);
   const boundAtOurs = tailsOf([...replay({ trace, fleet: oneEngine, speed: ours.speed }, anyPolicy)]);
+  const oursAtBest = tailsOf([...replay({ trace, fleet, speed: best.speed }, ourPolicy)]);
   return [
     ...[ours, ...rivals].map(({ speed }) => speed),
     ...[ours, bound].map(({ speed }) => speed / best.speed),
-    ...[ours, boundAtOurs].map(({ ttftP99 }) => ttftP99 / best.ttftP99),
-    ...[ours, boundAtOurs].map(({ tpotP99 }) => tpotP99 / best.tpotP99),
+    ...[ours, boundAtOurs, oursAtBest].map(({ ttftP99 }) => ttftP99 / best.ttftP99),
+    ...[ours, boundAtOurs, oursAtBest].map(({ tpotP99 }) => tpotP99 / best.tpotP99),
   ];
 }
 
