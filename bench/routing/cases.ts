@@ -21,7 +21,7 @@ interface Sources {
   sessions?: string;
   retrieval?: string;
   seed: string;
-  /** Of the sessions' starts. */
+  /** Of each generated workload, and of the sessions' starts. */
   draws: number;
 }
 
@@ -32,11 +32,10 @@ export async function readWorkloads({
   seed,
   draws,
 }: Sources): Promise<Workload[]> {
-  const workloads = generatedWorkloads(seed).map(([name, trace]): Workload => [name, [trace]]);
-  if (sessions) {
-    const seeds = Array.from({ length: draws }, (_, draw) => (draw === 0 ? seed : `${seed}.${draw}`));
+  const seeds = Array.from({ length: draws }, (_, draw) => (draw === 0 ? seed : `${seed}.${draw}`));
+  const workloads: Workload[] = generatedWorkloads(seeds);
+  if (sessions)
     workloads.unshift(["claude-code", await Promise.all(seeds.map((each) => readSessions(sessions, each)))]);
-  }
   if (mooncake) workloads.unshift(["mooncake", [spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS)]]);
   if (retrieval) workloads.push(["retrieval", [await readRetrieval(retrieval)]]);
   return workloads;

@@ -68,12 +68,7 @@ export const routing = new Command("routing")
   )
   .option("--pods <count>", "simulated pods", integer(1, 1000), 16)
   .option("--seed <text>", "for generated workloads, and the starts of sessions", "1")
-  .option(
-    "--draws <count>",
-    "of the sessions' starts, on which their capacity depends much",
-    integer(1, 99),
-    5,
-  )
+  .option("--draws <count>", "how many seeds to take the mean of", integer(1, 99), 5)
   .action(async ({ workload: only, fleet: onlyFleet, pods, responses, ...sources }) => {
     const workloads = await readWorkloads(sources);
     const rows = [["WORKLOAD", "FLEET", ...COLUMNS]];

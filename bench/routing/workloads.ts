@@ -76,8 +76,11 @@ const GENERATORS: Record<string, (seed: string) => TracedRequest[]> = {
   },
 };
 
-export function generatedWorkloads(seed: string): [name: string, trace: Trace][] {
-  return Object.entries(GENERATORS).map(([name, generate]) => [name, traceOf(generate(seed), BLOCK)]);
+export function generatedWorkloads(seeds: readonly string[]): [name: string, draws: Trace[]][] {
+  return Object.entries(GENERATORS).map(([name, generate]) => [
+    name,
+    seeds.map((seed) => traceOf(generate(seed), BLOCK)),
+  ]);
 }
 
 /** A reasoning model's replies, of up to 6,000 tokens, which grow to need more room than their prompts. */
