@@ -20,7 +20,7 @@ const OWN_TPOT_WEIGHT = 3;
 const REMAINING_SHARE = 0.5;
 /**
  * Some replies are very short, and one stall spoils their whole time between tokens. Only those that are about to
- * begin can still be among them. Without this, Mooncake's p99 between tokens was up to 1.6 times as long.
+ * begin can still be among them. Without this, Mooncake's p99 between tokens is up to a third longer.
  * Their length is a share of the mean. Its floor keeps conversations in place where all replies are short.
  */
 const SHORT_REPLIES = { share: 0.05, leastTokens: 10 };
