@@ -73,15 +73,23 @@ export const ENVOY_ALONE: Contender = {
   },
 };
 
-export function ourPicker(name: string, tokenizer: string, envoy?: EnvoyOptions): Contender {
-  const serve = [BINARY, "serve", "--log-level=error", `--tokenizer-path=${tokenizer}`];
+export function ourPicker(
+  name: string,
+  tokenizer: string,
+  envoy?: EnvoyOptions,
+  flags: readonly string[] = [],
+): Contender {
+  const serve = [BINARY, "serve", "--log-level=error", `--tokenizer-path=${tokenizer}`, ...flags];
   return { name, start: (pods) => behindEnvoy([...serve, `--endpoints=${pods}`], TOKENIZER_READY, envoy) };
 }
 
 /** With the plugins of its default guide, which estimate tokens from the prompt's bytes. */
-export function llmD(program: string): Contender {
+export function llmD(program: string, peakPrefillThroughput?: number): Contender {
   const producers = ["approx-prefix-cache-producer", "inflight-load-producer"];
-  const profile = ["prefix-cache-affinity-filter", "token-load-scorer"];
+  const profile = [
+    { type: "prefix-cache-affinity-filter", parameters: { peakPrefillThroughput } },
+    { type: "token-load-scorer" },
+  ];
   const off = ["secure-serving", "metrics-endpoint-auth", "tracing", "enable-pprof"];
   return {
     name: "llm-d",
@@ -95,10 +103,11 @@ export function llmD(program: string): Contender {
         apiVersion: "llm-d.ai/v1alpha1",
         kind: "EndpointPickerConfig",
         plugins: [
-          ...[...producers, ...profile].map((type) => ({ type })),
+          ...producers.map((type) => ({ type })),
+          ...profile,
           { type: "file-discovery", parameters: { path } },
         ],
-        schedulingProfiles: [{ name: "default", plugins: profile.map((pluginRef) => ({ pluginRef })) }],
+        schedulingProfiles: [{ name: "default", plugins: profile.map(({ type }) => ({ pluginRef: type })) }],
         dataLayer: { discovery: { pluginRef: "file-discovery" } },
       };
       await Bun.write(path, JSON.stringify({ endpoints }));
@@ -110,12 +119,13 @@ export function llmD(program: string): Contender {
 }
 
 /** Without a tokenizer it compares prompts as text. */
-export function ourProxy(name: string, tokenizer?: string): Contender {
+export function ourProxy(name: string, tokenizer?: string, flags: readonly string[] = []): Contender {
   const proxy = [
     BINARY,
     "proxy",
     "--log-level=error",
     tokenizer ? `--tokenizer-path=${tokenizer}` : "--text-only",
+    ...flags,
   ];
   return {
     name,
