@@ -37,6 +37,7 @@ interface ReplayFlags {
   sequenceTime?: number;
   contextTime?: number;
   overhead?: number;
+  tokenizeRate?: number;
   maxRunning?: number;
   batchTokens?: number;
   asyncScheduling: boolean;
@@ -104,6 +105,7 @@ function engineFrom(flags: ReplayFlags): Partial<PodModel> {
     stepMsPerSequence: flags.sequenceTime,
     stepMsPerContextToken: flags.contextTime && flags.contextTime / 1000,
     overheadMs: flags.overhead,
+    tokenizeTokensPerSecond: flags.tokenizeRate,
     maxRunning: flags.maxRunning,
     prefillTokensPerStep: flags.batchTokens,
     asyncScheduling: flags.asyncScheduling,

@@ -50,7 +50,8 @@ function byPod(scenario: Scenario): Scenario[] {
   return fleet.map((model, pod) => ({
     ...scenario,
     trace: { ...trace, arrivals: trace.arrivals.filter((_, index) => picks[index] === addressOf(pod)) },
-    fleet: [model],
+    // The scheduler alone has no tokenizer.
+    fleet: [{ ...model, tokenizeTokensPerSecond: undefined }],
   }));
 }
 

@@ -20,6 +20,8 @@ import { MOONCAKE_CLOCK_MS, OBJECTIVES } from "./cases.ts";
 import { FULL_POOL, play, requestsOf, shareOf, type Timed } from "./player.ts";
 
 const EVENTS_PORT = 5557;
+/** A simulated pod's tokenizer takes next to no time. */
+const POD = { ...DEFAULT_POD, tokenizeTokensPerSecond: undefined };
 
 async function playThrough(
   contender: Contender,
@@ -29,7 +31,7 @@ async function playThrough(
   await using stack = new AsyncDisposableStack();
   const pods = addresses.map((address) => {
     const [host, port] = address.split(":");
-    const model = { ...DEFAULT_POD, blockSize: 16 };
+    const model = { ...POD, blockSize: 16 };
     return stack.adopt(startPod({ name: address, host, port: Number(port), model }), (pod) => pod.stop());
   });
   await Promise.all(pods.map((pod) => pod.publish(EVENTS_PORT)));
@@ -57,7 +59,7 @@ export const live = new Command("live")
     await isolate();
     const share = shareOf(spread(await readMooncake(mooncake), MOONCAKE_CLOCK_MS), pods);
     const trace = { ...share, arrivals: share.arrivals.slice(0, count) };
-    const load = { trace, fleet: Array.from({ length: pods }, () => DEFAULT_POD) };
+    const load = { trace, fleet: Array.from({ length: pods }, () => POD) };
     const speed = capacityOf(load, POLICIES.default, OBJECTIVES)?.speed ?? 1;
     const requests = requestsOf(trace, speed, { model: "simulated", vocabulary: EVERY_WORD, salt: "" });
 

@@ -88,7 +88,12 @@ export function addReplay(program: Root): void {
     .option("--step-time <duration>", "the fixed time of a step", time("0.01ms", "10s"))
     .option("--sequence-time <duration>", "what each request adds to a step", time("0ms", "10s"))
     .option("--context-time <duration>", "what 1,000 tokens of context add to a step", time("0ms", "10s"))
-    .option("--overhead <duration>", "a request's time outside the engine's steps", time("0ms", "1m"))
+    .option(
+      "--tokenize-rate <tokens>",
+      "prompt tokens tokenized in a second, cached or not",
+      number(100, 1e12),
+    )
+    .option("--overhead <duration>", "a request's fixed time outside the engine's steps", time("0ms", "1m"))
     .option(
       "--max-running <count>",
       "requests in a batch, as vLLM's --max-num-seqs",

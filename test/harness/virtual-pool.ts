@@ -68,28 +68,29 @@ export function virtualPool({ size = 8, responses = "streamed", config, roles, e
   scrape();
 
   let serial = 0;
-  /** `fault` is the request's own, which follows it to any pod. */
-  function send({ prompt = `${++serial} `.repeat(200), fault: own } = {}) {
+  /** `fault` is the request's own, which follows it to any pod. For `unseenMs` the pod's metrics do not show it. */
+  function send({ prompt = `${++serial} `.repeat(200), fault: own, hasMedia = false, unseenMs = 0 } = {}) {
     const at = time.now;
     const isStreamed = responses !== "whole";
     const prefix = index.lookup({ at, model: "m", cacheSalt: "", parts: [prompt] });
-    const request = { at, model: "m", headers: {}, priority: 0, hasMedia: false, isStreamed, prefix };
+    const request = { at, model: "m", headers: {}, priority: 0, hasMedia, isStreamed, prefix };
     const route = { model: "m", path: "/" };
     const inFlight = dispatcher.dispatch({ ...request, route, bodyHash: Bun.hash.wyhash(prompt) }, endpoints);
     const pod = podOf(inFlight.scheduled.destination.winner);
     const prefill = podOf(inFlight.scheduled.stages.prefill?.winner);
     const fault = { ...FAULTS, ...MORE_FAULTS }[own ?? prefill?.fault ?? pod.fault];
     const { outcome = { status: 200 }, ms = ANSWER_MS * (0.9 + random() / 5), begins = !fault } = fault ?? {};
-    if (begins) pod.running++;
+    if (begins && unseenMs) time.after(unseenMs, () => pod.running++);
+    else if (begins) pod.running++;
     if (begins && prefill) prefill.tokens++;
     if (begins && responses === "streamed")
-      time.after(40 + 40 * random(), () => inFlight.firstByte(time.now));
+      time.after(unseenMs + 40 + 40 * random(), () => inFlight.firstByte(time.now));
     if (responses === "unseen") inFlight.finish({ unobserved: true }, at);
-    time.after(ms, () => {
+    time.after(unseenMs + ms, () => {
       if (begins) pod.running--;
       if (responses !== "unseen") inFlight.finish(outcome, time.now);
     });
-    return { pod: pods.indexOf(pod), prefill: pods.indexOf(prefill), failed: Boolean(fault) };
+    return { pod: pods.indexOf(pod), prefill: pods.indexOf(prefill), failed: Boolean(fault), inFlight };
   }
 
   const wait = (ms) => time.runUntil(time.now + ms);

@@ -72,6 +72,52 @@ test.each(["streamed", "whole", "unseen"])(
   },
 );
 
+describe("before an engine's metrics show a request", () => {
+  /** Whether the proxy would have broken it off. It goes to an idle pod, while another answers short ones. */
+  function wasStalled({ send, wait }, request, waitMs = request.unseenMs) {
+    const { inFlight } = send(request);
+    for (let waited = 0; waited < waitMs; waited += 100) {
+      if (inFlight.isStalled) return true;
+      send({ prompt: OTHERS });
+      wait(100);
+    }
+    return false;
+  }
+  const [OWN, OTHERS] = ["long ".repeat(300_000), "other ".repeat(20_000)];
+  function warmPool() {
+    const byPrefix = { type: "prefix-cache-scorer", parameters: { maxPrefixTokensToMatch: 1_000_000 } };
+    const pool = virtualPool({ size: 2, config: { plugins: [byPrefix] } });
+    const { pod } = pool.send({ prompt: OWN });
+    expect(pool.send({ prompt: OTHERS }).pod).not.toBe(pod);
+    pool.run(600, () => ({ prompt: OTHERS }));
+    return pool;
+  }
+
+  test("it may tokenize a long prompt that it has cached", () => {
+    expect(wasStalled(warmPool(), { prompt: OWN, unseenMs: 3000 })).toBe(false);
+  });
+
+  test("a short prompt may wait for that", () => {
+    const pool = warmPool();
+    pool.send({ prompt: OWN, unseenMs: 3000 });
+    expect(wasStalled(pool, { prompt: OWN.slice(0, 2000), unseenMs: 3000 })).toBe(false);
+  });
+
+  test("it may fetch media for far longer than any text takes", () => {
+    const request = { prompt: OWN.slice(0, 2000), unseenMs: 20_000 };
+    const stalled = [true, false].map((hasMedia) => wasStalled(warmPool(), { ...request, hasMedia }));
+    expect(stalled).toEqual([false, true]);
+  });
+
+  test("a pod that hangs on requests with media gets few of them, and is ejected", () => {
+    const { pods, run, ejections } = virtualPool();
+    run(400);
+    pods[3].fault = "hang";
+    expect(failures(run(3600, () => ({ hasMedia: true })))).toBeLessThanOrEqual(9);
+    expect(ejections.map(({ pod }) => pod)).toEqual([3]);
+  });
+});
+
 test.each([
   [2, 1],
   [8, 4],

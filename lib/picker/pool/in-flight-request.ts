@@ -77,15 +77,12 @@ export class InFlightRequest {
     const work = prefillWork(this.cachedTokens, this.#tokens);
     this.#queued = computing.prefill.join(work, at, isStreamed);
     computing.recent.prefillWork.add(work, at);
+    const timed = { isStreamed, asksForStream, promptTokens: this.#tokens };
     // The work of a prompt that was not understood, or that has media, is unknown.
     this.#timer =
-      prefix && !request.hasMedia ? new RequestTimer(computing, destination, isStreamed, at) : undefined;
+      prefix && !request.hasMedia ? new RequestTimer(computing, destination, timed, at) : undefined;
     if (!request.isUninformative)
-      computing.metricsTimer.sent(
-        this.#queued,
-        { isWorkKnown: this.#timer !== undefined, asksForStream },
-        at,
-      );
+      computing.metricsTimer.sent(this.#queued, { ...timed, isWorkKnown: this.#timer !== undefined }, at);
     computing.hits.promptTokens += this.#tokens;
     computing.hits.cachedTokens += this.cachedTokens;
 
@@ -102,7 +99,7 @@ export class InFlightRequest {
         cachedTokens: held.heldTokens(endpoint),
         countedTokens,
       };
-      const watch = attempt && this.#watch(attempt, isStreamed);
+      const watch = attempt && this.#watch(attempt, request);
       const uncachedTokens = this.#tokens - (held?.cachedTokens(endpoint) ?? 0);
       this.#stages.unshift({
         endpoint,
@@ -174,7 +171,7 @@ export class InFlightRequest {
     this.#feedback.unobserved.add(this);
   }
 
-  #watch(attempt: Attempt, isStreamed: boolean): Watch {
+  #watch(attempt: Attempt, { isStreamed, hasMedia }: DispatchRequest): Watch {
     const { prefill, speed } = this.#computing;
     const watch: Watch = {
       endpoint: attempt.endpoint,
@@ -182,6 +179,8 @@ export class InFlightRequest {
       // How far the prompts ahead have come is only as sure as the speed is.
       prefillMs: speed.prefillMs(prefill.mostTokens),
       prefillDoubt: speed.prefillDoubt,
+      tokenizingMs: this.#feedback.hangs.allowTokenizing(attempt.endpoint, this.#tokens, this.#at),
+      hasMedia,
       isStreamed,
       after: this.#stages[0]?.watch,
       state: "waiting",

@@ -95,8 +95,10 @@ function unseenPod({ slowdown = 1, hasCounters = true, pageOf = undefined, lateT
       }
     },
     backlog: () => endpoint.prefill.tokensAt(time.now),
-    /** The believed time for a prompt of 8,000 tokens, over the real one. */
-    error: () => endpoint.speed.prefillMs(prefillWork(0, 8000)) / prefillMs(model, 0, 8000),
+    /** The believed time for a prompt of 8,000 tokens, over the real one. With no cache hits, only the sum shows. */
+    error: () =>
+      (endpoint.speed.tokenizingMs(8000) + endpoint.speed.prefillMs(prefillWork(0, 8000))) /
+      (8e6 / model.tokenizeTokensPerSecond + prefillMs(model, 0, 8000)),
   };
 }
 
@@ -167,9 +169,10 @@ describe("SGLang times a reply that is not streamed to its 50th token", () => {
   const unlabelled = (seconds) => series('model_name="m"', [...seconds.true, ...seconds.false]);
 
   describe.each([
-    ["a fast, busy", 0.2, 50],
-    ["a slow", 10, 3000],
-  ])("%s engine's speed is learned", (_, slowdown, gapMs) => {
+    // A third of its time for a prompt is tokenizing, so short prompts overtake long ones.
+    ["a fast, busy", 0.2, 50, 1.15],
+    ["a slow", 10, 3000, 1],
+  ])("%s engine's speed is learned", (_, slowdown, gapMs, slack) => {
     test.each([
       ["from streams", {}, {}, 1.1],
       ["from as many streams as whole replies", {}, { whole: 0.5 }, 1.15],
@@ -183,7 +186,7 @@ describe("SGLang times a reply that is not streamed to its 50th token", () => {
     ])("%s", (_, engine, traffic, factor) => {
       const pod = unseenPod({ slowdown, pageOf: labelled, ...engine });
       pod.run(Math.max(150, 75_000 / gapMs), { gapMs, ...traffic });
-      expect(pod.error()).toBeWithin(1 / factor, factor);
+      expect(pod.error()).toBeWithin(1 / (slack * factor), slack * factor);
       expect(pod.endpoint.prefill.prompts).toBeLessThan(10);
     });
   });

@@ -20,6 +20,7 @@ interface PendingPrompt {
   /** What the prefill queue will have done in all, once this prompt is computed. */
   doneBy: number;
   asksForStream: boolean;
+  promptTokens: number;
 }
 
 /**
@@ -52,8 +53,12 @@ export class MetricsTimer {
   }
 
   /** Call once the prompt has joined the prefill queue. */
-  sent(prompt: QueuedPrompt, request: { isWorkKnown: boolean; asksForStream: boolean }, at: number): void {
-    const { isWorkKnown, asksForStream } = request;
+  sent(
+    prompt: QueuedPrompt,
+    request: { isWorkKnown: boolean; asksForStream: boolean; promptTokens: number },
+    at: number,
+  ): void {
+    const { isWorkKnown, asksForStream, promptTokens } = request;
     const { prefill } = this.#endpoint;
     const queuedWork = isWorkKnown ? prefill.tokensAt(at) : Number.NaN;
     const doneBy = prefill.doneAt(at) + queuedWork;
@@ -62,7 +67,7 @@ export class MetricsTimer {
     const dueAt = isLate && !asksForStream ? at + (this.#lateTokens - 1) * this.#interTokenMs : at;
     // Where both kinds share one count, a stream overtakes the whole replies that were sent just before it.
     const place = asksForStream ? pending.findLastIndex((other) => other.dueAt <= at) + 1 : pending.length;
-    pending.splice(place, 0, { prompt, at, dueAt, queuedWork, doneBy, asksForStream });
+    pending.splice(place, 0, { prompt, at, dueAt, queuedWork, doneBy, asksForStream, promptTokens });
     if (pending.length > MAX_PENDING) this.#take(pending, 1, at);
   }
 
@@ -106,8 +111,9 @@ export class MetricsTimer {
     const meanMs = (1000 * seconds) / count;
     const requests = Math.max(1, inFlight + unaccounted);
     const contextTokens = (requests * recent.promptTokens.sumAt(at)) / (recent.requests.sumAt(at) || 1);
-    const work = { prefillWork: 0, steps: STEPS_TO_FIRST_TOKEN, requests, contextTokens };
-    for (const { at: sentAt, queuedWork, doneBy, asksForStream } of answered) {
+    const work = { prefillWork: 0, steps: STEPS_TO_FIRST_TOKEN, requests, contextTokens, promptTokens: 0 };
+    for (const { at: sentAt, queuedWork, doneBy, asksForStream, promptTokens } of answered) {
+      work.promptTokens += promptTokens / count;
       work.prefillWork += queuedWork / count;
       if (asksForStream || timedTo === 1) continue;
       // Later prompts were computed among its steps, though only until it was timed.

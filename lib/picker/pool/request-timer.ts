@@ -13,6 +13,7 @@ export class RequestTimer {
   readonly #computing: TrackedEndpoint;
   readonly #destination: TrackedEndpoint;
   readonly #isStreamed: boolean;
+  readonly #promptTokens: number;
   readonly #start: WorkReading;
   /** The work of this prompt and those ahead of it. */
   readonly #queuedWork: number;
@@ -20,10 +21,16 @@ export class RequestTimer {
   #replyStart: WorkReading | undefined;
 
   /** Call once the prompt has joined the prefill queue. */
-  constructor(computing: TrackedEndpoint, destination: TrackedEndpoint, isStreamed: boolean, at: number) {
+  constructor(
+    computing: TrackedEndpoint,
+    destination: TrackedEndpoint,
+    { isStreamed, promptTokens }: { isStreamed: boolean; promptTokens: number },
+    at: number,
+  ) {
     this.#computing = computing;
     this.#destination = destination;
     this.#isStreamed = isStreamed;
+    this.#promptTokens = promptTokens;
     this.#start = computing.work.read(at);
     this.#queuedWork = computing.prefill.tokensAt(at);
     this.#replyStart = computing === destination ? this.#start : undefined;
@@ -34,7 +41,8 @@ export class RequestTimer {
     if (!this.#isStreamed) return;
     const { work, speed } = this.#computing;
     const beside = work.since(this.#start, STEPS_TO_FIRST_TOKEN, at);
-    speed.learn({ ...beside, prefillWork: this.#queuedWork }, at - this.#start.at, at);
+    const own = { prefillWork: this.#queuedWork, promptTokens: this.#promptTokens };
+    speed.learn({ ...beside, ...own }, at - this.#start.at, at);
     this.#replyStart ??= this.#destination.work.read(at);
   }
 
@@ -48,6 +56,7 @@ export class RequestTimer {
     recent.replies.add(1, at);
     recent.outputTokens.add(tokens, at);
     const start = this.#replyStart;
-    if (start) speed.learn(work.since(start, tokens, at), at - start.at, at);
+    const promptTokens = start === this.#start ? this.#promptTokens : 0;
+    if (start) speed.learn({ ...work.since(start, tokens, at), promptTokens }, at - start.at, at);
   }
 }

@@ -14,13 +14,17 @@ export interface EngineWork {
   steps: number;
   requests: number;
   contextTokens: number;
+  /** Of the request that was timed, if that time covers its tokenizing. */
+  promptTokens?: number;
 }
 
 /**
- * Milliseconds for a unit of prefill, for a step, for each request and context token in a step, and for a request's way
- * to the engine and back. They are a small model's on one GPU.
+ * Milliseconds for a unit of prefill, for a step, for each request and context token in a step, for a request's way
+ * to the engine and back, and to tokenize a token. They are a small model's on one GPU.
  */
-const PRIOR_MS = [1 / 15, 5, 0.1, 5e-5, 10] as const;
+const PRIOR_MS = [1 / 15, 5, 0.1, 5e-5, 10, 0.002] as const;
+/** The CPU tokenizes, so a slow GPU says nothing about this cost. */
+const TOKENIZING = 5;
 /** No cost moves further than this factor from its prior, whatever is measured. */
 const MAX_FACTOR = 10_000;
 /** The prior's doubt, as variances of logarithms: that all costs are off by one factor, and that each is by its own. */
@@ -46,7 +50,7 @@ const NETWORK_SLACK_MS = 10;
 export class EngineSpeed {
   samples = 0;
   learnedAt = Number.NEGATIVE_INFINITY;
-  readonly #costs: [number, number, number, number, number] = [...PRIOR_MS];
+  readonly #costs: [number, number, number, number, number, number] = [...PRIOR_MS];
   readonly #covariance: number[][] = PRIOR_MS.map((_, i) => PRIOR_MS.map((_, j) => doubt(i, j)));
   /** The mean of what recent measurements covered, each scaled to a millisecond. */
   readonly #recentAmounts: number[] = PRIOR_MS.map(() => 0);
@@ -54,6 +58,11 @@ export class EngineSpeed {
 
   get overheadMs(): number {
     return this.#costs[4];
+  }
+
+  /** An engine tokenizes the whole prompt, which may take far longer than to compute what its cache lacks. */
+  tokenizingMs(promptTokens: number): number {
+    return this.#costs[TOKENIZING] * promptTokens;
   }
 
   prefillMs(work: number): number {
@@ -91,8 +100,9 @@ export class EngineSpeed {
     return percentile(ratios, 50);
   }
 
-  learn({ prefillWork, steps, requests, contextTokens }: EngineWork, tookMs: number, at: number): void {
-    const amounts = [prefillWork, steps, steps * requests, steps * contextTokens, 1];
+  learn(work: EngineWork, tookMs: number, at: number): void {
+    const { prefillWork, steps, requests, contextTokens, promptTokens = 0 } = work;
+    const amounts = [prefillWork, steps, steps * requests, steps * contextTokens, 1, promptTokens];
     const predictedMs = dot(amounts, this.#costs);
     const error = Math.log(tookMs / predictedMs);
     if (!Number.isFinite(error)) return;
@@ -125,7 +135,8 @@ export class EngineSpeed {
 }
 
 function doubt(i: number, j: number): number {
-  return DOUBT.shared + (i === j ? DOUBT.own : 0);
+  if (i === j) return DOUBT.shared + DOUBT.own;
+  return i === TOKENIZING || j === TOKENIZING ? 0 : DOUBT.shared;
 }
 
 function dot(a: readonly number[], b: readonly number[]): number {

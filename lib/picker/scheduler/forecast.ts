@@ -80,7 +80,7 @@ export function forecast(
       arrivalsPerMs: endpoint.recent.requests.rateAt(at),
       waitMs,
       prefillMs,
-      ttftMs: speed.overheadMs + waitMs + prefillMs + stepMs,
+      ttftMs: speed.overheadMs + speed.tokenizingMs(promptTokens) + waitMs + prefillMs + stepMs,
       tpotBeforeMs: stepMs / decodeShare,
       tpotMs: (stepMs + speed.batchMs(1, promptTokens)) / decodeShare,
     };

@@ -16,20 +16,28 @@ const ENGINE = {
 const OVERHEAD_MS = 30;
 
 /** What the picker would record of one pod. Each time is off by up to `jitter`. */
-function recorded(pod, model, { gapMs = 500, isStreamed = true, jitter = 0.1 } = {}) {
+function recorded(pod, model, { gapMs = 500, isStreamed = true, jitter = 0.1, longestCached = 0 } = {}) {
   const random = seeded(pod);
   const time = new Timeline();
   const engine = new VirtualPod({ ...model, blockSize: 2 ** 30 }, time);
   const requests = Array.from({ length: 100 }, () => {
     time.runUntil(time.now - gapMs * Math.log(random()));
-    const [at, promptTokens, outputTokens] = [time.now, between(random, 50, 2000), between(random, 10, 50)];
-    const measured = { pod, podCacheTokens: model.cacheTokens, cachedTokens: 0, waitMs: 0, isComplete: true };
+    const [at, newTokens, outputTokens] = [time.now, between(random, 50, 2000), between(random, 10, 50)];
+    const cachedTokens = longestCached && between(random, 0, longestCached);
+    const promptTokens = cachedTokens + newTokens;
+    const measured = { pod, podCacheTokens: model.cacheTokens, cachedTokens, waitMs: 0, isComplete: true };
     const noise = 1 + jitter * (2 * random() - 1);
     const onToken = (token) => {
       measured.totalMs = noise * (OVERHEAD_MS + time.now - at);
       if (token === 0 && isStreamed) measured.ttftMs = measured.totalMs;
     };
-    engine.submit({ promptTokens, outputTokens, blocks: { hashes: [], tokens: [] }, onToken });
+    engine.submit({
+      promptTokens,
+      outputTokens,
+      knownTokens: cachedTokens,
+      blocks: { hashes: [], tokens: [] },
+      onToken,
+    });
     return { at, promptTokens, outputTokens, measured };
   });
   time.runUntil(Number.POSITIVE_INFINITY);
@@ -71,6 +79,13 @@ test("a limit on the batch is not taken for slow prefill", () => {
 test("nor is a wait for room in the cache", () => {
   const { pods } = fitEngines(recorded("a", { ...ENGINE, cacheTokens: 3000 }, { jitter: 0.005 }), {});
   expectNear(pods[0], ENGINE, 0.1);
+});
+
+test("nor is the time to tokenize what is cached", () => {
+  const engine = { ...ENGINE, cacheTokens: 1_000_000, tokenizeTokensPerSecond: 100_000 };
+  const { pods } = fitEngines(recorded("a", engine, { gapMs: 3000, longestCached: 100_000 }), {});
+  expect(pods[0].tokenizeTokensPerSecond).toBeWithin(85_000, 115_000);
+  expectNear(pods[0], ENGINE, 0.15);
 });
 
 test("a figure that is given stands, and a few requests are not fitted", () => {

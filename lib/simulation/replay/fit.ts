@@ -2,7 +2,7 @@
 import { levenbergMarquardt } from "ml-levenberg-marquardt";
 import { percentile } from "../../core/percentile.ts";
 import { lengthOf } from "../simulator/engine.ts";
-import { DEFAULT_POD, type PodModel, slower } from "./engine-model.ts";
+import { DEFAULT_POD, type PodModel, slower, TOKENIZE_RATE } from "./engine-model.ts";
 import type { SizedRequest } from "./input/blocks.ts";
 import type { MeasuredRequest } from "./input/logged-request.ts";
 import { Timeline } from "./timeline.ts";
@@ -154,9 +154,8 @@ function largestBatch(run: Run): number {
 function fitSpeeds(sample: readonly Run[], given: Partial<PodModel>): { model: PodModel; error: number } {
   // Each value is the logarithm of a factor on the default engine's figure, which keeps every time positive.
   const modelOf = (values: readonly number[]): PodModel => {
-    const [prefill = 1, step = 1, overhead = 1, sequence = 1, context = 1, attention = 1] = values.map(
-      Math.exp,
-    );
+    const [prefill = 1, step = 1, overhead = 1, sequence = 1, context = 1, attention = 1, tokenize = 1] =
+      values.map(Math.exp);
     return {
       ...DEFAULT_POD,
       prefillTokensPerSecond: DEFAULT_POD.prefillTokensPerSecond / prefill,
@@ -165,6 +164,7 @@ function fitSpeeds(sample: readonly Run[], given: Partial<PodModel>): { model: P
       stepMsPerSequence: DEFAULT_POD.stepMsPerSequence * prefill * sequence,
       stepMsPerContextToken: DEFAULT_POD.stepMsPerContextToken * step * context,
       overheadMs: DEFAULT_POD.stepMs * overhead,
+      tokenizeTokensPerSecond: TOKENIZE_RATE / tokenize,
       ...given,
     };
   };
@@ -179,7 +179,7 @@ function fitSpeeds(sample: readonly Run[], given: Partial<PodModel>): { model: P
       (ttftMs ?? totalMs) / Math.max(1, promptTokens - cachedTokens),
   );
   const prefill = Math.log((msPerToken * DEFAULT_POD.prefillTokensPerSecond) / 1000);
-  const { values, error } = leastSquares(sample, [prefill - 0.5, step - 0.5, 0, 0, 0, 0], modelOf, 12, 2);
+  const { values, error } = leastSquares(sample, [prefill - 0.5, step - 0.5, 0, 0, 0, 0, 0], modelOf, 12, 2);
   return { model: modelOf(values), error };
 }
 

@@ -27,10 +27,11 @@ test.each(["default", "llm-d", "lmetric", "dynamo"])(
   "under %s a lone request waits for its prefill, and its repeat finds the cache",
   (policy) => {
     const [cold, warm] = run(policy, request(0, 1, 2), request(5000, 1, 2));
-    const stepMs = DEFAULT_POD.stepMs + DEFAULT_POD.stepMsPerSequence;
+    const { stepMs, stepMsPerSequence, tokenizeTokensPerSecond } = DEFAULT_POD;
+    const bothMs = (1000 * 1025) / tokenizeTokensPerSecond + stepMs + stepMsPerSequence;
     expect([cold.cachedTokens, warm.cachedTokens]).toEqual([0, 1024]);
-    expect(cold.ttftMs).toBeCloseTo(stepMs + prefillMs(DEFAULT_POD, 0, 1025));
-    expect(warm.ttftMs).toBeCloseTo(stepMs + prefillMs(DEFAULT_POD, 1024, 1025));
+    expect(cold.ttftMs).toBeCloseTo(bothMs + prefillMs(DEFAULT_POD, 0, 1025));
+    expect(warm.ttftMs).toBeCloseTo(bothMs + prefillMs(DEFAULT_POD, 1024, 1025));
   },
 );
 
@@ -92,3 +93,23 @@ test("a conversation stays on its idle pod, although that has just computed a lo
   const served = [...replay({ trace, fleet, speed: 1 }, POLICIES.default)];
   expect(served.slice(-20).map(({ cachedTokens }) => cachedTokens)).toEqual(Array(20).fill(512));
 });
+
+test.each(RESPONSE_VIEWS)(
+  "seeing %s, the time to tokenize a cached prompt is not taken for slow prefill",
+  (view) => {
+    const turns = Array.from({ length: 300 }, (_, turn) => {
+      const blocks = Array.from({ length: 100 + (turn % 7) + Math.floor(turn / 3) }, (_, block) => block);
+      return { ...request(10_000 * turn, ...blocks, `own ${turn}`), outputTokens: 20 };
+    });
+    let speed;
+    const policy = () => ({
+      responses: view,
+      sent(_, endpoint) {
+        speed = endpoint.speed;
+      },
+    });
+    Array.from(replay({ trace: traceOf(turns, 512), fleet: [DEFAULT_POD], speed: 1 }, policy));
+    expect(speed.tokenizingMs(DEFAULT_POD.tokenizeTokensPerSecond) / 1000).toBeWithin(0.7, 1.3);
+    expect(speed.prefillMs(DEFAULT_POD.prefillTokensPerSecond) / 1000).toBeWithin(0.7, 1.3);
+  },
+);

@@ -1,21 +1,20 @@
 import type { CacheEvent } from "../../picker/cache/events.ts";
 import type { EngineTotals, Load } from "../../picker/engines/load.ts";
 import { Engine, type EngineModel, type Job } from "../simulator/engine.ts";
+import type { PodModel } from "./engine-model.ts";
 import type { Timeline } from "./timeline.ts";
 
 /** An engine that takes its steps in virtual time. */
 export class VirtualPod {
   readonly engine: Engine;
   readonly #time: Timeline;
+  readonly #tokenizeTokensPerSecond: number | undefined;
   #isBusy = false;
 
-  constructor(model: EngineModel, time: Timeline, onEvents?: (events: CacheEvent[]) => void) {
+  constructor(model: EngineModel & PodModel, time: Timeline, onEvents?: (events: CacheEvent[]) => void) {
     this.engine = new Engine(model, onEvents);
     this.#time = time;
-  }
-
-  get isBusy(): boolean {
-    return this.#isBusy;
+    this.#tokenizeTokensPerSecond = model.tokenizeTokensPerSecond;
   }
 
   /** What a scrape would read. */
@@ -36,8 +35,14 @@ export class VirtualPod {
   }
 
   submit(job: Job): void {
-    this.engine.submit(job, this.#time.now);
-    if (!this.#isBusy) this.#step();
+    const arrivedAt = this.#time.now;
+    const schedule = (): void => {
+      this.engine.submit(job, arrivedAt);
+      if (!this.#isBusy) this.#step();
+    };
+    if (this.#tokenizeTokensPerSecond)
+      this.#time.after((1000 * job.promptTokens) / this.#tokenizeTokensPerSecond, schedule);
+    else schedule();
   }
 
   #step(): void {

@@ -69,6 +69,7 @@ describe("SGLang, which shows a prompt that it computes only in its cache's usag
       at: 0,
       prefillMs: 100,
       prefillDoubt: 2,
+      tokenizingMs: 0,
       isStreamed: true,
       state: "waiting",
       onOverdue() {},

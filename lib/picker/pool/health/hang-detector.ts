@@ -8,6 +8,10 @@ export const MIN_WAIT_MS = 1000;
 const BACKLOG = { requests: 4, lateMs: 100 };
 /** A prefill may always take this many times its forecast before it is late. */
 const PREFILL_SLACK = 2;
+/** An engine tokenizes a whole prompt, cached or not, before any metric moves. This is three times what vLLM takes. */
+const TOKENIZING_MS_PER_TOKEN = 0.01;
+/** Nor does one move while it fetches and decodes media. vLLM waits this long for a video's URL. */
+const MEDIA_MS = 30_000;
 
 /** A request whose endpoint has shown no sign of life since it was sent. */
 export interface Watch {
@@ -16,6 +20,9 @@ export interface Watch {
   /** How long the prompts up to this one should take to compute, and how many times longer they may. */
   readonly prefillMs: number;
   readonly prefillDoubt: number;
+  /** How long the engine may take to tokenize it. */
+  readonly tokenizingMs: number;
+  readonly hasMedia: boolean;
   /** Whether the picker will see the request's first token. */
   isStreamed: boolean;
   /** The previous stage, which must be answered before this one can begin. */
@@ -28,8 +35,8 @@ export interface Watch {
  * Skipping a pod costs little, but an overdue request may be broken off and sent elsewhere. No metric moves during
  * a step, so that verdict also allows for an engine that is far slower than it is yet known to be.
  */
-function overdueMarginMs({ prefillMs, prefillDoubt }: Watch): number {
-  return MIN_WAIT_MS + Math.max(0, prefillDoubt - PREFILL_SLACK) * prefillMs;
+function overdueMarginMs({ hasMedia, prefillMs, prefillDoubt }: Watch): number {
+  return MIN_WAIT_MS + (hasMedia ? MEDIA_MS : 0) + Math.max(0, prefillDoubt - PREFILL_SLACK) * prefillMs;
 }
 
 /** The longest that a wait normally takes, as TCP reckons it: the mean and four deviations. */
@@ -63,7 +70,17 @@ export class HangDetector {
   readonly #owesFirstToken = new WeakSet<TrackedEndpoint>();
   /** When each engine last ended a step while it had the picker's requests. */
   readonly #steppedAt = new WeakMap<TrackedEndpoint, number>();
+  /** When each engine must have tokenized the prompts that it was sent. */
+  readonly #tokenizedBy = new WeakMap<TrackedEndpoint, number>();
   #lastActivityAt = Number.NEGATIVE_INFINITY;
+
+  /** Returns the time for a new request's watch. A long prompt may hold up the tokenizer for those behind it. */
+  allowTokenizing(endpoint: TrackedEndpoint, promptTokens: number, at: number): number {
+    const ownMs = TOKENIZING_MS_PER_TOKEN * promptTokens;
+    const tokenizedBy = Math.max(this.#tokenizedBy.get(endpoint) ?? at, at + ownMs);
+    this.#tokenizedBy.set(endpoint, tokenizedBy);
+    return tokenizedBy - at;
+  }
 
   watch(watch: Watch): void {
     this.#waiting.getOrInsertComputed(watch.endpoint, () => new Set()).add(watch);
@@ -148,7 +165,7 @@ export class HangDetector {
 
   #usualMs(watch: Watch): number {
     const kind = watch.isStreamed ? "streamed" : watch.endpoint.load ? "whole" : "noMetrics";
-    return PREFILL_SLACK * watch.prefillMs + this.#usual[kind].limitMs;
+    return watch.tokenizingMs + PREFILL_SLACK * watch.prefillMs + this.#usual[kind].limitMs;
   }
 
   #recordActivity(endpoint: TrackedEndpoint, at: number, isAnswered: (watch: Watch) => boolean): void {
