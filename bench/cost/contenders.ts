@@ -73,23 +73,15 @@ export const ENVOY_ALONE: Contender = {
   },
 };
 
-export function ourPicker(
-  name: string,
-  tokenizer: string,
-  envoy?: EnvoyOptions,
-  flags: readonly string[] = [],
-): Contender {
-  const serve = [BINARY, "serve", "--log-level=error", `--tokenizer-path=${tokenizer}`, ...flags];
+export function ourPicker(name: string, tokenizer: string, envoy?: EnvoyOptions): Contender {
+  const serve = [BINARY, "serve", "--log-level=error", `--tokenizer-path=${tokenizer}`];
   return { name, start: (pods) => behindEnvoy([...serve, `--endpoints=${pods}`], TOKENIZER_READY, envoy) };
 }
 
 /** With the plugins of its default guide, which estimate tokens from the prompt's bytes. */
-export function llmD(program: string, peakPrefillThroughput?: number): Contender {
+export function llmD(program: string): Contender {
   const producers = ["approx-prefix-cache-producer", "inflight-load-producer"];
-  const profile = [
-    { type: "prefix-cache-affinity-filter", parameters: { peakPrefillThroughput } },
-    { type: "token-load-scorer" },
-  ];
+  const profile = ["prefix-cache-affinity-filter", "token-load-scorer"];
   const off = ["secure-serving", "metrics-endpoint-auth", "tracing", "enable-pprof"];
   return {
     name: "llm-d",
@@ -103,11 +95,10 @@ export function llmD(program: string, peakPrefillThroughput?: number): Contender
         apiVersion: "llm-d.ai/v1alpha1",
         kind: "EndpointPickerConfig",
         plugins: [
-          ...producers.map((type) => ({ type })),
-          ...profile,
+          ...[...producers, ...profile].map((type) => ({ type })),
           { type: "file-discovery", parameters: { path } },
         ],
-        schedulingProfiles: [{ name: "default", plugins: profile.map(({ type }) => ({ pluginRef: type })) }],
+        schedulingProfiles: [{ name: "default", plugins: profile.map((pluginRef) => ({ pluginRef })) }],
         dataLayer: { discovery: { pluginRef: "file-discovery" } },
       };
       await Bun.write(path, JSON.stringify({ endpoints }));
@@ -119,13 +110,12 @@ export function llmD(program: string, peakPrefillThroughput?: number): Contender
 }
 
 /** Without a tokenizer it compares prompts as text. */
-export function ourProxy(name: string, tokenizer?: string, flags: readonly string[] = []): Contender {
+export function ourProxy(name: string, tokenizer?: string): Contender {
   const proxy = [
     BINARY,
     "proxy",
     "--log-level=error",
     tokenizer ? `--tokenizer-path=${tokenizer}` : "--text-only",
-    ...flags,
   ];
   return {
     name,

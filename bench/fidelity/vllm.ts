@@ -1,17 +1,16 @@
 // Records real vLLM at two loads, fits the simulator to the first, and asks it to predict the second.
 import { join } from "node:path";
+import type { Result } from "../../lib/simulation/replay/results.ts";
+import type { Study } from "../../lib/simulation/replay/study.ts";
 import { between, seeded, words } from "../../lib/simulation/simulator/text.ts";
 import { tokenizerFiles, VOCABULARY } from "../../lib/simulation/simulator/tokenizer.ts";
 import { table } from "../../lib/ui/print/text.ts";
-import { harness } from "../cluster.ts";
-import { flagsOf, HEADINGS, replayed, rowsOf } from "./prediction.ts";
+import { BINARY, harness } from "../cluster.ts";
 
 const ADDRESS = "127.0.0.1:8000";
 const START_MS = 400_000;
 const MAX_RUNNING = 8;
 const BATCH_TOKENS = "512";
-/** What a recording does not tell a replay. */
-const GIVEN = ["--no-async-scheduling", `--batch-tokens=${BATCH_TOKENS}`];
 /** Shares of the rate that the engine reaches with a full batch. */
 const LOADS = { fitted: 0.5, predicted: 0.75 };
 /** The loads take turns this often, so that a host whose speed drifts gives both the same engine. */
@@ -124,6 +123,43 @@ async function record(file: string, seed: string, rate: number): Promise<void> {
   await Promise.all(sent);
 }
 
+function replayed(file: string, flags: string[] = []): Promise<Study> {
+  return Bun.$`${BINARY} replay -f ${file} --pods 1 --policy default --no-async-scheduling --batch-tokens ${BATCH_TOKENS} -o json ${flags}`.json();
+}
+
+function flagsOf({ engines }: Study): string[] {
+  const [pod] = engines as [Study["engines"][number]];
+  const ms = (value = 0): string => `${value.toFixed(4)}ms`;
+  return Object.entries({
+    "prefill-rate": Math.round(pod.prefillTokensPerSecond),
+    "attention-tokens": Math.round(pod.prefillHalvingTokens),
+    "step-time": ms(pod.stepMs),
+    "sequence-time": ms(pod.stepMsPerSequence),
+    "context-time": ms(1000 * pod.stepMsPerContextToken),
+    overhead: ms(pod.overheadMs),
+    "tokenize-rate": Math.round(pod.tokenizeTokensPerSecond as number),
+    "max-running": pod.maxRunning,
+    "cache-tokens": pod.cacheTokens,
+  }).map(([flag, value]) => `--${flag}=${value}`);
+}
+
+function rowsOf(name: string, { trace, recorded, policies }: Study): string[][] {
+  const figures = ({ hitRate, ttftMs, tpotMs, totalMs }: Result): number[] => [
+    100 * hitRate,
+    ...[ttftMs, tpotMs, totalMs].flatMap(({ p50, p90 }) => [p50, p90]),
+  ];
+  const [real, simulated] = [recorded, policies[0]].map((result) => figures(result as Result)) as [
+    number[],
+    number[],
+  ];
+  const errors = simulated.map((value, i) => `${Math.round(100 * (value / (real[i] as number) - 1))}%`);
+  return [
+    [`${name}, ${trace.requests} requests`, "real", ...real.map((value) => value.toFixed(1))],
+    ["", "simulated", ...simulated.map((value) => value.toFixed(1))],
+    ["", "error", ...errors],
+  ];
+}
+
 export async function againstVllm(vllm: string, durationMs: number, folder: string): Promise<string> {
   await startVllm(vllm);
   // The first requests load what the engine loads lazily.
@@ -136,14 +172,14 @@ export async function againstVllm(vllm: string, durationMs: number, folder: stri
     await record(first, `fitted ${at}`, LOADS.fitted * rate);
     await record(second, `predicted ${at}`, LOADS.predicted * rate);
   }
-  const fitted = await replayed(first, GIVEN);
+  const fitted = await replayed(first);
   const flags = flagsOf(fitted);
-  const flagsWithLimit = flagsOf(await replayed(first, [...GIVEN, `--max-running=${MAX_RUNNING}`]));
+  const flagsWithLimit = flagsOf(await replayed(first, [`--max-running=${MAX_RUNNING}`]));
   const rows = [
-    HEADINGS,
+    ["RUN", "", "HITS %", ...["TTFT", "TPOT", "TOTAL"].flatMap((name) => [`${name} P50`, `${name} P90`])],
     ...rowsOf("Fitted", fitted),
-    ...rowsOf("Predicted", await replayed(second, [...GIVEN, "--no-fit", ...flags])),
-    ...rowsOf("With the batch limit", await replayed(second, [...GIVEN, "--no-fit", ...flagsWithLimit])),
+    ...rowsOf("Predicted", await replayed(second, ["--no-fit", ...flags])),
+    ...rowsOf("With the batch limit", await replayed(second, ["--no-fit", ...flagsWithLimit])),
   ];
   return `${table(rows)}\nTimes are in ms. Fitted: ${flags.join(" ")}\n${JSON.stringify(fitted.fit)}`;
 }

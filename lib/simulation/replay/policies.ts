@@ -60,20 +60,16 @@ function rival(
   };
 }
 
-/** What llm-d's calibration would find: the median speed of prompts that are one step long. */
-export function calibratedThroughput(fleet: readonly PodModel[]): number {
+/** The configuration of llm-d's optimized-baseline guide, which asks for the throughput to be calibrated. */
+function llmD(fleet: readonly PodModel[]): Policy {
   const speeds = fleet.map((pod) => {
     const tokens = pod.prefillTokensPerStep;
     return (
       (1000 * tokens) / (pod.stepMs + pod.stepMsPerSequence + prefillMs({ ...pod, blockSize: 1 }, 0, tokens))
     );
   });
-  return percentile(speeds, 50);
-}
-
-/** The configuration of llm-d's optimized-baseline guide, which asks for the throughput to be calibrated. */
-function llmD(fleet: readonly PodModel[]): Policy {
-  const peakPrefillThroughput = calibratedThroughput(fleet);
+  // Its calibration takes the median time of prompts that are one step long.
+  const peakPrefillThroughput = percentile(speeds, 50);
   return rival(
     [{ type: "approx-prefix-cache-producer" }, { type: "inflight-load-producer" }],
     [
