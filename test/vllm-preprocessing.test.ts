@@ -1,12 +1,8 @@
 // Real vLLM fetches a request's media and tokenizes its whole prompt before any of its metrics move.
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
-import { cpSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { startProxy } from "./harness/binary.ts";
-import { post, text, user } from "./harness/chat.ts";
-import { locate } from "./harness/components.ts";
-import { scratch } from "./harness/process.ts";
-import { canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
+import { text } from "./harness/chat.ts";
+import { ask, canRunVllm, modelFolder, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
 const CONTEXT = 2 ** 20;
 const IMAGE = { token: "<filename>", id: 6, size: 28, patch: 14 };
@@ -58,14 +54,6 @@ describe.skipIf(!canRunVllm)("a real vLLM server is not taken for hung", () => {
   const engines = new AsyncDisposableStack();
   const PROXY = ["--text-only", "--endpoints", "127.0.0.1:8000,127.0.0.1:8001"];
 
-  async function ask(url, content) {
-    const body = { model: "tiny", messages: [user(content)], max_tokens: 4 };
-    const response = await post(url, { ...body, stream: true, stream_options: { include_usage: true } });
-    const reply = await response.text();
-    expect([response.status, reply]).toEqual([200, expect.stringContaining("[DONE]")]);
-    return JSON.parse(reply.match(/^data: (.*"prompt_tokens".*)$/m)[1]).usage;
-  }
-
   /** A pod is suspected only while another answers. */
   async function amongShortChats(url, request) {
     let isWaiting = true;
@@ -83,12 +71,7 @@ describe.skipIf(!canRunVllm)("a real vLLM server is not taken for hung", () => {
   }
 
   beforeAll(async () => {
-    const model = scratch();
-    for (const file of ["tokenizer.json", "tokenizer_config.json"])
-      cpSync(join(dirname(locate("smollm2/tokenizer.json")), file), join(model, file));
-    for (const [file, json] of Object.entries(FILES))
-      await Bun.write(join(model, file), JSON.stringify(json));
-    await Bun.write(join(model, "chat_template.jinja"), TEMPLATE);
+    const model = await modelFolder(TEMPLATE, FILES);
     const flags = [`--max-model-len=${CONTEXT}`, `--kv-cache-memory-bytes=${2 ** 30}`];
     await Promise.all(
       [0, 1].map(async (rank) => {

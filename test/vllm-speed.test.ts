@@ -1,17 +1,15 @@
 // The compiled picker before a fast and a slow vLLM server on the CPU, behind gateways that show it more or less.
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
-import { cpSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { API_PATHS } from "../lib/picker/report/report.ts";
 import { startProxy, startServe, startShim } from "./harness/binary.ts";
-import { post, text, user } from "./harness/chat.ts";
-import { locate } from "./harness/components.ts";
+import { text } from "./harness/chat.ts";
 import { startEnvoy } from "./harness/envoy.ts";
 import { startNginx } from "./harness/nginx.ts";
-import { eventually, scratch } from "./harness/process.ts";
-import { canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
+import { eventually } from "./harness/process.ts";
+import { ask, canRunVllm, modelFolder, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
 const TEMPLATE = "{% for m in messages %}{{ m.content }}\n{% endfor %}";
+const CONFIG = { ...TINY_LLAMA, hidden_size: 256, head_dim: 64, vocab_size: 49_152 };
 /** The second model does more work for each token, which stands for a slower GPU. */
 const WIDTHS = [2048, 16_384];
 
@@ -30,28 +28,16 @@ describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
   const engines = new AsyncDisposableStack();
   let models;
 
-  async function writeModel(intermediate_size) {
-    const folder = scratch();
-    for (const file of ["tokenizer.json", "tokenizer_config.json"])
-      cpSync(join(dirname(locate("smollm2/tokenizer.json")), file), join(folder, file));
-    const config = { ...TINY_LLAMA, hidden_size: 256, head_dim: 64, intermediate_size, vocab_size: 49_152 };
-    await Bun.write(join(folder, "config.json"), JSON.stringify(config));
-    await Bun.write(join(folder, "chat_template.jinja"), TEMPLATE);
-    return folder;
-  }
-
-  async function ask(url, seed, words) {
-    const body = { model: "tiny", messages: [user(text(seed, words))], max_tokens: 4, stream: true };
-    const response = await post(url, body);
-    expect([response.status, await response.text()]).toEqual([200, expect.stringContaining("[DONE]")]);
-  }
-
   beforeAll(async () => {
-    models = await Promise.all(WIDTHS.map(writeModel));
+    models = await Promise.all(
+      WIDTHS.map((intermediate_size) =>
+        modelFolder(TEMPLATE, { "config.json": { ...CONFIG, intermediate_size } }),
+      ),
+    );
     await Promise.all(
       models.map(async (model, rank) => {
         const events = { endpoint: `tcp://*:${20_080 + rank}` };
-        await ask((await startVllm(engines, model, { port: 8000 + rank, events })).url, "warm", 500);
+        await ask((await startVllm(engines, model, { port: 8000 + rank, events })).url, text("warm", 500));
       }),
     );
   }, 2 * START_MS);
@@ -60,11 +46,13 @@ describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
   test("are both left to finish a long prompt, before their speeds are known", async () => {
     await using proxy = await startProxy(["--text-only", "--endpoints", "127.0.0.1:8000,127.0.0.1:8001"]);
     let isComputing = true;
-    const long = Promise.all(["a", "b"].map((seed) => ask(proxy.url, `long ${seed}`, 2000))).finally(() => {
-      isComputing = false;
-    });
+    const long = Promise.all(["a", "b"].map((seed) => ask(proxy.url, text(`long ${seed}`, 2000)))).finally(
+      () => {
+        isComputing = false;
+      },
+    );
     // A pod is suspected only while another answers.
-    for (let sent = 0; isComputing; sent++) await ask(proxy.url, `short ${sent}`, 5);
+    for (let sent = 0; isComputing; sent++) await ask(proxy.url, text(`short ${sent}`, 5));
     await long;
     expect((await proxy.metric("epp_proxy_retries_total")) ?? 0).toBe(0);
   });
@@ -88,7 +76,7 @@ describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
     async function send(count, phase) {
       const before = (await state()).endpoints[1].picks;
       for (let sent = 0; sent < count; sent++) {
-        await ask(gateway.url, `${name} ${phase} ${sent}`, 500 + 400 * (sent % 4));
+        await ask(gateway.url, text(`${name} ${phase} ${sent}`, 500 + 400 * (sent % 4)));
         await Bun.sleep(300);
       }
       return (await state()).endpoints[1].picks - before;

@@ -51,7 +51,7 @@ function byPod(scenario: Scenario): Scenario[] {
     ...scenario,
     trace: { ...trace, arrivals: trace.arrivals.filter((_, index) => picks[index] === addressOf(pod)) },
     // The scheduler alone has no tokenizer.
-    fleet: [{ ...model, tokenizeTokensPerSecond: undefined }],
+    fleet: [{ ...model, tokenizeTokensPerSecond: Number.POSITIVE_INFINITY }],
   }));
 }
 

@@ -137,7 +137,7 @@ function flagsOf({ engines }: Study): string[] {
     "sequence-time": ms(pod.stepMsPerSequence),
     "context-time": ms(1000 * pod.stepMsPerContextToken),
     overhead: ms(pod.overheadMs),
-    "tokenize-rate": Math.round(pod.tokenizeTokensPerSecond as number),
+    "tokenize-rate": Math.round(pod.tokenizeTokensPerSecond),
     "max-running": pod.maxRunning,
     "cache-tokens": pod.cacheTokens,
   }).map(([flag, value]) => `--${flag}=${value}`);

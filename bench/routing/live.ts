@@ -21,7 +21,7 @@ import { MOONCAKE_CLOCK_MS, OBJECTIVES } from "./cases.ts";
 const FULL_POOL = 16;
 const EVENTS_PORT = 5557;
 /** A simulated pod's tokenizer takes next to no time. */
-const POD = { ...DEFAULT_POD, tokenizeTokensPerSecond: undefined };
+const POD = { ...DEFAULT_POD, tokenizeTokensPerSecond: Number.POSITIVE_INFINITY };
 
 interface Timed {
   atMs: number;

@@ -74,9 +74,9 @@ test.each(["streamed", "whole", "unseen"])(
 
 describe("before an engine's metrics show a request", () => {
   /** Whether the proxy would have broken it off. It goes to an idle pod, while another answers short ones. */
-  function wasStalled({ send, wait }, request, waitMs = request.unseenMs) {
+  function wasStalled({ send, wait }, request) {
     const { inFlight } = send(request);
-    for (let waited = 0; waited < waitMs; waited += 100) {
+    for (let waited = 0; waited < request.unseenMs; waited += 100) {
       if (inFlight.isStalled) return true;
       send({ prompt: OTHERS });
       wait(100);

@@ -12,9 +12,6 @@ const BYTES_PER_SECOND = 4.8e12;
 const COMPUTE_EFFICIENCY = 0.45;
 const MEMORY_EFFICIENCY = 0.7;
 
-/** Tokens a second, as measured of vLLM's Python server on one core. */
-export const TOKENIZE_RATE = 300_000;
-
 const tokensPerSecond: number = (FLOPS * COMPUTE_EFFICIENCY) / (2 * PARAMETERS);
 const msToRead = (bytes: number): number => (1000 * bytes) / (BYTES_PER_SECOND * MEMORY_EFFICIENCY);
 
@@ -22,8 +19,8 @@ const msToRead = (bytes: number): number => (1000 * bytes) / (BYTES_PER_SECOND *
 export type PodModel = Omit<EngineModel, "blockSize"> & {
   /** A request's fixed time outside the engine's steps, such as on the network. */
   overheadMs?: number;
-  /** The whole prompt is tokenized, cached or not, before the scheduler sees it. Unset, that takes no time. */
-  tokenizeTokensPerSecond?: number;
+  /** The whole prompt is tokenized, cached or not, before the scheduler sees it. */
+  tokenizeTokensPerSecond: number;
 };
 
 export const DEFAULT_POD: PodModel = {
@@ -37,7 +34,8 @@ export const DEFAULT_POD: PodModel = {
   stepMs: msToRead(2 * PARAMETERS),
   stepMsPerSequence: 1000 / tokensPerSecond,
   stepMsPerContextToken: msToRead(KV_BYTES_PER_TOKEN),
-  tokenizeTokensPerSecond: TOKENIZE_RATE,
+  // As measured of vLLM's Python server on one core.
+  tokenizeTokensPerSecond: 300_000,
 };
 
 /** The same engine, with every step `factor` times longer. */

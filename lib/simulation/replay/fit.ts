@@ -2,7 +2,7 @@
 import { levenbergMarquardt } from "ml-levenberg-marquardt";
 import { percentile } from "../../core/percentile.ts";
 import { lengthOf } from "../simulator/engine.ts";
-import { DEFAULT_POD, type PodModel, slower, TOKENIZE_RATE } from "./engine-model.ts";
+import { DEFAULT_POD, type PodModel, slower } from "./engine-model.ts";
 import type { SizedRequest } from "./input/blocks.ts";
 import type { MeasuredRequest } from "./input/logged-request.ts";
 import { Timeline } from "./timeline.ts";
@@ -164,7 +164,7 @@ function fitSpeeds(sample: readonly Run[], given: Partial<PodModel>): { model: P
       stepMsPerSequence: DEFAULT_POD.stepMsPerSequence * prefill * sequence,
       stepMsPerContextToken: DEFAULT_POD.stepMsPerContextToken * step * context,
       overheadMs: DEFAULT_POD.stepMs * overhead,
-      tokenizeTokensPerSecond: TOKENIZE_RATE / tokenize,
+      tokenizeTokensPerSecond: DEFAULT_POD.tokenizeTokensPerSecond / tokenize,
       ...given,
     };
   };

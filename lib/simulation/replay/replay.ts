@@ -113,7 +113,7 @@ class VirtualPool {
       );
     const endpoint = inFlight.scheduled.destination.winner;
     const pod = this.#pods.get(endpoint) as VirtualPod;
-    const { cacheTokens, overheadMs = 0 }: PodModel = pod.engine.model;
+    const { cacheTokens, overheadMs = 0 } = pod.model;
     if (promptTokens + outputTokens > cacheTokens)
       throw new Invalid(`a request is longer than a pod's cache of ${cacheTokens} tokens`);
     const uncachedTokens = promptTokens - inFlight.cachedTokens;

@@ -6,15 +6,15 @@ import type { Timeline } from "./timeline.ts";
 
 /** An engine that takes its steps in virtual time. */
 export class VirtualPod {
+  readonly model: PodModel;
   readonly engine: Engine;
   readonly #time: Timeline;
-  readonly #tokenizeTokensPerSecond: number | undefined;
   #isBusy = false;
 
   constructor(model: EngineModel & PodModel, time: Timeline, onEvents?: (events: CacheEvent[]) => void) {
+    this.model = model;
     this.engine = new Engine(model, onEvents);
     this.#time = time;
-    this.#tokenizeTokensPerSecond = model.tokenizeTokensPerSecond;
   }
 
   /** What a scrape would read. */
@@ -36,13 +36,10 @@ export class VirtualPod {
 
   submit(job: Job): void {
     const arrivedAt = this.#time.now;
-    const schedule = (): void => {
+    this.#time.after((1000 * job.promptTokens) / this.model.tokenizeTokensPerSecond, () => {
       this.engine.submit(job, arrivedAt);
       if (!this.#isBusy) this.#step();
-    };
-    if (this.#tokenizeTokensPerSecond)
-      this.#time.after((1000 * job.promptTokens) / this.#tokenizeTokensPerSecond, schedule);
-    else schedule();
+    });
   }
 
   #step(): void {
