@@ -18,7 +18,8 @@ test("tokens wait for each other only just after a write, and any other reply ta
   expect(await after(() => batcher.add(writer("first"), true))).toEqual(["first"]);
   const second = writer("second");
   expect(await after(() => [second, second].map((each) => batcher.add(each, true)))).toEqual([]);
-  expect(await after(() => jest.advanceTimersByTime(3))).toEqual(["second"]);
+  expect(await after(() => jest.advanceTimersByTime(4))).toEqual([]);
+  expect(await after(() => jest.advanceTimersByTime(1))).toEqual(["second"]);
   expect(await after(() => batcher.add(writer("token"), true))).toEqual([]);
   expect(await after(() => batcher.add(writer("pick")))).toEqual(["token", "pick"]);
   expect(await after(() => jest.advanceTimersByTime(10))).toEqual([]);

@@ -1,5 +1,5 @@
-/** A streamed token may wait this long for others. Longer saves little more CPU, by `bench cost --case chat`. */
-const COALESCE_MS = 3;
+/** A streamed token may wait this long for others. Longer saves little more CPU, and nears a fast engine's time between tokens. */
+const COALESCE_MS = 5;
 
 interface Writer {
   flush(): void;
