@@ -1,38 +1,40 @@
 // Real vLLM fetches a request's media and tokenizes its whole prompt before any of its metrics move.
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
+import { join } from "node:path";
 import { startProxy } from "./harness/binary.ts";
 import { text } from "./harness/chat.ts";
-import { ask, canRunVllm, modelFolder, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
+import { modelFolder } from "./harness/renderer.ts";
+import { ask, canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
 const CONTEXT = 2 ** 20;
 const IMAGE = { token: "<filename>", id: 6, size: 28, patch: 14 };
 const TEMPLATE = `{% for m in messages %}{% for part in m.content %}{{ part.text or "${IMAGE.token}" }}{% endfor %}\n{% endfor %}`;
-const FILES = {
-  "config.json": {
-    architectures: ["LlavaForConditionalGeneration"],
-    model_type: "llava",
-    image_token_index: IMAGE.id,
-    // A sliding window lets the CPU compute a very long prompt.
-    text_config: {
-      ...TINY_LLAMA,
-      architectures: ["MistralForCausalLM"],
-      model_type: "mistral",
-      num_hidden_layers: 1,
-      head_dim: 64,
-      sliding_window: 128,
-      max_position_embeddings: CONTEXT,
-      vocab_size: 49_152,
-    },
-    vision_config: {
-      model_type: "clip_vision_model",
-      num_hidden_layers: 2,
-      hidden_size: 64,
-      intermediate_size: 64,
-      num_attention_heads: 1,
-      image_size: IMAGE.size,
-      patch_size: IMAGE.patch,
-    },
+const CONFIG = {
+  architectures: ["LlavaForConditionalGeneration"],
+  model_type: "llava",
+  image_token_index: IMAGE.id,
+  // A sliding window lets the CPU compute a very long prompt.
+  text_config: {
+    ...TINY_LLAMA,
+    architectures: ["MistralForCausalLM"],
+    model_type: "mistral",
+    num_hidden_layers: 1,
+    head_dim: 64,
+    sliding_window: 128,
+    max_position_embeddings: CONTEXT,
+    vocab_size: 49_152,
   },
+  vision_config: {
+    model_type: "clip_vision_model",
+    num_hidden_layers: 2,
+    hidden_size: 64,
+    intermediate_size: 64,
+    num_attention_heads: 1,
+    image_size: IMAGE.size,
+    patch_size: IMAGE.patch,
+  },
+};
+const PROCESSOR_FILES = {
   "preprocessor_config.json": {
     image_processor_type: "CLIPImageProcessor",
     size: IMAGE.size,
@@ -71,7 +73,9 @@ describe.skipIf(!canRunVllm)("a real vLLM server is not taken for hung", () => {
   }
 
   beforeAll(async () => {
-    const model = await modelFolder(TEMPLATE, FILES);
+    const model = modelFolder(TEMPLATE, { tokenizer: "smollm2", config: CONFIG });
+    for (const [file, json] of Object.entries(PROCESSOR_FILES))
+      await Bun.write(join(model, file), JSON.stringify(json));
     const flags = [`--max-model-len=${CONTEXT}`, `--kv-cache-memory-bytes=${2 ** 30}`];
     await Promise.all(
       [0, 1].map(async (rank) => {

@@ -6,7 +6,8 @@ import { text } from "./harness/chat.ts";
 import { startEnvoy } from "./harness/envoy.ts";
 import { startNginx } from "./harness/nginx.ts";
 import { eventually } from "./harness/process.ts";
-import { ask, canRunVllm, modelFolder, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
+import { modelFolder } from "./harness/renderer.ts";
+import { ask, canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
 const TEMPLATE = "{% for m in messages %}{{ m.content }}\n{% endfor %}";
 const CONFIG = { ...TINY_LLAMA, hidden_size: 256, head_dim: 64, vocab_size: 49_152 };
@@ -29,10 +30,8 @@ describe.skipIf(!canRunVllm)("a fast and a slow vLLM server", () => {
   let models;
 
   beforeAll(async () => {
-    models = await Promise.all(
-      WIDTHS.map((intermediate_size) =>
-        modelFolder(TEMPLATE, { "config.json": { ...CONFIG, intermediate_size } }),
-      ),
+    models = WIDTHS.map((intermediate_size) =>
+      modelFolder(TEMPLATE, { tokenizer: "smollm2", config: { ...CONFIG, intermediate_size } }),
     );
     await Promise.all(
       models.map(async (model, rank) => {

@@ -1,13 +1,12 @@
 // The compiled picker and Envoy before two real vLLM servers on the CPU. Their model is tiny, with random weights.
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
-import { cpSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { API_PATHS } from "../lib/picker/report/report.ts";
 import { startServe } from "./harness/binary.ts";
 import { post, text, user } from "./harness/chat.ts";
-import { locate } from "./harness/components.ts";
 import { startEnvoy } from "./harness/envoy.ts";
-import { eventually, scratch } from "./harness/process.ts";
+import { eventually } from "./harness/process.ts";
+import { modelFolder } from "./harness/renderer.ts";
 import { BLOCK_SIZE, canRunVllm, START_MS, startVllm, TINY_LLAMA } from "./harness/vllm.ts";
 
 const CONFIG = { ...TINY_LLAMA, vocab_size: 128_256, eos_token_id: 128_012 };
@@ -118,11 +117,7 @@ describe.skipIf(!canRunVllm)("two real vLLM servers", () => {
   }
 
   beforeAll(async () => {
-    model = scratch();
-    for (const file of ["tokenizer.json", "tokenizer_config.json"])
-      cpSync(join(dirname(locate("smollm3/tokenizer.json")), file), join(model, file));
-    await Bun.write(join(model, "config.json"), JSON.stringify(CONFIG));
-    await Bun.write(join(model, "chat_template.jinja"), TEMPLATE);
+    model = modelFolder(TEMPLATE, { tokenizer: "smollm3", config: CONFIG });
     await Bun.write(join(model, "engine.jinja"), ENGINE_TEMPLATE);
     await Promise.all([launch(0), launch(1)]);
     const pool = ["--endpoints", "127.0.0.1:8000,127.0.0.1:8001"];

@@ -1,12 +1,9 @@
 // A real vLLM server on the CPU, for a tiny model with random weights. Its events listen on every
 // interface, so it runs only inside the tests' network namespace.
 import { expect } from "bun:test";
-import { cpSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { post, user } from "./chat.ts";
-import { locate } from "./components.ts";
 import { isIsolated } from "./network.ts";
-import { eventually, scratch, start } from "./process.ts";
+import { eventually, start } from "./process.ts";
 
 /** The `vllm` command of a build that runs on the CPU. */
 const VLLM = process.env.EPP_TEST_VLLM;
@@ -44,16 +41,6 @@ export const TINY_LLAMA = {
   num_key_value_heads: 1,
   max_position_embeddings: 4096,
 };
-
-/** A new folder with SmolLM2's tokenizer, and each of `files` as JSON. */
-export async function modelFolder(template, files) {
-  const folder = scratch();
-  for (const file of ["tokenizer.json", "tokenizer_config.json"])
-    cpSync(join(dirname(locate("smollm2/tokenizer.json")), file), join(folder, file));
-  for (const [file, json] of Object.entries(files)) await Bun.write(join(folder, file), JSON.stringify(json));
-  await Bun.write(join(folder, "chat_template.jinja"), template);
-  return folder;
-}
 
 /** Streams a short reply to its end, and resolves to its usage. */
 export async function ask(url, content) {
